@@ -1,0 +1,25 @@
+package gpufleet.agent;
+
+import gpufleet.agent.work.Agent;
+import java.io.IOException;
+import java.nio.file.Path;
+
+/** Started by the controller as {@code java -jar agent.jar JOB_FOLDER CHECKOUT}. */
+public final class Main {
+    private Main() {}
+
+    public static void main(String[] args) {
+        Agent agent = new Agent(Path.of(args[0]), Path.of(args[1]).normalize());
+        Runtime.getRuntime().addShutdownHook(new Thread(agent::stop));
+        int status = 1;
+        try {
+            agent.run();
+            status = 0;
+        } catch (IOException | RuntimeException e) {
+            e.printStackTrace(System.err);
+        } finally {
+            // A thread may still be reading from a child that escaped.
+            Runtime.getRuntime().halt(status);
+        }
+    }
+}

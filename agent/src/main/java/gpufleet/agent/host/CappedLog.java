@@ -1,0 +1,94 @@
+package gpufleet.agent.host;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.io.OutputStream;
+import java.io.RandomAccessFile;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** A log file that keeps the start and the end of a flood and marks the cut. Silence creates no file. */
+public final class CappedLog extends OutputStream {
+    private static final int TAIL_BYTES = 4096;
+    private static final int TAIL_LINES = 20;
+
+    private final Path file;
+    private final int half;
+    private @Nullable OutputStream out;
+    private byte[] ring = new byte[0];
+    private long total;
+    private boolean closed;
+
+    /** @param half how many bytes to keep at each end */
+    public CappedLog(Path file, int half) {
+        this.file = file;
+        this.half = half;
+    }
+
+    @Override
+    public void write(int b) throws IOException {
+        write(new byte[] {(byte) b}, 0, 1);
+    }
+
+    @Override
+    public synchronized void write(byte[] bytes, int offset, int length) throws IOException {
+        if (closed || length == 0) {
+            return;
+        }
+        if (out == null) {
+            out = Files.newOutputStream(file);
+        }
+        int done = (int) Math.max(0, Math.min(length, half - total));
+        out.write(bytes, offset, done);
+        total += done;
+        while (done < length) {
+            if (ring.length == 0) {
+                ring = new byte[half];
+            }
+            int at = (int) (total % half);
+            int count = Math.min(length - done, half - at);
+            System.arraycopy(bytes, offset + done, ring, at, count);
+            done += count;
+            total += count;
+        }
+    }
+
+    @Override
+    public synchronized void close() throws IOException {
+        boolean again = closed;
+        closed = true;
+        if (again || out == null) {
+            return;
+        }
+        try (OutputStream last = out) {
+            if (total >= 2L * half) {
+                int at = (int) (total % half);
+                if (total > 2L * half) {
+                    last.write(("\n[gpufleet: " + (total - 2L * half) + " bytes cut here]\n").getBytes(UTF_8));
+                }
+                last.write(ring, at, half - at);
+                last.write(ring, 0, at);
+            } else if (total > half) {
+                last.write(ring, 0, (int) (total - half));
+            }
+        }
+    }
+
+    public synchronized boolean isEmpty() {
+        return total == 0;
+    }
+
+    /** The last lines of a closed log that is not empty. */
+    public String tail() throws IOException {
+        try (RandomAccessFile log = new RandomAccessFile(file.toFile(), "r")) {
+            byte[] end = new byte[(int) Math.min(log.length(), TAIL_BYTES)];
+            log.seek(log.length() - end.length);
+            log.readFully(end);
+            List<String> lines = new String(end, UTF_8).stripTrailing().lines().toList();
+            return String.join("\n", lines.subList(Math.max(0, lines.size() - TAIL_LINES), lines.size()));
+        }
+    }
+}

@@ -1,0 +1,99 @@
+package gpufleet.agent.protocol;
+
+import gpufleet.agent.protocol.Recipe.Needs;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** One line of a journal: a fact that the agent saw. Times called {@code at} are the server's epoch milliseconds. */
+public sealed interface Event {
+
+    /** The first line. */
+    record Started(int format, long at, String checkout) implements Event {}
+
+    /** The agent turned to something: {@code detail} is the build step, the suite, or whom it waits for. */
+    record Entered(long at, Phase phase, String detail) implements Event {}
+
+    /** Something that the user should know, and that leaves the verdict alone. */
+    record Notice(String text) implements Event {}
+
+    /** The commit that git reports for the checkout. */
+    record CheckedOut(String commit) implements Event {}
+
+    /** @param detail the devices, or why there are none */
+    record Probed(Needs needs, Presence presence, String detail) implements Event {}
+
+    /** A build step that succeeded, or did not need to run. */
+    record Built(
+            String step,
+            boolean ran,
+            double seconds,
+            @Nullable Log log) implements Event {}
+
+    /**
+     * @param matched the job's test patterns that chose something here
+     * @param leftOut how many units the patterns left out
+     * @param problem why the suite could not be listed
+     */
+    record Listed(
+            String backend,
+            String suite,
+            List<Unit> units,
+            List<String> matched,
+            int leftOut,
+            @Nullable String problem,
+            @Nullable Log log)
+            implements Event {}
+
+    /** A test's last word, after any retries. */
+    record Tested(
+            long at,
+            String backend,
+            String suite,
+            String name,
+            Outcome outcome,
+            int attempts,
+            double seconds,
+            String message,
+            @Nullable Log log)
+            implements Event {}
+
+    /** The job cannot give a green answer. */
+    record Fault(Status status, String message, @Nullable Log log) implements Event {}
+
+    /** The last line. A journal without it belongs to a job that is running or lost. */
+    record Ended(long at, boolean cancelled) implements Event {}
+
+    /** A command's output: a file in the job's folder, and its last lines if the command went wrong. */
+    record Log(int number, String tail) {}
+
+    enum Phase {
+        WAIT,
+        SYNC,
+        PROBE,
+        BUILD,
+        LIST,
+        TEST;
+
+        @Override
+        public String toString() {
+            return Words.of(this);
+        }
+    }
+
+    enum Presence {
+        PRESENT,
+        /** OpenCL works, on the processor alone. */
+        CPU_ONLY,
+        ABSENT,
+        BROKEN;
+
+        public boolean usable() {
+            return this == PRESENT || this == CPU_ONLY;
+        }
+
+        @Override
+        public String toString() {
+            return Words.of(this);
+        }
+    }
+}

@@ -1,0 +1,24 @@
+package gpufleet.agent.protocol;
+
+/** The names in a job's folder on the server. */
+public final class JobFiles {
+    public static final String JOB = "job.json";
+    public static final String JOURNAL = "journal.jsonl";
+    public static final String LOGS = "logs";
+
+    /** The controller creates it to stop the job. */
+    public static final String CANCEL = "cancel";
+
+    /** The git objects that the controller sent. */
+    public static final String PACK = "source.pack";
+
+    /** The commits at which the history in {@link #PACK} is cut off, one a line. */
+    public static final String SHALLOW = "source.shallow";
+
+    private JobFiles() {}
+
+    /** Logs go by number, so nothing that a server says can name a path on the controller. */
+    public static String log(int number) {
+        return LOGS + "/" + number + ".log";
+    }
+}

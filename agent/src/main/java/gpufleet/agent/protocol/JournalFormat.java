@@ -1,0 +1,35 @@
+package gpufleet.agent.protocol;
+
+import com.fasterxml.jackson.core.JsonParser;
+import com.fasterxml.jackson.core.JsonToken;
+import java.io.IOException;
+import java.util.Arrays;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Collectors;
+
+/** A journal line is an object with one key, the event's name: {@code {"Notice":{"text":"…"}}}. */
+public final class JournalFormat {
+    private static final Map<String, Class<?>> KINDS = Arrays.stream(Event.class.getPermittedSubclasses())
+            .collect(Collectors.toMap(Class::getSimpleName, kind -> kind));
+
+    private JournalFormat() {}
+
+    public static String line(Event event) {
+        return Json.text(Map.of(event.getClass().getSimpleName(), event)) + "\n";
+    }
+
+    /** Empty if the line is damaged. */
+    public static Optional<Event> parse(String line) {
+        try (JsonParser parser = Json.CODEC.createParser(line)) {
+            Class<?> kind = parser.nextToken() == JsonToken.START_OBJECT ? KINDS.get(parser.nextFieldName()) : null;
+            if (kind == null || parser.nextToken() != JsonToken.START_OBJECT) {
+                return Optional.empty();
+            }
+            Event event = (Event) Json.CODEC.beanFrom(kind, parser);
+            return Optional.ofNullable(event);
+        } catch (IOException | RuntimeException e) {
+            return Optional.empty();
+        }
+    }
+}

@@ -1,0 +1,53 @@
+package gpufleet.agent.protocol;
+
+import com.fasterxml.jackson.jr.ob.JSON;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+
+/** Reads and writes the records that gpufleet stores. */
+public final class Json {
+    /** The version of every stored format. Raise it, and migrate, when a field changes its meaning. */
+    public static final int FORMAT = 1;
+
+    static final JSON CODEC = JSON.std;
+
+    private Json() {}
+
+    /** A record that is a file of its own. */
+    public interface Stored {
+        int format();
+    }
+
+    public static String text(Object value) {
+        try {
+            return CODEC.asString(value);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    public static <T extends Stored> T read(Path file, Class<T> type) throws IOException {
+        byte[] bytes = Files.readAllBytes(file);
+        T value;
+        try {
+            value = CODEC.beanFrom(type, bytes);
+        } catch (IOException | RuntimeException e) {
+            throw new IOException(file + " is damaged", e);
+        }
+        if (value == null || value.format() != FORMAT) {
+            throw new IOException(file + " is not in format " + FORMAT + "; a newer gpufleet may have written it");
+        }
+        return value;
+    }
+
+    /** Replaces the file in one step, so that a reader never sees half of it. */
+    public static void write(Path file, Stored value) throws IOException {
+        Path draft = file.resolveSibling(
+                file.getFileName() + "." + ProcessHandle.current().pid());
+        Files.writeString(draft, text(value) + "\n");
+        Files.move(draft, file, StandardCopyOption.ATOMIC_MOVE);
+    }
+}

@@ -1,0 +1,54 @@
+package gpufleet.agent.protocol;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.ByteArrayOutputStream;
+import java.io.OutputStream;
+import java.util.function.Consumer;
+
+/** Cuts a byte stream into lines, in bounded memory. Only {@link #close} gives up an unfinished last line. */
+public final class Lines extends OutputStream {
+    private final ByteArrayOutputStream line = new ByteArrayOutputStream();
+    private final int longest;
+    private final Consumer<String> reader;
+
+    /** A line of more than {@code longest} bytes arrives in pieces. */
+    public Lines(int longest, Consumer<String> reader) {
+        this.longest = longest;
+        this.reader = reader;
+    }
+
+    @Override
+    public void write(int b) {
+        write(new byte[] {(byte) b}, 0, 1);
+    }
+
+    @Override
+    public void write(byte[] bytes, int offset, int length) {
+        int start = offset;
+        int room = longest - line.size();
+        for (int i = offset; i < offset + length; i++) {
+            boolean newline = bytes[i] == '\n';
+            if (newline || i - start >= room) {
+                line.write(bytes, start, i - start);
+                emit();
+                start = newline ? i + 1 : i;
+                room = longest;
+            }
+        }
+        line.write(bytes, start, offset + length - start);
+    }
+
+    @Override
+    public void close() {
+        if (line.size() > 0) {
+            emit();
+        }
+    }
+
+    private void emit() {
+        String text = line.toString(UTF_8);
+        line.reset();
+        reader.accept(text.endsWith("\r") ? text.substring(0, text.length() - 1) : text);
+    }
+}

@@ -1,0 +1,39 @@
+package gpufleet.agent.protocol;
+
+/** What became of one test. */
+public enum Outcome {
+    PASSED,
+    FLAKY,
+    FAILED,
+    CRASHED,
+    TIMEOUT,
+    SKIPPED,
+    UNSUPPORTED,
+    XFAIL,
+    NOT_RUN;
+
+    /** Whether it makes the run red. */
+    public boolean failure() {
+        return this == FAILED || this == CRASHED || this == TIMEOUT;
+    }
+
+    /** Whether it shows that the code works. */
+    public boolean pass() {
+        return this == PASSED || this == FLAKY;
+    }
+
+    /** Whether a green run can hold it. */
+    public boolean harmless() {
+        return !failure() && this != NOT_RUN;
+    }
+
+    /** Whether someone will want to see the test's output. */
+    public boolean trouble() {
+        return !harmless() || this == FLAKY;
+    }
+
+    @Override
+    public String toString() {
+        return Words.of(this);
+    }
+}

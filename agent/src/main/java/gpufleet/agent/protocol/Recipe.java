@@ -1,0 +1,77 @@
+package gpufleet.agent.protocol;
+
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** One project's build and suites, checked and with every default filled in. */
+public record Recipe(String setup, List<Step> build, List<Backend> backends, List<Suite> suites) {
+
+    /**
+     * @param inputs git globs, where {@code !} excludes; null for the whole commit
+     * @param outputs paths whose absence makes the step run again
+     * @param backends the step runs only where one of these is in use; empty for everywhere
+     */
+    public record Step(
+            String name,
+            String command,
+            String dir,
+            @Nullable List<String> inputs,
+            List<String> outputs,
+            List<String> backends,
+            long timeoutMillis) {}
+
+    /** @param engine the backend class that HAT's engine must report */
+    public record Backend(
+            String name,
+            Needs needs,
+            Map<String, String> env,
+            @Nullable String engine) {}
+
+    /**
+     * @param options the keys that belong to its runner
+     * @param backends empty for all
+     * @param gpus cards a unit, or {@link #ALL_GPUS}
+     * @param gpuMemory bytes a unit needs, or 0 for whole cards
+     * @param jobs most units at once, or 0 for the server's limit
+     */
+    public record Suite(
+            String name,
+            RunnerKind runner,
+            String dir,
+            Map<String, String> options,
+            List<String> backends,
+            Map<String, String> env,
+            long timeoutMillis,
+            int retries,
+            int gpus,
+            long gpuMemory,
+            int jobs) {
+        public static final int ALL_GPUS = -1;
+
+        public boolean runsOn(String backend) {
+            return backends.isEmpty() || backends.contains(backend);
+        }
+
+        public Suite withRetries(int count) {
+            return new Suite(name, runner, dir, options, backends, env, timeoutMillis, count, gpus, gpuMemory, jobs);
+        }
+    }
+
+    /** The hardware without which a backend is absent. */
+    public enum Needs {
+        NONE,
+        NVIDIA,
+        AMD,
+        OPENCL;
+
+        @Override
+        public String toString() {
+            return Words.of(this);
+        }
+    }
+
+    public List<Suite> suitesOn(String backend) {
+        return suites.stream().filter(suite -> suite.runsOn(backend)).toList();
+    }
+}

@@ -1,0 +1,36 @@
+package gpufleet.agent.work;
+
+import gpufleet.agent.protocol.Json;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
+
+/**
+ * What has been built in a checkout.
+ *
+ * @param unfinished whether the tree or its build changed since a build last ran to its end
+ */
+record BuildRecord(int format, boolean unfinished, List<Stamp> steps) implements Json.Stored {
+
+    /**
+     * A step that succeeded.
+     *
+     * @param digest of all but its inputs that could change what it builds
+     * @param commit at which its inputs were as it saw them
+     */
+    record Stamp(String name, String digest, String commit) {}
+
+    /** A record that cannot be read costs only a rebuild. */
+    static BuildRecord read(Path file) {
+        try {
+            return Json.read(file, BuildRecord.class);
+        } catch (IOException e) {
+            return new BuildRecord(Json.FORMAT, false, List.of());
+        }
+    }
+
+    Optional<Stamp> of(String step) {
+        return steps.stream().filter(stamp -> stamp.name().equals(step)).findFirst();
+    }
+}

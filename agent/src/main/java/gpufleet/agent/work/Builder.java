@@ -1,0 +1,180 @@
+package gpufleet.agent.work;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import gpufleet.agent.protocol.Event;
+import gpufleet.agent.protocol.Event.Phase;
+import gpufleet.agent.protocol.Job;
+import gpufleet.agent.protocol.Json;
+import gpufleet.agent.protocol.Recipe.Step;
+import gpufleet.agent.protocol.Status;
+import gpufleet.agent.work.BuildRecord.Stamp;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.UUID;
+
+/** Runs the build steps that are out of date. A stamp is dropped before its step runs, so a cut build is never trusted. */
+final class Builder {
+    private final Job job;
+    private final Path checkout;
+    private final Path recordFile;
+    private final Git git;
+    private final Shell shell;
+    private final Journal journal;
+    private BuildRecord built;
+
+    Builder(Job job, Path checkout, Path stateFolder, Git git, Shell shell, Journal journal) {
+        this.job = job;
+        this.checkout = checkout;
+        this.recordFile = stateFolder.resolve("build.json");
+        this.git = git;
+        this.shell = shell;
+        this.journal = journal;
+        this.built = BuildRecord.read(recordFile);
+    }
+
+    /** Someone may have built by hand what they left in the tree, so a step whose inputs differ there is void. */
+    void beforeLeaving(Checkout.State found) throws IOException {
+        List<Stamp> trusted = new ArrayList<>();
+        for (Step step : job.recipe().build()) {
+            Optional<Stamp> stamp = built.of(step.name());
+            if (stamp.isPresent() && sameInputs(step, stamp.get(), found)) {
+                trusted.add(stamp.get());
+            }
+        }
+        save(true, trusted);
+    }
+
+    /** Says what a job that does not build should know of the last build. */
+    void inspect(Checkout.State found) throws IOException {
+        if (built.unfinished()) {
+            String message = "the last build here failed or was cut short, so older binaries may be under test;"
+                    + " run build-remote";
+            journal.add(new Event.Fault(Status.NOT_BUILT, message, null));
+            return;
+        }
+        for (Step step : job.recipe().build()) {
+            Optional<Stamp> stamp = built.of(step.name());
+            if (stamp.isPresent() && !sameInputs(step, stamp.get(), found)) {
+                journal.notice("the inputs of build step '" + step.name() + "' changed since gpufleet last ran it");
+            }
+        }
+    }
+
+    /** Returns whether every step that had to run succeeded. */
+    boolean build(String commit, Set<String> backends) throws IOException {
+        List<Stamp> earlier = new ArrayList<>();
+        boolean ranAny = false;
+        for (Step step : job.recipe().build()) {
+            boolean inUse =
+                    step.backends().isEmpty() || step.backends().stream().anyMatch(backends::contains);
+            boolean current = inUse && isCurrent(step, commit);
+            boolean due =
+                    job.forcedSteps().isEmpty() ? !current : job.forcedSteps().contains(step.name());
+            if (inUse && due) {
+                // Later steps, and those of any other recipe, may rest on what this one is about to replace.
+                save(true, earlier);
+                if (!run(step)) {
+                    return false;
+                }
+                ranAny = true;
+                earlier.add(new Stamp(step.name(), digest(step), commit));
+                save(true, earlier);
+            } else if (current) {
+                journal.add(new Event.Built(step.name(), false, 0, null));
+                earlier.add(new Stamp(step.name(), digest(step), commit));
+            } else {
+                built.of(step.name()).ifPresent(earlier::add);
+                noteLeftOut(step, inUse);
+            }
+        }
+        if (ranAny || built.unfinished()) {
+            save(false, earlier);
+        }
+        return true;
+    }
+
+    private void noteLeftOut(Step step, boolean inUse) throws IOException {
+        if (inUse) {
+            journal.notice("build step '" + step.name() + "' is not known to be up to date, and was not asked for");
+        }
+    }
+
+    private boolean run(Step step) throws IOException {
+        journal.enter(Phase.BUILD, step.name());
+        Shell.Task task = new Shell.Task(step.command(), step.dir(), Duration.ofMillis(step.timeoutMillis()));
+        Shell.Ran ran = shell.run(task, line -> {});
+        if (ran.exit().ok()) {
+            journal.add(new Event.Built(step.name(), true, ran.exit().seconds(), ran.log(false)));
+        } else {
+            String message =
+                    "build step '" + step.name() + "' failed: " + ran.exit().describe();
+            journal.add(new Event.Fault(Status.BUILD_FAILED, message, ran.log(true)));
+        }
+        return ran.exit().ok();
+    }
+
+    private boolean isCurrent(Step step, String commit) throws IOException {
+        Optional<Stamp> stamp = built.of(step.name());
+        Path dir = checkout.resolve(step.dir());
+        return stamp.isPresent()
+                && stamp.get().digest().equals(digest(step))
+                && step.outputs().stream().allMatch(output -> Files.exists(dir.resolve(output)))
+                && sameInputs(step, stamp.get(), new Checkout.State(commit, true, false));
+    }
+
+    /** Compares the working tree with the stamp's commit. If git has lost that commit, they differ. */
+    private boolean sameInputs(Step step, Stamp stamp, Checkout.State tree) throws IOException {
+        List<String> inputs = step.inputs();
+        if (tree.isExactly(stamp.commit()) || (inputs != null && inputs.isEmpty())) {
+            return true;
+        }
+        List<String> diff = new ArrayList<>(List.of("diff", "--quiet", "--no-ext-diff", "--no-textconv"));
+        diff.addAll(List.of("--ignore-submodules=untracked", stamp.commit(), "--"));
+        if (inputs != null && allMatchFiles(step, inputs)) {
+            diff.addAll(inputs.stream().map(Builder::pathspec).toList());
+        }
+        return git.run(diff, "").exit().ok();
+    }
+
+    /** A mistyped input would never change, and its step would never run again. */
+    private boolean allMatchFiles(Step step, List<String> inputs) throws IOException {
+        for (String input : inputs) {
+            List<String> match = List.of("ls-files", "--error-unmatch", "--", pathspec(input));
+            if (!input.startsWith("!") && !git.run(match, " >/dev/null").exit().ok()) {
+                journal.notice("the input '" + input + "' of build step '" + step.name()
+                        + "' matches no file, so any change runs that step");
+                return false;
+            }
+        }
+        return true;
+    }
+
+    private static String pathspec(String input) {
+        return input.startsWith("!") ? ":(glob,exclude)" + input.substring(1) : ":(glob)" + input;
+    }
+
+    /** The platform is part of it, since unlike servers may share a home. */
+    private String digest(Step step) {
+        List<String> parts = List.of(
+                step.command(),
+                step.dir(),
+                String.valueOf(step.inputs()),
+                job.machine().setup(),
+                job.recipe().setup(),
+                System.getProperty("os.name"),
+                System.getProperty("os.arch"));
+        return UUID.nameUUIDFromBytes(String.join("\0", parts).getBytes(UTF_8)).toString();
+    }
+
+    private void save(boolean unfinished, List<Stamp> stamps) throws IOException {
+        built = new BuildRecord(Json.FORMAT, unfinished, List.copyOf(stamps));
+        Json.write(recordFile, built);
+    }
+}

@@ -1,0 +1,80 @@
+package gpufleet.agent.work;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import gpufleet.agent.host.Command;
+import gpufleet.agent.host.Processes;
+import gpufleet.agent.protocol.Bash;
+import gpufleet.agent.protocol.Exit;
+import gpufleet.agent.protocol.Status;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+
+/** The server's own git, in the checkout, so that its credentials, submodules and filters apply. It never prompts. */
+final class Git {
+    private static final Duration LIMIT = Duration.ofHours(2);
+
+    /** A stash needs an author, and the account may have none. */
+    private static final String GIT =
+            "git -c gc.autoDetach=false -c user.name=gpufleet -c user.email=gpufleet@localhost ";
+
+    private final Path checkout;
+    private final Processes processes;
+    private final String setup;
+
+    record Reply(String command, Exit exit, String out, String err) {
+        Reply orFail() throws CannotGoOn {
+            if (!exit.ok()) {
+                throw new CannotGoOn(Status.SYNC_FAILED, "git " + command + " failed: " + complaint());
+            }
+            return this;
+        }
+
+        String complaint() {
+            return err.isBlank() ? exit.describe() : err.strip();
+        }
+
+        /** The output of a command that was given {@code -z}. */
+        List<String> entries() {
+            return Stream.of(out.split("\0")).filter(entry -> !entry.isEmpty()).toList();
+        }
+    }
+
+    /** @param setup the server's SETUP. It may need files of the checkout, so here its failure does not count */
+    Git(Path checkout, Processes processes, String setup) {
+        this.checkout = checkout;
+        this.processes = processes;
+        this.setup = Shell.prelude(setup, " 2>/dev/null") + "cd " + Bash.quote(checkout.toString()) + " || exit\n";
+    }
+
+    Reply run(String... args) throws IOException {
+        return run(List.of(args), "");
+    }
+
+    /** The set-up can be slow, so it runs only if git itself comes from it. */
+    Reply run(List<String> args, String redirect) throws IOException {
+        return execute("command -v git >/dev/null || {\n" + setup + "}\n", args, redirect);
+    }
+
+    /** For what may use the network, which the set-up may open with a proxy. */
+    Reply runWithSetup(String... args) throws IOException {
+        return execute(setup, List.of(args), "");
+    }
+
+    private Reply execute(String prelude, List<String> args, String redirect) throws IOException {
+        ByteArrayOutputStream out = new ByteArrayOutputStream();
+        ByteArrayOutputStream err = new ByteArrayOutputStream();
+        String script = prelude + GIT + Bash.join(args) + redirect;
+        Exit exit = processes.run(new Command(script, checkout, Map.of("GIT_TERMINAL_PROMPT", "0"), LIMIT), out, err);
+        String name = args.stream()
+                .filter(arg -> arg.matches("[a-z][a-z-]*"))
+                .findFirst()
+                .orElse("");
+        return new Reply(name, exit, out.toString(UTF_8), err.toString(UTF_8));
+    }
+}

@@ -1,0 +1,111 @@
+package gpufleet.agent.work;
+
+import gpufleet.agent.gpu.Hardware;
+import gpufleet.agent.host.Processes;
+import gpufleet.agent.host.Scratch;
+import gpufleet.agent.protocol.Event;
+import gpufleet.agent.protocol.Event.Phase;
+import gpufleet.agent.protocol.Job;
+import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.agent.protocol.Job.Source;
+import gpufleet.agent.protocol.Recipe.Backend;
+import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.agent.protocol.Status;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+
+/** The order of a job's steps, and nothing else. */
+final class JobRun {
+    private final Job job;
+    private final Path folder;
+    private final Path root;
+    private final Processes processes;
+    private final Journal journal;
+    private final Git git;
+    private final Checkout checkout;
+
+    JobRun(Job job, Path folder, Path root, Processes processes, Journal journal) {
+        this.job = job;
+        this.folder = folder;
+        this.root = root;
+        this.processes = processes;
+        this.journal = journal;
+        this.git = new Git(root, processes, job.machine().setup());
+        this.checkout = new Checkout(root, git, journal, job.run());
+    }
+
+    void run() throws IOException {
+        Source source = job.source();
+        Path state = checkout.stateFolder(source != null);
+        try (Scratch scratch = Scratch.create();
+                CheckoutLock lock = new CheckoutLock(state, String.valueOf(folder.getFileName()))) {
+            lock.acquire(journal, processes);
+            Shell shell = new Shell(job, folder, root, processes, scratch);
+            Builder builder = new Builder(job, root, state, git, shell, journal);
+            journal.enter(Phase.SYNC, "");
+            String commit = source == null ? takeAsItStands(builder) : sync(source, builder, state);
+            journal.add(new Event.CheckedOut(commit));
+            shell.checkSetup();
+            Map<String, Hardware> usable = new Probes(job, shell, journal).usableBackends();
+            if ((source == null || builder.build(commit, usable.keySet())) && job.goal() != Goal.BUILD) {
+                test(list(shell, usable), usable);
+            }
+        }
+    }
+
+    private String sync(Source source, Builder builder, Path state) throws IOException {
+        checkout.initialise(source.fork());
+        Checkout.State found = checkout.state();
+        if (found.isExactly(source.commit())) {
+            checkout.updateSubmodules(source);
+        } else {
+            new Fetcher(git, root, folder).obtain(source);
+            builder.beforeLeaving(found);
+            checkout.moveTo(source, found, state);
+        }
+        return source.commit();
+    }
+
+    private String takeAsItStands(Builder builder) throws IOException {
+        Checkout.State found = checkout.state();
+        if (found.commit() == null) {
+            throw new CannotGoOn(Status.NOT_BUILT, "nothing is checked out at " + root + "; run build-remote first");
+        }
+        if (found.edited()) {
+            journal.notice(root + " has uncommitted edits, which are tested with the commit");
+        }
+        builder.inspect(found);
+        return found.commit();
+    }
+
+    /** All suites are listed before any runs, so that the controller knows how much is to come. */
+    private List<SuiteRun> list(Shell shell, Map<String, Hardware> usable) throws IOException {
+        journal.enter(Phase.LIST, "");
+        List<SuiteRun> suites = new ArrayList<>();
+        for (Backend backend : job.recipe().backends()) {
+            for (Suite suite : job.recipe().suitesOn(backend.name())) {
+                if (usable.containsKey(backend.name())) {
+                    SuiteRun run = new SuiteRun(suite, backend, root, shell, journal);
+                    run.list(job.tests());
+                    suites.add(run);
+                }
+            }
+        }
+        return suites;
+    }
+
+    private void test(List<SuiteRun> suites, Map<String, Hardware> usable) throws IOException {
+        if (job.goal() == Goal.TEST) {
+            int jobs = job.machine().jobs() > 0
+                    ? job.machine().jobs()
+                    : Runtime.getRuntime().availableProcessors();
+            for (SuiteRun suite : suites) {
+                suite.run(Objects.requireNonNull(usable.get(suite.backend())), jobs);
+            }
+        }
+    }
+}

@@ -1,0 +1,127 @@
+package gpufleet.agent.work;
+
+import gpufleet.agent.host.CappedLog;
+import gpufleet.agent.host.Command;
+import gpufleet.agent.host.Processes;
+import gpufleet.agent.host.Scratch;
+import gpufleet.agent.host.Tee;
+import gpufleet.agent.protocol.Bash;
+import gpufleet.agent.protocol.Escapes;
+import gpufleet.agent.protocol.Event.Log;
+import gpufleet.agent.protocol.Exit;
+import gpufleet.agent.protocol.Job;
+import gpufleet.agent.protocol.JobFiles;
+import gpufleet.agent.protocol.Lines;
+import gpufleet.agent.protocol.Status;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** Runs the recipe's commands: after the set-up, in their folder, with a private TMPDIR and a log. */
+final class Shell {
+    private static final int LOG_END_BYTES = 2 << 20;
+    private static final int LONGEST_LINE = 1 << 16;
+    private static final Duration SETUP_LIMIT = Duration.ofMinutes(10);
+
+    /** A login that is not interactive has not defined {@code module}. */
+    private static final String FIND_MODULE = """
+            for f in /etc/profile.d/{z00_lmod,lmod,modules}.sh; do
+              type module >/dev/null 2>&1 || { [ -r "$f" ] && . "$f"; }
+            done
+            """;
+
+    private final Job job;
+    private final Path folder;
+    private final Path checkout;
+    private final Processes processes;
+    private final Scratch scratch;
+    private final String setup;
+    private final AtomicInteger logs = new AtomicInteger();
+
+    /**
+     * @param env the set-up sees these, and may change them
+     * @param pinned the set-up cannot change these
+     */
+    record Task(String command, String dir, Map<String, String> env, Map<String, String> pinned, Duration limit) {
+        Task(String command, String dir, Duration limit) {
+            this(command, dir, Map.of(), Map.of(), limit);
+        }
+    }
+
+    /** A command that has ended. */
+    record Ran(Exit exit, int number, CappedLog output) {
+        @Nullable
+        Log log(boolean withTail) throws IOException {
+            return output.isEmpty() ? null : new Log(number, withTail ? output.tail() : "");
+        }
+    }
+
+    Shell(Job job, Path folder, Path checkout, Processes processes, Scratch scratch) {
+        this.job = job;
+        this.folder = folder;
+        this.checkout = checkout;
+        this.processes = processes;
+        this.scratch = scratch;
+        this.setup = prelude(job.machine().setup(), " || exit")
+                + prelude(job.recipe().setup(), " || exit");
+    }
+
+    /** The text as a script's first lines. It runs through eval, so that a stray quote or brace stays its own. */
+    static String prelude(String setup, String onFailure) {
+        return setup.isBlank()
+                ? ""
+                : (setup.contains("module") ? FIND_MODULE : "") + "eval " + Bash.quote(setup) + " >&2" + onFailure
+                        + "\n";
+    }
+
+    /** A set-up that fails, or leaves the shell with status 0, would otherwise be blamed on the tests or pass them. */
+    void checkSetup() throws IOException {
+        if (setup.isEmpty()) {
+            return;
+        }
+        List<String> said = new ArrayList<>();
+        Ran ran = capture(new Task("echo reached", ".", SETUP_LIMIT), said::add);
+        if (!ran.exit().ok() || !said.contains("reached")) {
+            String how = ran.exit().ok() ? "it left the shell" : ran.exit().describe();
+            throw new CannotGoOn(Status.SETUP_FAILED, "SETUP or the recipe's setup failed: " + how, ran.log(true));
+        }
+    }
+
+    /** Logs both streams, and hands their lines to the reader. */
+    Ran run(Task task, Consumer<String> reader) throws IOException {
+        return execute(task, reader, true);
+    }
+
+    /** Logs both streams, and hands only standard output to the reader. */
+    Ran capture(Task task, Consumer<String> reader) throws IOException {
+        return execute(task, reader, false);
+    }
+
+    private Ran execute(Task task, Consumer<String> reader, boolean merged) throws IOException {
+        int number = logs.incrementAndGet();
+        CappedLog log = new CappedLog(folder.resolve(JobFiles.log(number)), LOG_END_BYTES);
+        try (Scratch tmp = scratch.child(Integer.toString(number));
+                OutputStream out = new Tee(log, new Lines(LONGEST_LINE, line -> reader.accept(Escapes.strip(line))))) {
+            Map<String, String> env = new HashMap<>(task.env());
+            env.put("GPUFLEET_SERVER", job.machine().name());
+            env.put("TMPDIR", tmp.path().toString());
+            Command command = new Command(script(task), checkout, env, task.limit());
+            return new Ran(processes.run(command, out, merged ? null : log), number, log);
+        }
+    }
+
+    private String script(Task task) {
+        StringBuilder script = new StringBuilder(setup);
+        task.pinned().forEach((name, value) -> script.append("export " + name + "=" + Bash.quote(value) + "\n"));
+        String dir = checkout.resolve(task.dir()).normalize().toString();
+        return script + "cd " + Bash.quote(dir) + " || exit\n" + task.command();
+    }
+}

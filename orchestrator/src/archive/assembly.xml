@@ -1,0 +1,47 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- Laid out like a prefix, so that it can be unpacked into ~/.local. -->
+<assembly xmlns="http://maven.apache.org/ASSEMBLY/2.2.0">
+  <id>archive</id>
+  <formats>
+    <format>tar.gz</format>
+  </formats>
+  <files>
+    <file>
+      <source>target/gpufleet.jar</source>
+      <outputDirectory>lib/gpufleet</outputDirectory>
+    </file>
+    <file>
+      <source>target/completion.bash</source>
+      <outputDirectory>share/bash-completion/completions</outputDirectory>
+      <destName>gpufleet</destName>
+    </file>
+    <file>
+      <source>src/archive/_gpufleet</source>
+      <outputDirectory>share/zsh/site-functions</outputDirectory>
+    </file>
+  </files>
+  <fileSets>
+    <fileSet>
+      <directory>../scripts</directory>
+      <outputDirectory>bin</outputDirectory>
+      <fileMode>0755</fileMode>
+      <includes>
+        <include>gpufleet</include>
+        <include>remoteTesting.sh</include>
+      </includes>
+    </fileSet>
+    <fileSet>
+      <directory>target/man</directory>
+      <outputDirectory>share/man/man1</outputDirectory>
+    </fileSet>
+    <fileSet>
+      <directory>..</directory>
+      <outputDirectory>share/doc/gpufleet</outputDirectory>
+      <includes>
+        <include>README.md</include>
+        <include>conf/*.conf</include>
+        <include>docs/**</include>
+      </includes>
+    </fileSet>
+  </fileSets>
+</assembly>

@@ -1,0 +1,82 @@
+package gpufleet.cli;
+
+import gpufleet.agent.protocol.Status;
+import gpufleet.model.RunResult;
+import gpufleet.model.ServerState;
+import gpufleet.model.Verdict;
+import gpufleet.report.PlanText;
+import gpufleet.report.Progress;
+import gpufleet.report.Screen;
+import gpufleet.run.Errand;
+import gpufleet.run.Supervisor;
+import gpufleet.store.RunRecord;
+import java.io.IOException;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.jline.utils.Signals;
+
+/** A controller's time with a recorded run. Starting a run and attaching to one are the same from here on. */
+final class Attendance {
+    private final Workspace workspace;
+    private final RunRecord run;
+    private final Screen screen;
+    private final AtomicBoolean interrupted = new AtomicBoolean();
+
+    Attendance(Workspace workspace, RunRecord run, Screen screen) {
+        this.workspace = workspace;
+        this.run = run;
+        this.screen = screen;
+        Logging.toFile(run.folder().resolve("controller.log"));
+    }
+
+    /** Follows the run to its end, reports it, and returns the exit code. */
+    int finish(ReportFiles files) throws IOException {
+        drive(Errand.FINISH);
+        workspace.summary(run, screen).print();
+        RunResult result = run.result();
+        files.write(result);
+        return exit(result);
+    }
+
+    /** Starts the jobs and leaves. */
+    int detach() throws IOException {
+        drive(Errand.START);
+        if (interrupted.get()) {
+            return finish(new ReportFiles());
+        }
+        List<ServerState> troubled = run.states().stream()
+                .filter(server -> server.contact().status() != Status.RUNNING)
+                .toList();
+        String attach = workspace.rerun().command("attach", List.of(run.plan().run()));
+        screen.out()
+                .println("Started on " + (run.states().size() - troubled.size()) + " of "
+                        + run.states().size() + " servers. For the result: " + attach);
+        return troubled.isEmpty() ? 0 : Verdict.INCOMPLETE.exit();
+    }
+
+    void drive(Errand errand) throws IOException {
+        screen.out().println(PlanText.headline(run.plan()));
+        try (Progress progress = screen.progress(run.states(), workspace.store().past())) {
+            // Any other signal just ends the controller, and the servers go on.
+            Signals.register("INT", () -> interrupt(progress));
+            Supervisor.drive(run, errand, progress);
+        }
+        workspace.store().learn(run.states());
+    }
+
+    int exit(RunResult result) {
+        return (interrupted.get() ? Verdict.CANCELLED : result.verdict()).exit();
+    }
+
+    private void interrupt(Progress progress) {
+        if (interrupted.getAndSet(true)) {
+            Runtime.getRuntime().halt(Verdict.CANCELLED.exit());
+        }
+        try {
+            run.askToCancel();
+            progress.say("Stopping the servers. Ctrl-C again leaves without waiting for them.");
+        } catch (IOException e) {
+            progress.say("Cannot cancel the run: " + e);
+        }
+    }
+}

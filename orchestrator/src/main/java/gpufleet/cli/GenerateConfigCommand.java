@@ -1,0 +1,33 @@
+package gpufleet.cli;
+
+import gpufleet.config.Templates;
+import java.util.List;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+
+@Command(
+        name = "generate-config",
+        description = "Write a commented remoteTesting.conf, and a starter recipe where one is needed.")
+final class GenerateConfigCommand implements Callable<Integer> {
+    @Mixin
+    private Workspace workspace = new Workspace();
+
+    @Option(
+            names = "--recipe",
+            paramLabel = "NAME",
+            description = "'hat' (the default) for HAT, or 'command' for a project of your own.")
+    private String recipe = Templates.DEFAULT;
+
+    @Option(names = "--force", description = "Replace files that exist.")
+    private boolean force;
+
+    @Override
+    public Integer call() {
+        Templates.write(workspace.file(), recipe, force)
+                .forEach(file -> workspace.out().println("Wrote " + file));
+        workspace.out().println("Fill in SERVERS, then: " + workspace.rerun().command("run", List.of()));
+        return 0;
+    }
+}

@@ -1,0 +1,31 @@
+package gpufleet.cli;
+
+import gpufleet.model.RunResult;
+import gpufleet.report.Screen;
+import gpufleet.store.RunRecord;
+import java.io.IOException;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+
+@Command(name = "report", description = "Report a run again from its record here, without contacting a server.")
+final class ReportCommand implements Callable<Integer> {
+    @Mixin
+    private Workspace workspace = new Workspace();
+
+    @Mixin
+    private RunChoice choice = new RunChoice();
+
+    @Mixin
+    private ReportFiles files = new ReportFiles();
+
+    @Override
+    public Integer call() throws IOException {
+        RunRecord run = choice.open(workspace);
+        files.check();
+        workspace.summary(run, Screen.standard(workspace.out())).print();
+        RunResult result = run.result();
+        files.write(result);
+        return result.verdict().exit();
+    }
+}

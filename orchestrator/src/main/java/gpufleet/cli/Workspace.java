@@ -1,0 +1,77 @@
+package gpufleet.cli;
+
+import gpufleet.config.LabReader;
+import gpufleet.model.Lab;
+import gpufleet.report.Rerun;
+import gpufleet.report.Screen;
+import gpufleet.report.Summary;
+import gpufleet.report.Text;
+import gpufleet.store.RunRecord;
+import gpufleet.store.RunStore;
+import java.io.PrintWriter;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Spec;
+
+/** The options of every command, and what follows from them: the configuration, the records and the streams. */
+final class Workspace {
+    private static final String USUAL = "remoteTesting.conf";
+
+    @Spec(Spec.Target.MIXEE)
+    private @Nullable CommandSpec command;
+
+    @Option(
+            names = {"-c", "--config"},
+            paramLabel = "FILE",
+            description = "The configuration; runs are recorded in .gpufleet beside it. Default: ./" + USUAL)
+    private Path file = Path.of(USUAL);
+
+    @Option(
+            names = {"-v", "--verbose"},
+            description = "Log each step, those of SSH too, to standard error.")
+    void verbose(boolean on) {
+        if (on) {
+            Logging.toStandardError();
+        }
+    }
+
+    Path file() {
+        return file;
+    }
+
+    Lab lab() {
+        return LabReader.read(file, warning -> err().println(Text.safe(warning)));
+    }
+
+    RunStore store() {
+        return new RunStore(file);
+    }
+
+    PrintWriter out() {
+        return Objects.requireNonNull(command).commandLine().getOut();
+    }
+
+    PrintWriter err() {
+        return Objects.requireNonNull(command).commandLine().getErr();
+    }
+
+    /** The launcher script says how it was called. */
+    Rerun rerun() {
+        String launcher = System.getProperty("gpufleet.launcher");
+        List<String> program =
+                launcher != null ? List.of(launcher) : List.of("java", "-jar", System.getProperty("java.class.path"));
+        return new Rerun(program, file.equals(Path.of(USUAL)) ? List.of() : List.of("-c", file.toString()));
+    }
+
+    Summary summary(RunRecord run, Screen screen) {
+        return new Summary(
+                run.result(),
+                screen,
+                rerun(),
+                (server, log) -> run.server(server).log(log.number()));
+    }
+}

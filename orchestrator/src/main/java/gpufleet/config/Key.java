@@ -1,0 +1,48 @@
+package gpufleet.config;
+
+import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+
+/** The keys of remoteTesting.conf. */
+enum Key {
+    SERVERS,
+    REMOTE_USERS,
+    FORK,
+    BRANCH,
+    BACKENDS,
+    REMOTE_PATH,
+    RECIPE,
+    SSH_CONFIG,
+    SETUP,
+    JAVA,
+    GPUS,
+    JOBS,
+    POOL,
+    SLURM,
+    SHARDS,
+    NOTIFY;
+
+    static Optional<Key> named(String typed) {
+        String name = typed.toUpperCase(Locale.ROOT).replaceAll("[- ]", "_");
+        return Arrays.stream(values()).filter(key -> key.name().equals(name)).findFirst();
+    }
+
+    static List<String> names() {
+        return Arrays.stream(values()).map(Key::name).toList();
+    }
+
+    boolean knownToHat() {
+        return compareTo(REMOTE_PATH) <= 0;
+    }
+
+    boolean aboutAServer() {
+        return !List.of(SERVERS, FORK, BRANCH, RECIPE, NOTIFY).contains(this);
+    }
+
+    /** Such a value is left to bash, comments and all. */
+    boolean holdsShell() {
+        return this == SETUP || this == NOTIFY;
+    }
+}

@@ -1,0 +1,69 @@
+package gpufleet.config;
+
+import gpufleet.agent.protocol.Recipe;
+import gpufleet.config.Problems.Place;
+import gpufleet.model.BadUsage;
+import gpufleet.model.Fork;
+import gpufleet.model.Home;
+import gpufleet.model.Lab;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.function.Consumer;
+
+/** Reads remoteTesting.conf and the recipe that it names. */
+public final class LabReader {
+    private static final List<Key> REQUIRED = List.of(Key.SERVERS, Key.FORK, Key.BRANCH);
+
+    private LabReader() {}
+
+    /** @throws BadUsage naming every mistake in both */
+    public static Lab read(Path file, Consumer<String> warnings) {
+        Problems problems = new Problems();
+        ConfFile conf = new ConfFile(file.toString(), text(file), problems);
+        Path folder = Objects.requireNonNull(file.toAbsolutePath().normalize().getParent());
+        for (Key key : REQUIRED) {
+            if (conf.top().get(key).isEmpty()) {
+                Setting empty = conf.top().settings().get(key);
+                problems.error(empty == null ? conf.top().place() : empty.place(), key + " is not set");
+            }
+        }
+        Optional<Setting> named = conf.top().get(Key.RECIPE);
+        Place where = named.map(Setting::place).orElse(conf.top().place());
+        Optional<RecipeReader.Read> recipe = new RecipeFiles(problems)
+                .load(named.map(Setting::text).orElse(BuiltIns.DEFAULT), folder, where)
+                .map(root -> new RecipeReader(problems).read(root));
+        ServersReader servers = new ServersReader(conf, folder, recipe, problems);
+        List<Lab.Server> fleet = servers.read();
+        Optional<Fork> fork = conf.top().get(Key.FORK).map(setting -> fork(setting, folder, problems));
+        String sshConfig =
+                conf.top().get(Key.SSH_CONFIG).map(servers::sshConfig).orElse(null);
+        problems.conclude(warnings);
+        Recipe checked = recipe.orElseThrow().recipe();
+        String branch = conf.top().get(Key.BRANCH).orElseThrow().text();
+        return new Lab(file, fork.orElseThrow(), branch, sshConfig, checked, fleet);
+    }
+
+    private static String text(Path file) {
+        try {
+            return TextFile.read(file);
+        } catch (IOException e) {
+            String mend = Files.exists(file) ? "" : "; 'gpufleet generate-config' writes one, and -c names another";
+            throw new BadUsage(file + ": " + e.getMessage() + mend);
+        }
+    }
+
+    /** As for git, a colon before the first slash makes it a URL. */
+    private static Fork fork(Setting setting, Path folder, Problems problems) {
+        String typed = setting.text().replaceFirst("^file://", "");
+        if (typed.startsWith("-")) {
+            problems.error(setting.place(), "FORK must be a git URL or a path, not '" + typed + "'");
+        }
+        return typed.matches("[^/]+:.*")
+                ? new Fork(typed, false)
+                : new Fork(Home.resolve(folder, typed).toString(), true);
+    }
+}

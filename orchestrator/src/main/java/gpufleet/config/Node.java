@@ -1,0 +1,176 @@
+package gpufleet.config;
+
+import com.typesafe.config.Config;
+import com.typesafe.config.ConfigException;
+import com.typesafe.config.ConfigList;
+import com.typesafe.config.ConfigObject;
+import com.typesafe.config.ConfigOrigin;
+import com.typesafe.config.ConfigValue;
+import com.typesafe.config.ConfigValueType;
+import gpufleet.config.Problems.Place;
+import gpufleet.model.NearMiss;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.function.ToLongBiFunction;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+
+/**
+ * A value in a recipe, read as a type. A value of the wrong kind is noted with its line and read as absent, so that
+ * reading goes on to the next mistake.
+ *
+ * @param path how messages name it
+ */
+record Node(String name, String path, ConfigValue value, Problems problems) {
+    private static final Pattern ORIGIN = Pattern.compile("(?:merge of )?(.*?): (\\d+)(?:-\\d+)?(?:,.*)?");
+    private static final String KEY = "value";
+
+    static Place place(ConfigOrigin origin) {
+        Matcher described = ORIGIN.matcher(origin.description());
+        return described.matches()
+                ? new Place(described.group(1), Integer.parseInt(described.group(2)))
+                : new Place(origin.description(), 0);
+    }
+
+    static String message(ConfigException e) {
+        String message = String.valueOf(e.getMessage());
+        return e.origin() == null ? message : message.replace(e.origin().description() + ": ", "");
+    }
+
+    void error(String message) {
+        problems.error(place(value.origin()), (path.isEmpty() ? "" : path + ": ") + message);
+    }
+
+    /** An object's members in the order written. One set to null is taken away. */
+    List<Node> members() {
+        if (!(value instanceof ConfigObject object)) {
+            error("expected { … }");
+            return List.of();
+        }
+        return object.entrySet().stream()
+                .filter(entry -> entry.getValue().valueType() != ConfigValueType.NULL)
+                .map(e -> new Node(e.getKey(), (path.isEmpty() ? "" : path + ".") + e.getKey(), e.getValue(), problems))
+                .sorted(Comparator.comparingInt((Node n) -> n.value().origin().lineNumber())
+                        .thenComparing(Node::name))
+                .toList();
+    }
+
+    List<Node> elements() {
+        if (!(value instanceof ConfigList list)) {
+            error("expected [ … ]");
+            return List.of();
+        }
+        return IntStream.range(0, list.size())
+                .mapToObj(i -> new Node(name, path + "[" + (i + 1) + "]", list.get(i), problems))
+                .toList();
+    }
+
+    void allow(List<String> keys) {
+        List<String> seen = new ArrayList<>();
+        for (Node member : members()) {
+            if (!keys.contains(member.key())) {
+                member.error("unknown key" + NearMiss.hint(member.name(), keys));
+            } else if (seen.contains(member.key())) {
+                member.error("this key is also set under another spelling");
+            }
+            seen.add(member.key());
+        }
+    }
+
+    Optional<Node> get(String key) {
+        return members().stream().filter(member -> member.key().equals(key)).findFirst();
+    }
+
+    Optional<Node> require(String key) {
+        Optional<Node> member = get(key);
+        if (member.isEmpty() && value instanceof ConfigObject) {
+            error("'" + key + "' is missing");
+        }
+        return member;
+    }
+
+    Optional<String> text() {
+        if (value instanceof ConfigObject || value instanceof ConfigList || value.unwrapped() == null) {
+            error("expected text");
+            return Optional.empty();
+        }
+        String text = value.atKey(KEY).getString(KEY);
+        if (text.indexOf('\0') >= 0 || text.indexOf('\uFFFD') >= 0) {
+            error("this is not UTF-8 text; save the file as UTF-8");
+        } else if (text.matches("(?s)[“‘].*[”’]|'[^']*'")) {
+            error("only straight double quotes are quotes in a recipe");
+        }
+        return Optional.of(text);
+    }
+
+    /** Text that is not blank: an empty command would succeed. */
+    Optional<String> filled() {
+        Optional<String> text = text();
+        text.filter(String::isBlank).ifPresent(blank -> error("it is empty"));
+        return text.filter(found -> !found.isBlank());
+    }
+
+    /** A list, or one text for a list of one. */
+    List<String> texts() {
+        List<Node> items = value instanceof ConfigList ? elements() : List.of(this);
+        return items.stream().flatMap(item -> item.filled().stream()).toList();
+    }
+
+    <E extends Enum<E>> Optional<E> choice(Class<E> type) {
+        List<E> choices = Arrays.asList(type.getEnumConstants());
+        return text().flatMap(typed -> {
+            Optional<E> chosen = choices.stream()
+                    .filter(c -> c.toString().equalsIgnoreCase(typed))
+                    .findFirst();
+            if (chosen.isEmpty()) {
+                List<String> names = choices.stream().map(Object::toString).toList();
+                error("'" + typed + "' is not known" + NearMiss.hint(typed, names));
+            }
+            return chosen;
+        });
+    }
+
+    Optional<Integer> number(int least, int most) {
+        return text().flatMap(typed -> {
+            if (typed.matches("\\d{1,9}") && Integer.parseInt(typed) >= least && Integer.parseInt(typed) <= most) {
+                return Optional.of(Integer.valueOf(typed));
+            }
+            error("expected a whole number from " + least + " to " + most + ", not '" + typed + "'");
+            return Optional.empty();
+        });
+    }
+
+    Optional<Long> millis() {
+        return quantity(
+                "90s, 10m or 2h", (config, key) -> config.getDuration(key).toMillis());
+    }
+
+    Optional<Long> bytes() {
+        return quantity("512MiB or 4GiB", Config::getBytes);
+    }
+
+    /** HOCON would take a bare number as milliseconds or bytes, which nobody means. */
+    private Optional<Long> quantity(String examples, ToLongBiFunction<Config, String> read) {
+        return text().flatMap(typed -> {
+            long amount;
+            try {
+                amount = typed.matches("[\\d. ]*") ? 0 : read.applyAsLong(value.atKey(KEY), KEY);
+            } catch (ConfigException e) {
+                amount = 0;
+            }
+            if (amount <= 0) {
+                error("expected an amount with its unit, such as " + examples + ", not '" + typed + "'");
+            }
+            return Optional.of(amount);
+        });
+    }
+
+    private String key() {
+        return name.toLowerCase(Locale.ROOT).replace('_', '-');
+    }
+}

@@ -1,0 +1,152 @@
+package gpufleet.config;
+
+import com.typesafe.config.ConfigException;
+import com.typesafe.config.ConfigFactory;
+import com.typesafe.config.ConfigIncludeContext;
+import com.typesafe.config.ConfigIncluder;
+import com.typesafe.config.ConfigIncluderClasspath;
+import com.typesafe.config.ConfigIncluderFile;
+import com.typesafe.config.ConfigIncluderURL;
+import com.typesafe.config.ConfigObject;
+import com.typesafe.config.ConfigParseOptions;
+import com.typesafe.config.ConfigResolveOptions;
+import gpufleet.config.Problems.Place;
+import gpufleet.model.Home;
+import gpufleet.model.NearMiss;
+import java.io.File;
+import java.io.IOException;
+import java.net.URL;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** Finds and parses a recipe and what it includes. HOCON's silent habits, which could drop tests, become errors. */
+final class RecipeFiles {
+    private static final Pattern STRING_OR_COMMENT =
+            Pattern.compile("\"\"\"(?s:.*?)\"\"\"+|\"(?:[^\"\\\\\\n]++|\\\\.)*+\"|(?<comment>#|//).*");
+
+    private final Problems problems;
+    private final Deque<Path> reading = new ArrayDeque<>();
+
+    RecipeFiles(Problems problems) {
+        this.problems = problems;
+    }
+
+    /** Empty if it cannot be parsed. */
+    Optional<ConfigObject> load(String name, Path folder, Place named) {
+        try {
+            // The controller's environment has no say: the commands run elsewhere.
+            return find(name, folder, named)
+                    .map(root -> root.toConfig()
+                            .resolve(ConfigResolveOptions.noSystem())
+                            .root());
+        } catch (ConfigException e) {
+            Place place = e.origin() == null ? named : Node.place(e.origin());
+            String message = Node.message(e);
+            boolean shell = e instanceof ConfigException.UnresolvedSubstitution;
+            problems.error(place, message + (shell ? "; to leave it to bash, put the value in double quotes" : ""));
+            return Optional.empty();
+        }
+    }
+
+    private Optional<ConfigObject> find(String name, Path folder, Place named) {
+        Path file = Home.resolve(folder, name);
+        Path withSuffix = Home.resolve(folder, name + ".conf");
+        String bare = name.replaceFirst("^(?:conf/)?(.*?)(?:\\.conf)?$", "$1");
+        Optional<String> builtIn =
+                BuiltIns.RECIPES.stream().filter(bare::equalsIgnoreCase).findFirst();
+        if (builtIn.isPresent() && (bare.equals(name) || !Files.exists(file) || reading.contains(file))) {
+            String text = BuiltIns.text(builtIn.get() + ".conf");
+            return Optional.of(parse("built-in recipe " + builtIn.get(), text, folder));
+        }
+        return read(Files.exists(file) || !Files.exists(withSuffix) ? file : withSuffix, name, named);
+    }
+
+    private Optional<ConfigObject> read(Path file, String name, Place named) {
+        if (reading.contains(file)) {
+            problems.error(named, "the recipe '" + name + "' includes itself");
+            return Optional.empty();
+        }
+        reading.push(file);
+        try {
+            Path here = Path.of("").toAbsolutePath();
+            String shown = (file.startsWith(here) ? here.relativize(file) : file).toString();
+            return Optional.of(parse(shown, TextFile.read(file), Objects.requireNonNull(file.getParent())));
+        } catch (IOException e) {
+            String guess = NearMiss.of(name, BuiltIns.RECIPES)
+                    .map(builtIn -> "; did you mean '" + builtIn + "'?")
+                    .orElse("");
+            problems.error(named, "cannot read the recipe " + file + ": " + e.getMessage() + guess);
+            return Optional.empty();
+        } finally {
+            reading.pop();
+        }
+    }
+
+    private ConfigObject parse(String shown, String text, Path folder) {
+        Matcher token = STRING_OR_COMMENT.matcher(text);
+        while (token.find()) {
+            boolean withinAWord = token.group("comment") != null
+                    && text.substring(Math.max(0, token.start() - 1), token.end())
+                            .matches("[\\w.:*](#|//)\\S.*");
+            if (withinAWord) {
+                problems.error(
+                        new Place(shown, lineAt(text, token.start())),
+                        "HOCON takes '" + token.group() + "' for a comment; put the whole value in double quotes");
+            }
+        }
+        ConfigParseOptions options = ConfigParseOptions.defaults()
+                .setOriginDescription(shown)
+                .setIncluder(new Includer(shown, text, folder));
+        return ConfigFactory.parseString(text, options).root();
+    }
+
+    private static int lineAt(String text, int offset) {
+        return 1 + (int) text.chars().limit(offset).filter(c -> c == '\n').count();
+    }
+
+    /** Every form of include means a built-in recipe or a file beside the including one, and must be found. */
+    private final class Includer
+            implements ConfigIncluder, ConfigIncluderFile, ConfigIncluderClasspath, ConfigIncluderURL {
+        private final String shown;
+        private final String text;
+        private final Path folder;
+
+        Includer(String shown, String text, Path folder) {
+            this.shown = shown;
+            this.text = text;
+            this.folder = folder;
+        }
+
+        @Override
+        public ConfigIncluder withFallback(ConfigIncluder fallback) {
+            return this;
+        }
+
+        @Override
+        public ConfigObject include(ConfigIncludeContext context, String what) {
+            Place place = new Place(shown, lineAt(text, Math.max(0, text.indexOf('"' + what + '"'))));
+            return find(what, folder, place).orElse(ConfigFactory.empty().root());
+        }
+
+        @Override
+        public ConfigObject includeFile(ConfigIncludeContext context, File what) {
+            return include(context, what.getPath());
+        }
+
+        @Override
+        public ConfigObject includeResources(ConfigIncludeContext context, String what) {
+            return include(context, what);
+        }
+
+        @Override
+        public ConfigObject includeURL(ConfigIncludeContext context, URL what) {
+            return include(context, what.toString());
+        }
+    }
+}

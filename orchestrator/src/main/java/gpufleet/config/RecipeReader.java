@@ -1,0 +1,183 @@
+package gpufleet.config;
+
+import com.typesafe.config.ConfigFactory;
+import com.typesafe.config.ConfigObject;
+import gpufleet.agent.protocol.Recipe;
+import gpufleet.agent.protocol.Recipe.Backend;
+import gpufleet.agent.protocol.Recipe.Needs;
+import gpufleet.agent.protocol.Recipe.Step;
+import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.agent.protocol.RunnerKind;
+import gpufleet.model.NearMiss;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.regex.Pattern;
+import java.util.regex.PatternSyntaxException;
+import java.util.stream.Stream;
+
+/** Checks a parsed recipe and fills in its defaults. */
+final class RecipeReader {
+    private static final int MOST = 9999;
+    private static final List<String> RECIPE_KEYS = List.of("setup", "build", "backends", "suites", "subfolder");
+    private static final List<String> STEP_KEYS =
+            List.of("name", "command", "dir", "inputs", "outputs", "backends", "timeout");
+    private static final List<String> BACKEND_KEYS = List.of("needs", "env", "engine");
+    private static final List<String> SUITE_KEYS =
+            List.of("runner", "dir", "backends", "env", "timeout", "retries", "gpus", "gpu-memory", "jobs");
+
+    private final Problems problems;
+    private final Node defaults;
+    private final List<String> backendNames = new ArrayList<>();
+
+    /** @param subfolder a folder of the project that REMOTE_PATH may name in place of the checkout */
+    record Read(Recipe recipe, String subfolder) {}
+
+    RecipeReader(Problems problems) {
+        this.problems = problems;
+        this.defaults = new Node(
+                "",
+                "",
+                ConfigFactory.parseString(BuiltIns.text("defaults.conf")).root(),
+                problems);
+    }
+
+    Read read(ConfigObject parsed) {
+        Node root = new Node("", "", parsed, problems);
+        root.allow(RECIPE_KEYS);
+        List<Backend> backends =
+                named(root, "backends").stream().map(this::backend).toList();
+        backends.forEach(backend -> backendNames.add(backend.name()));
+        List<Step> steps = new ArrayList<>();
+        for (Node node : root.get("build").map(Node::elements).orElse(List.of())) {
+            Step step = step(node);
+            if (steps.stream()
+                    .anyMatch(other ->
+                            other.name().equals(step.name()) && !other.name().isEmpty())) {
+                node.error("an earlier step is also called '" + step.name() + "'");
+            }
+            steps.add(step);
+        }
+        List<Suite> suites = named(root, "suites").stream().map(this::suite).toList();
+        return new Read(new Recipe(text(root, "setup", ""), steps, backends, suites), text(root, "subfolder", ""));
+    }
+
+    private static List<Node> named(Node root, String key) {
+        Optional<Node> group = root.require(key);
+        List<Node> members = group.map(Node::members).orElse(List.of());
+        if (group.isPresent() && group.get().value() instanceof ConfigObject && members.isEmpty()) {
+            group.get().error("there must be at least one");
+        }
+        members.stream()
+                .filter(member -> !member.name().matches("[^/,\\p{Cntrl}]+"))
+                .forEach(member -> member.error("a name cannot be empty, or hold '/' or ','"));
+        return members;
+    }
+
+    private Backend backend(Node node) {
+        node.allow(BACKEND_KEYS);
+        Needs needs = node.require("needs").flatMap(n -> n.choice(Needs.class)).orElse(Needs.NONE);
+        return new Backend(
+                node.name(),
+                needs,
+                env(node),
+                node.get("engine").flatMap(Node::filled).orElse(null));
+    }
+
+    private Step step(Node node) {
+        node.allow(STEP_KEYS);
+        return new Step(
+                node.require("name").flatMap(Node::filled).orElse(""),
+                node.require("command").flatMap(Node::filled).orElse(""),
+                text(node, "dir", "."),
+                node.get("inputs").map(Node::texts).orElse(null),
+                node.get("outputs").map(Node::texts).orElse(List.of()),
+                backendsOf(node),
+                timeout(node, "step-timeout"));
+    }
+
+    private Suite suite(Node node) {
+        Optional<RunnerKind> runner = node.require("runner").flatMap(n -> n.choice(RunnerKind.class));
+        List<String> own = runner.map(RunnerKind::keys)
+                .orElse(Arrays.stream(RunnerKind.values())
+                        .flatMap(kind -> kind.keys().stream())
+                        .toList());
+        node.allow(Stream.concat(own.stream(), SUITE_KEYS.stream()).toList());
+        runner.ifPresent(kind -> kind.requiredKeys().forEach(node::require));
+        Map<String, String> options = new TreeMap<>();
+        own.forEach(key -> node.get(key).flatMap(Node::filled).ifPresent(value -> options.put(key, value)));
+        node.get("expect").ifPresent(RecipeReader::checkPattern);
+        node.get("skip-exit").flatMap(n -> n.number(1, 128)).ifPresent(n -> options.put("skip-exit", n.toString()));
+        return new Suite(
+                node.name(),
+                runner.orElse(RunnerKind.COMMAND),
+                text(node, "dir", "."),
+                options,
+                backendsOf(node),
+                env(node),
+                timeout(node, "unit-timeout"),
+                node.get("retries").flatMap(n -> n.number(0, MOST)).orElse(0),
+                node.get("gpus").flatMap(RecipeReader::gpus).orElse(1),
+                node.get("gpu-memory").flatMap(Node::bytes).orElse(0L),
+                node.get("jobs").flatMap(n -> n.number(1, MOST)).orElse(0));
+    }
+
+    private static Optional<Integer> gpus(Node node) {
+        return node.text().filter("all"::equalsIgnoreCase).isPresent()
+                ? Optional.of(Suite.ALL_GPUS)
+                : node.number(0, MOST);
+    }
+
+    private static void checkPattern(Node node) {
+        try {
+            Pattern.compile(node.text().orElse(""));
+        } catch (PatternSyntaxException e) {
+            node.error("not a regular expression: " + e.getDescription());
+        }
+    }
+
+    private long timeout(Node node, String fallback) {
+        return node.get("timeout")
+                .or(() -> defaults.get(fallback))
+                .flatMap(Node::millis)
+                .orElse(0L);
+    }
+
+    private List<String> backendsOf(Node owner) {
+        List<String> names = new ArrayList<>();
+        owner.get("backends").ifPresent(node -> {
+            for (String text : node.texts()) {
+                names.addAll(
+                        backendNames.contains(text)
+                                ? List.of(text)
+                                : List.of(text.strip().split("[\\s,]+")));
+            }
+            if (names.isEmpty()) {
+                node.error("name at least one, or leave the key out to mean all");
+            }
+            names.stream()
+                    .filter(name -> !backendNames.isEmpty() && !backendNames.contains(name))
+                    .forEach(name ->
+                            node.error("there is no backend '" + name + "'" + NearMiss.hint(name, backendNames)));
+        });
+        return names;
+    }
+
+    private static Map<String, String> env(Node owner) {
+        Map<String, String> env = new TreeMap<>();
+        for (Node variable : owner.get("env").map(Node::members).orElse(List.of())) {
+            if (!variable.name().matches("[A-Za-z_]\\w*")) {
+                variable.error("this cannot be the name of a variable");
+            }
+            variable.text().ifPresent(value -> env.put(variable.name(), value));
+        }
+        return env;
+    }
+
+    private static String text(Node owner, String key, String fallback) {
+        return owner.get(key).flatMap(Node::text).orElse(fallback);
+    }
+}

@@ -1,0 +1,49 @@
+package gpufleet.config;
+
+import gpufleet.model.BadUsage;
+import gpufleet.model.NearMiss;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.LinkOption;
+import java.nio.file.Path;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+
+/** Writes the files that a new user starts from. */
+public final class Templates {
+    public static final String DEFAULT = BuiltIns.DEFAULT;
+    private static final String STARTER = "command";
+    private static final List<String> KINDS = List.of(DEFAULT, STARTER);
+
+    private Templates() {}
+
+    /** Writes all of them or, if one exists and {@code force} is not set, none. Returns their paths. */
+    public static List<Path> write(Path conf, String recipe, boolean force) {
+        if (!KINDS.contains(recipe)) {
+            throw new BadUsage("there is no template '" + recipe + "'" + NearMiss.hint(recipe, KINDS));
+        }
+        Map<Path, String> files = new LinkedHashMap<>();
+        String servers = BuiltIns.text("templates/servers.conf");
+        files.put(conf, servers.replace("@PROJECT@\n", BuiltIns.text("templates/" + recipe + "-project.conf")));
+        if (recipe.equals(STARTER)) {
+            files.put(conf.resolveSibling("gpufleet.conf"), BuiltIns.text("templates/command-recipe.conf"));
+        }
+        for (Path file : files.keySet()) {
+            if (!force && Files.exists(file, LinkOption.NOFOLLOW_LINKS)) {
+                throw new BadUsage(file + " exists already; --force replaces it");
+            }
+        }
+        files.forEach(Templates::write);
+        return List.copyOf(files.keySet());
+    }
+
+    private static void write(Path file, String text) {
+        try {
+            Files.createDirectories(file.toAbsolutePath().getParent());
+            Files.writeString(file, text);
+        } catch (IOException e) {
+            throw new BadUsage("cannot write " + file + ": " + e);
+        }
+    }
+}

@@ -1,0 +1,32 @@
+package gpufleet.config;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+
+/** Reads a file that a person wrote. */
+final class TextFile {
+    private static final int LARGEST = 1 << 20;
+
+    private TextFile() {}
+
+    /** @throws IOException with a message that can follow the file's name */
+    static String read(Path file) throws IOException {
+        if (!Files.isReadable(file) || Files.isDirectory(file)) {
+            throw new IOException(Files.exists(file) ? "it is not a file that can be read" : "there is no such file");
+        }
+        try (InputStream in = Files.newInputStream(file)) {
+            String text = new String(in.readNBytes(LARGEST), UTF_8);
+            if (in.read() >= 0) {
+                throw new IOException("it is larger than 1 MiB");
+            }
+            if (text.indexOf('\0') >= 0) {
+                throw new IOException("it is not UTF-8 text (UTF-16, perhaps); save it as UTF-8");
+            }
+            return text.replaceAll("\r\n?", "\n");
+        }
+    }
+}

@@ -1,0 +1,72 @@
+package gpufleet.model;
+
+import gpufleet.agent.protocol.Event.Entered;
+import gpufleet.agent.protocol.Event.Phase;
+import gpufleet.agent.protocol.Job;
+import gpufleet.agent.protocol.Recipe.Backend;
+import gpufleet.agent.protocol.Recipe.Step;
+import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.model.Past.Pace;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * How far a server has got.
+ *
+ * @param secondsLeft null while there is nothing to go by
+ */
+public record Forecast(int done, int total, @Nullable Double secondsLeft) {
+
+    public static Forecast of(ServerState state, Past.OfServer past) {
+        synchronized (state) {
+            Map<String, SuiteState> suites = state.suites();
+            int done = suites.values().stream().mapToInt(SuiteState::done).sum();
+            int total = suites.values().stream()
+                    .mapToInt(suite -> Math.max(suite.done(), suite.expected().size()))
+                    .sum();
+            Entered now = state.phase().orElse(null);
+            double left = Double.NaN;
+            if (now != null && now.phase() == Phase.TEST) {
+                left = testing(suites, past, done);
+            } else if (now != null && now.phase() == Phase.BUILD) {
+                left = building(state.assignment().job(), now.detail(), past);
+            }
+            return new Forecast(done, total, Double.isNaN(left) ? null : Math.max(0, left - state.secondsSilent()));
+        }
+    }
+
+    /** Each suite at its pace in the last run, or else in this one, or else at the pace of this run's other suites. */
+    private static double testing(Map<String, SuiteState> suites, Past.OfServer past, int done) {
+        double overall =
+                suites.values().stream().mapToDouble(SuiteState::seconds).sum() / done;
+        double left = 0;
+        for (Map.Entry<String, SuiteState> entry : suites.entrySet()) {
+            SuiteState suite = entry.getValue();
+            Pace before = past.suites().get(entry.getKey());
+            double each = before != null
+                    ? (before.seconds() + suite.seconds()) / (before.tests() + suite.done())
+                    : suite.done() > 0 ? suite.seconds() / suite.done() : overall;
+            int remaining = suite.expected().size() - suite.done();
+            left += remaining > 0 ? remaining * each : 0;
+        }
+        return left;
+    }
+
+    /** Every step after one that runs must run too. */
+    private static double building(Job job, String current, Past.OfServer past) {
+        double left = job.recipe().build().stream()
+                .map(Step::name)
+                .dropWhile(name -> !name.equals(current))
+                .mapToDouble(name -> past.steps().getOrDefault(name, name.equals(current) ? Double.NaN : 0))
+                .sum();
+        if (job.goal() == Job.Goal.TEST && job.tests().isEmpty()) {
+            for (Backend backend : job.recipe().backends()) {
+                for (Suite suite : job.recipe().suitesOn(backend.name())) {
+                    Pace pace = past.suites().get(SuiteState.key(backend.name(), suite.name()));
+                    left += pace == null ? 0 : pace.seconds();
+                }
+            }
+        }
+        return left;
+    }
+}

@@ -1,0 +1,11 @@
+package gpufleet.model;
+
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The one commit of a run.
+ *
+ * @param asked the branch, tag or commit as the user gave it
+ * @param ref its full name in the fork, if it has one
+ */
+public record Pin(String asked, @Nullable String ref, String commit) {}

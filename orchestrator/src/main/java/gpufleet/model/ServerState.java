@@ -1,0 +1,144 @@
+package gpufleet.model;
+
+import gpufleet.agent.protocol.Event;
+import gpufleet.agent.protocol.Event.Phase;
+import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.protocol.Recipe.Needs;
+import gpufleet.agent.protocol.Status;
+import gpufleet.model.Plan.Assignment;
+import java.util.ArrayList;
+import java.util.EnumMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/** One server's journal, folded. One thread folds while others look; hold its lock to see one moment whole. */
+public final class ServerState {
+    private final Assignment assignment;
+    private final Map<Needs, Event.Probed> probes = new EnumMap<>(Needs.class);
+    private final Map<String, SuiteState> suites = new LinkedHashMap<>();
+    private final Map<Outcome, Integer> counts = new EnumMap<>(Outcome.class);
+    private final List<Event.Built> steps = new ArrayList<>();
+    private final List<Event.Fault> faults = new ArrayList<>();
+    private final List<String> notices = new ArrayList<>();
+    private Contact contact = Contact.NONE;
+    private Event.@Nullable Started started;
+    private Event.@Nullable Entered entered;
+    private Event.@Nullable Ended ended;
+    private @Nullable String commit;
+    private long heardAtNanos = System.nanoTime();
+
+    public ServerState(Assignment assignment) {
+        this.assignment = assignment;
+    }
+
+    public synchronized void apply(Event event) {
+        heardAtNanos = System.nanoTime();
+        if (event instanceof Event.Tested test) {
+            SuiteState suite = suites.get(SuiteState.key(test.backend(), test.suite()));
+            if (suite == null) {
+                faults.add(new Event.Fault(Status.AGENT_FAILED, "its journal has a result of no listed suite", null));
+            } else if (suite.add(test)) {
+                counts.merge(test.outcome(), 1, Integer::sum);
+            }
+        } else if (event instanceof Event.Started first) {
+            started = first;
+        } else if (event instanceof Event.Entered next) {
+            enter(next);
+        } else if (event instanceof Event.Notice notice) {
+            notices.add(notice.text());
+        } else if (event instanceof Event.CheckedOut checkedOut) {
+            commit = checkedOut.commit();
+        } else if (event instanceof Event.Probed probed) {
+            probes.put(probed.needs(), probed);
+        } else if (event instanceof Event.Built built) {
+            steps.add(built);
+        } else if (event instanceof Event.Listed listed) {
+            suites.put(SuiteState.key(listed.backend(), listed.suite()), new SuiteState(listed));
+        } else if (event instanceof Event.Fault fault) {
+            faults.add(fault);
+        } else if (event instanceof Event.Ended last) {
+            ended = last;
+        }
+    }
+
+    private void enter(Event.Entered next) {
+        entered = next;
+        SuiteState suite = next.phase() == Phase.TEST ? suites.get(next.detail()) : null;
+        if (suite != null) {
+            suite.begin(next.at());
+        }
+    }
+
+    public Assignment assignment() {
+        return assignment;
+    }
+
+    public String name() {
+        return assignment.name();
+    }
+
+    public synchronized Contact contact() {
+        return contact;
+    }
+
+    public synchronized void setContact(Contact contact) {
+        this.contact = contact;
+    }
+
+    public synchronized boolean begun() {
+        return started != null;
+    }
+
+    public synchronized boolean ended() {
+        return ended != null;
+    }
+
+    public synchronized boolean cancelled() {
+        return ended != null ? ended.cancelled() : contact.status() == Status.CANCELLED;
+    }
+
+    public synchronized Optional<Event.Entered> phase() {
+        return Optional.ofNullable(entered);
+    }
+
+    public synchronized @Nullable String commit() {
+        return commit;
+    }
+
+    public synchronized Map<Needs, Event.Probed> probes() {
+        return new EnumMap<>(probes);
+    }
+
+    public synchronized List<Event.Built> steps() {
+        return List.copyOf(steps);
+    }
+
+    public synchronized List<Event.Fault> faults() {
+        return List.copyOf(faults);
+    }
+
+    public synchronized List<String> notices() {
+        return notices.stream().distinct().toList();
+    }
+
+    /** By {@link SuiteState#key}. */
+    public synchronized Map<String, SuiteState> suites() {
+        return new LinkedHashMap<>(suites);
+    }
+
+    public synchronized Map<Outcome, Integer> counts() {
+        return new EnumMap<>(counts);
+    }
+
+    /** The job's length by the server's clock, once it has ended. */
+    public synchronized double seconds() {
+        return started == null || ended == null ? 0 : (ended.at() - started.at()) / 1000.0;
+    }
+
+    synchronized double secondsSilent() {
+        return (System.nanoTime() - heardAtNanos) / 1e9;
+    }
+}

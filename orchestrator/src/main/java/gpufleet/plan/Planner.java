@@ -1,0 +1,168 @@
+package gpufleet.plan;
+
+import gpufleet.agent.protocol.Job;
+import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.agent.protocol.Job.Machine;
+import gpufleet.agent.protocol.Job.Source;
+import gpufleet.agent.protocol.Json;
+import gpufleet.agent.protocol.Recipe;
+import gpufleet.agent.protocol.Recipe.Backend;
+import gpufleet.agent.protocol.Recipe.Step;
+import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.model.BadUsage;
+import gpufleet.model.Home;
+import gpufleet.model.Lab;
+import gpufleet.model.Lab.Server;
+import gpufleet.model.NearMiss;
+import gpufleet.model.Past;
+import gpufleet.model.Pin;
+import gpufleet.model.Plan;
+import gpufleet.model.Plan.Assignment;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Decides what each server is to do. A filter that names nothing real is refused, never passed over. */
+public final class Planner {
+    private final Lab lab;
+    private final Request request;
+    private final List<Server> servers;
+
+    /** @throws BadUsage before the fork or any server is asked anything */
+    public Planner(Lab lab, Request request) {
+        this.lab = lab;
+        this.request = request;
+        this.servers = lab.servers().stream()
+                .filter(server -> chosen(request.servers(), server.name()))
+                .filter(server -> !backendsOf(server).isEmpty())
+                .toList();
+        List<String> mistakes = unknownNames();
+        if (mistakes.isEmpty()) {
+            mistakes = idleChoices();
+        }
+        if (!mistakes.isEmpty()) {
+            throw new BadUsage(String.join("\n", mistakes));
+        }
+    }
+
+    /** @param pin null to test each checkout as it stands */
+    public Plan plan(String run, @Nullable Pin pin, Past past) {
+        List<Assignment> assignments = new ArrayList<>();
+        for (Server server : servers) {
+            String safe = server.name().replaceAll("[^\\w.-]|^\\.", "_");
+            boolean taken =
+                    assignments.stream().anyMatch(other -> other.folder().equalsIgnoreCase(safe));
+            assignments.add(new Assignment(
+                    taken ? safe + "+" + assignments.size() : safe,
+                    server.address(),
+                    job(run, server, pin),
+                    server.insists(),
+                    past.of(server.name()).hardware()));
+        }
+        return new Plan(Json.FORMAT, run, request.goal(), lab.fork(), pin, request.tests(), assignments);
+    }
+
+    private Job job(String run, Server server, @Nullable Pin pin) {
+        boolean sent = lab.fork().onThisMachine() && !server.address().local();
+        Path checkout = Home.resolve(Home.path(), server.address().checkout());
+        if (pin != null
+                && server.address().local()
+                && checkout.toString().equals(lab.fork().location())) {
+            throw new BadUsage("on local, REMOTE_PATH is the FORK itself, and a run would move your working tree;"
+                    + " give it a folder of its own, or use --no-build");
+        }
+        Source source = pin == null ? null : new Source(lab.fork().location(), pin.ref(), pin.commit(), sent);
+        Machine machine = server.machine();
+        int jobs = Objects.requireNonNullElse(request.jobs(), machine.jobs());
+        Recipe all = lab.recipe();
+        return new Job(
+                Json.FORMAT,
+                run,
+                request.goal(),
+                source,
+                new Machine(machine.name(), machine.setup(), machine.gpus(), jobs),
+                new Recipe(all.setup(), all.build(), backendsOf(server), suites()),
+                request.full() ? stepNames() : request.steps(),
+                request.tests());
+    }
+
+    private List<Backend> backendsOf(Server server) {
+        return server.backends().stream()
+                .filter(name -> chosen(request.backends(), name))
+                .filter(name -> request.suites().isEmpty() || suites().stream().anyMatch(s -> s.runsOn(name)))
+                .flatMap(name ->
+                        lab.recipe().backends().stream().filter(b -> b.name().equals(name)))
+                .toList();
+    }
+
+    private List<Suite> suites() {
+        return lab.recipe().suites().stream()
+                .filter(suite -> chosen(request.suites(), suite.name()))
+                .map(suite -> suite.withRetries(Objects.requireNonNullElse(request.retries(), suite.retries())))
+                .toList();
+    }
+
+    private List<String> stepNames() {
+        return lab.recipe().build().stream().map(Step::name).toList();
+    }
+
+    private List<String> unknownNames() {
+        List<String> backends = lab.servers().stream()
+                .flatMap(server -> server.backends().stream())
+                .distinct()
+                .toList();
+        return Stream.of(
+                        unknown(
+                                "--server",
+                                request.servers(),
+                                lab.servers().stream().map(Server::name).toList()),
+                        unknown("--backend", request.backends(), backends),
+                        unknown(
+                                "--suite",
+                                request.suites(),
+                                lab.recipe().suites().stream().map(Suite::name).toList()),
+                        unknown("--step", request.steps(), stepNames()))
+                .flatMap(List::stream)
+                .toList();
+    }
+
+    private static List<String> unknown(String option, List<String> asked, List<String> known) {
+        return asked.stream()
+                .filter(name -> !known.contains(name))
+                .map(name -> option + " '" + name + "' is not in the configuration" + NearMiss.hint(name, known))
+                .toList();
+    }
+
+    /** Each name is real, but together they would leave something that was asked for untested. */
+    private List<String> idleChoices() {
+        List<String> inUse = servers.stream()
+                .flatMap(server -> backendsOf(server).stream())
+                .map(Backend::name)
+                .distinct()
+                .toList();
+        List<String> idle = new ArrayList<>();
+        for (String server : request.servers()) {
+            if (servers.stream().noneMatch(s -> s.name().equals(server))) {
+                idle.add("the filters leave nothing to do on the server '" + server + "'");
+            }
+        }
+        request.backends().stream()
+                .filter(name -> !inUse.contains(name))
+                .forEach(name -> idle.add("the filters leave nothing to do for the backend '" + name + "'"));
+        suites().stream()
+                .filter(suite -> !request.suites().isEmpty() && inUse.stream().noneMatch(suite::runsOn))
+                .forEach(suite -> idle.add("the suite '" + suite.name() + "' runs on none of the chosen backends"));
+        inUse.stream()
+                .filter(name -> request.goal() != Goal.BUILD
+                        && lab.recipe().suitesOn(name).isEmpty())
+                .forEach(name -> idle.add("the recipe has no suite for the backend '" + name + "'"));
+        return idle;
+    }
+
+    private static boolean chosen(List<String> filter, String name) {
+        return filter.isEmpty() || filter.contains(name);
+    }
+}

@@ -1,0 +1,22 @@
+package gpufleet.plan;
+
+import gpufleet.agent.protocol.Job.Goal;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a command line asks for. An empty filter means all.
+ *
+ * @param steps the build steps to force
+ * @param full whether to force them all
+ */
+public record Request(
+        Goal goal,
+        List<String> servers,
+        List<String> backends,
+        List<String> suites,
+        List<String> tests,
+        List<String> steps,
+        boolean full,
+        @Nullable Integer jobs,
+        @Nullable Integer retries) {}

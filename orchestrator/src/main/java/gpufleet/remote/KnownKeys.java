@@ -1,0 +1,103 @@
+package gpufleet.remote;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.jcraft.jsch.HostKey;
+import com.jcraft.jsch.JSch;
+import com.jcraft.jsch.JSchException;
+import com.jcraft.jsch.Session;
+import gpufleet.agent.protocol.Bash;
+import gpufleet.agent.protocol.Status;
+import java.io.ByteArrayInputStream;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The host keys that the user trusts for one server. JSch misreads wildcards and revocations, and one bad line spoils a
+ * file for it; so ssh-keygen finds the lines, and JSch gets only those, under one plain name. No file is ever written.
+ */
+final class KnownKeys {
+    /** The name under which JSch is told to look the server up. */
+    static final String ALIAS = "server";
+
+    private static final Logger LOG = LoggerFactory.getLogger(KnownKeys.class);
+    private static final Pattern ENTRY = Pattern.compile("\\s*(@\\S+\\s+)?[^#\\s]\\S*\\s+(\\S+)\\s+(\\S+).*");
+
+    private final SshSettings settings;
+    private final List<Entry> entries = new ArrayList<>();
+
+    private record Entry(Path file, String marker, String type, String key) {
+        String line() {
+            return (marker + " " + ALIAS + " " + type + " " + key).strip() + "\n";
+        }
+
+        boolean revoked() {
+            return marker.equals("@revoked");
+        }
+    }
+
+    KnownKeys(SshSettings settings) throws ServerProblem {
+        this.settings = settings;
+        for (Path file : settings.knownHosts()) {
+            List<String> search = List.of("ssh-keygen", "-F", settings.keyName(), "-f", file.toString());
+            for (String line : OpenSsh.ask(search).lines()) {
+                Matcher entry = ENTRY.matcher(line);
+                if (entry.matches()) {
+                    String marker = entry.group(1) == null ? "" : entry.group(1).strip();
+                    entries.add(new Entry(file, marker, entry.group(2), entry.group(3)));
+                }
+            }
+        }
+    }
+
+    void install(JSch jsch) throws JSchException {
+        StringBuilder lines = new StringBuilder();
+        for (Entry entry : entries) {
+            if ((entry.revoked() || !isRevoked(entry.key())) && isReadable(entry)) {
+                lines.append(entry.line());
+            }
+        }
+        jsch.setKnownHosts(new ByteArrayInputStream(lines.toString().getBytes(UTF_8)));
+    }
+
+    ServerProblem refusal(Session session) {
+        HostKey offered = session.getHostKey();
+        String key = offered == null ? "" : " (" + offered.getType() + " " + offered.getFingerPrint(new JSch()) + ")";
+        String message;
+        if (offered != null && isRevoked(offered.getKey())) {
+            message = "is revoked; ask the server's administrator";
+        } else if (entries.stream().allMatch(Entry::revoked)) {
+            message = "is not known; check that fingerprint, and accept it by logging in once: " + settings.byHand();
+        } else {
+            String forget = Bash.join(List.of(
+                    "ssh-keygen",
+                    "-R",
+                    settings.keyName(),
+                    "-f",
+                    entries.get(0).file().toString()));
+            message = "has changed; if the server's administrator confirms that fingerprint, run: " + forget + " && "
+                    + settings.byHand();
+        }
+        return new ServerProblem(
+                Status.HOST_KEY_REFUSED, "the host key of " + settings.keyName() + key + " " + message);
+    }
+
+    private boolean isRevoked(String key) {
+        return entries.stream().anyMatch(entry -> entry.revoked() && entry.key().equals(key));
+    }
+
+    private static boolean isReadable(Entry entry) {
+        try {
+            new JSch().setKnownHosts(new ByteArrayInputStream(entry.line().getBytes(UTF_8)));
+            return true;
+        } catch (JSchException | RuntimeException e) {
+            LOG.debug("passing over a damaged line of {}", entry.file(), e);
+            return false;
+        }
+    }
+}

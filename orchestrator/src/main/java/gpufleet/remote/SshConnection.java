@@ -1,0 +1,179 @@
+package gpufleet.remote;
+
+import com.jcraft.jsch.ChannelExec;
+import com.jcraft.jsch.JSch;
+import com.jcraft.jsch.JSchException;
+import com.jcraft.jsch.JSchHostKeyException;
+import com.jcraft.jsch.Session;
+import com.jcraft.jsch.Slf4jLogger;
+import gpufleet.model.Address;
+import java.io.FilterOutputStream;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.net.UnknownHostException;
+import java.time.Duration;
+import java.util.Map;
+import java.util.Objects;
+import java.util.OptionalInt;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import org.jspecify.annotations.Nullable;
+
+/** One JSch session with a server. An unknown host key is refused, whatever the ssh configuration allows. */
+final class SshConnection implements Connection {
+    private static final int KEEP_ALIVE_MILLIS = 10_000;
+    private static final int CHANNEL_MILLIS = 30_000;
+
+    /** A default sshd starts to drop connections when ten have not yet logged in. */
+    private static final int HANDSHAKES_AT_ONCE = 8;
+
+    private static final Map<String, Semaphore> HANDSHAKES = new ConcurrentHashMap<>();
+
+    private final Session session;
+    private final @Nullable CommandProxy proxy;
+
+    private SshConnection(Session session, @Nullable CommandProxy proxy) {
+        this.session = session;
+        this.proxy = proxy;
+    }
+
+    static Connection open(Address address) throws IOException {
+        SshSettings settings = new SshSettings(address);
+        KnownKeys known = new KnownKeys(settings);
+        Keys keys = new Keys(settings);
+        Session session = session(settings, known, keys);
+        String command = settings.proxyCommand().orElse(null);
+        // Servers behind a jump host share its sshd, whose name ends the command.
+        String door = command == null ? settings.keyName() : command.replaceFirst(".* ", "");
+        Semaphore handshakes = HANDSHAKES.computeIfAbsent(door, key -> new Semaphore(HANDSHAKES_AT_ONCE));
+        handshakes.acquireUninterruptibly();
+        try {
+            SshConnection connection = new SshConnection(session, command == null ? null : new CommandProxy(command));
+            connection.logIn(settings, known, keys);
+            return connection;
+        } finally {
+            handshakes.release();
+        }
+    }
+
+    private static Session session(SshSettings settings, KnownKeys known, Keys keys) throws IOException {
+        try {
+            JSch jsch = new JSch();
+            jsch.setInstanceLogger(new Slf4jLogger());
+            known.install(jsch);
+            Session session = jsch.getSession(settings.user(), settings.host(), settings.port());
+            session.setIdentityRepository(keys);
+            session.setHostKeyAlias(KnownKeys.ALIAS);
+            session.setConfig("StrictHostKeyChecking", "yes");
+            session.setConfig("PreferredAuthentications", "publickey");
+            session.setConfig("MaxAuthTries", "100");
+            session.setDaemonThread(true);
+            session.setServerAliveInterval(KEEP_ALIVE_MILLIS);
+            session.setServerAliveCountMax(3);
+            return session;
+        } catch (JSchException e) {
+            throw new IOException(e);
+        }
+    }
+
+    /** Through a proxy JSch's own time-out never fires. */
+    private void logIn(SshSettings settings, KnownKeys known, Keys keys) throws ServerProblem {
+        session.setProxy(proxy);
+        String failure;
+        try {
+            Background.run(() -> {
+                        session.connect(settings.connectSeconds() * 1000);
+                        return session;
+                    })
+                    .get(2L * settings.connectSeconds(), TimeUnit.SECONDS);
+            return;
+        } catch (ExecutionException e) {
+            Throwable cause = Objects.requireNonNullElse(e.getCause(), e);
+            failure = describe(cause);
+            if (cause instanceof JSchHostKeyException) {
+                throw known.refusal(session);
+            } else if (failure.matches("(?s)Auth (fail|cancel).*|.*authentication failures.*")) {
+                throw keys.refusal();
+            }
+        } catch (TimeoutException | InterruptedException e) {
+            failure = "it did not answer in time";
+        }
+        String via = proxy == null ? "" : proxy.complaint();
+        close();
+        throw ServerProblem.linkLost("cannot connect to " + settings.host() + " port " + settings.port() + ": "
+                + (via.isEmpty() ? failure : via));
+    }
+
+    private static String describe(Throwable failure) {
+        Throwable root = Objects.requireNonNullElse(failure.getCause(), failure);
+        return root instanceof UnknownHostException ? "there is no such host" : String.valueOf(root.getMessage());
+    }
+
+    @Override
+    public Channel start(OutputStream out, OutputStream err) throws IOException {
+        try {
+            return new Exec((ChannelExec) session.openChannel("exec"), out, err);
+        } catch (JSchException e) {
+            throw ServerProblem.linkLost("the link broke: " + e.getMessage());
+        }
+    }
+
+    @Override
+    public void close() {
+        if (proxy != null) {
+            proxy.close();
+        }
+        session.disconnect();
+    }
+
+    private static final class Exec implements Channel {
+        private final ChannelExec channel;
+        private final OutputStream input;
+        private final CountDownLatch outputEnded = new CountDownLatch(1);
+
+        Exec(ChannelExec channel, OutputStream out, OutputStream err) throws JSchException, IOException {
+            this.channel = channel;
+            channel.setCommand("bash --norc -c '" + BOOTSTRAP + "'");
+            channel.setErrStream(err, true);
+            channel.setOutputStream(new FilterOutputStream(out) {
+                @Override
+                public void write(byte[] bytes, int offset, int length) throws IOException {
+                    out.write(bytes, offset, length);
+                }
+
+                @Override
+                public void close() {
+                    outputEnded.countDown();
+                }
+            });
+            this.input = channel.getOutputStream();
+            channel.connect(CHANNEL_MILLIS);
+        }
+
+        @Override
+        public OutputStream input() {
+            return input;
+        }
+
+        /** The status is -1 for a moment after a real end, so only a closed channel's counts. */
+        @Override
+        public OptionalInt await(Duration patience) throws InterruptedException {
+            long deadline = System.nanoTime() + patience.toNanos();
+            if (outputEnded.await(patience.toNanos(), TimeUnit.NANOSECONDS)) {
+                while (!channel.isClosed() && deadline - System.nanoTime() > 0) {
+                    Thread.sleep(1);
+                }
+            }
+            return channel.isClosed() ? OptionalInt.of(channel.getExitStatus()) : OptionalInt.empty();
+        }
+
+        @Override
+        public void close() {
+            channel.disconnect();
+        }
+    }
+}

@@ -1,0 +1,90 @@
+package gpufleet.report;
+
+import com.fasterxml.jackson.core.JsonEncoding;
+import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.JsonGenerator;
+import gpufleet.agent.protocol.Event.Tested;
+import gpufleet.agent.protocol.Json;
+import gpufleet.model.RunResult;
+import gpufleet.model.ServerResult;
+import gpufleet.model.ServerResult.Cell;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.util.List;
+
+/** The JSON result. Users' programs read it, so every field is spelt out here and none is ever renamed. */
+public final class JsonReport {
+    private JsonReport() {}
+
+    public static void write(RunResult result, OutputStream out) throws IOException {
+        try (JsonGenerator json = new JsonFactory().createGenerator(out, JsonEncoding.UTF8)) {
+            json.useDefaultPrettyPrinter();
+            json.writeStartObject();
+            json.writeNumberField("format", Json.FORMAT);
+            json.writeStringField("run", result.plan().run());
+            json.writeStringField("commit", result.commit());
+            json.writeStringField("verdict", result.verdict().toString());
+            writeTexts(json, "problems", result.doubts());
+            json.writeArrayFieldStart("servers");
+            for (ServerResult server : result.servers()) {
+                writeServer(json, server);
+            }
+            json.writeEndArray();
+            json.writeArrayFieldStart("tests");
+            for (ServerResult server : result.servers()) {
+                for (Tested test : server.tests()) {
+                    writeTest(json, server.name(), test);
+                }
+            }
+            json.writeEndArray();
+            json.writeEndObject();
+            json.writeRaw('\n');
+        }
+    }
+
+    private static void writeServer(JsonGenerator json, ServerResult server) throws IOException {
+        json.writeStartObject();
+        json.writeStringField("name", server.name());
+        json.writeStringField("status", server.status().toString());
+        json.writeStringField("commit", server.commit());
+        json.writeNumberField("seconds", server.seconds());
+        writeTexts(
+                json,
+                "problems",
+                server.problems().stream().map(p -> p.message()).toList());
+        writeTexts(json, "notes", server.notices());
+        json.writeArrayFieldStart("backends");
+        for (Cell cell : server.cells()) {
+            json.writeStartObject();
+            json.writeStringField("name", cell.backend());
+            json.writeStringField(
+                    "hardware",
+                    cell.presence() == null ? "unknown" : cell.presence().toString());
+            json.writeStringField("detail", cell.hardware());
+            json.writeEndObject();
+        }
+        json.writeEndArray();
+        json.writeEndObject();
+    }
+
+    private static void writeTest(JsonGenerator json, String server, Tested test) throws IOException {
+        json.writeStartObject();
+        json.writeStringField("server", server);
+        json.writeStringField("backend", test.backend());
+        json.writeStringField("suite", test.suite());
+        json.writeStringField("name", test.name());
+        json.writeStringField("outcome", test.outcome().toString());
+        json.writeNumberField("attempts", test.attempts());
+        json.writeNumberField("seconds", test.seconds());
+        json.writeStringField("message", Text.safe(test.message()));
+        json.writeEndObject();
+    }
+
+    private static void writeTexts(JsonGenerator json, String field, List<String> texts) throws IOException {
+        json.writeArrayFieldStart(field);
+        for (String text : texts) {
+            json.writeString(Text.safe(text));
+        }
+        json.writeEndArray();
+    }
+}

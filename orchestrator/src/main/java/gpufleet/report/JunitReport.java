@@ -1,0 +1,144 @@
+package gpufleet.report;
+
+import gpufleet.agent.protocol.Event.Log;
+import gpufleet.agent.protocol.Event.Tested;
+import gpufleet.model.RunResult;
+import gpufleet.model.ServerResult;
+import gpufleet.model.Verdict;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import javax.xml.stream.XMLOutputFactory;
+import javax.xml.stream.XMLStreamException;
+import javax.xml.stream.XMLStreamWriter;
+import org.jspecify.annotations.Nullable;
+
+/** JUnit XML. Its readers know no "incomplete", so all that keeps a run from being green is a failure or an error. */
+public final class JunitReport {
+    private static final String FAILURE = "failure";
+    private static final String ERROR = "error";
+    private static final String SKIPPED = "skipped";
+
+    private final XMLStreamWriter xml;
+
+    /** @param element empty for a pass */
+    private record Case(
+            String name,
+            double seconds,
+            String element,
+            String type,
+            String message,
+            @Nullable Log log) {}
+
+    private JunitReport(XMLStreamWriter xml) {
+        this.xml = xml;
+    }
+
+    public static void write(RunResult result, OutputStream out) throws IOException {
+        try {
+            new JunitReport(XMLOutputFactory.newDefaultFactory().createXMLStreamWriter(out, "UTF-8"))
+                    .write(result.plan().run(), suites(result));
+        } catch (XMLStreamException e) {
+            throw new IOException(e);
+        }
+    }
+
+    private static Map<String, List<Case>> suites(RunResult result) {
+        Map<String, List<Case>> suites = new LinkedHashMap<>();
+        for (ServerResult server : result.servers()) {
+            for (Tested test : server.tests()) {
+                add(suites, server.name() + "." + test.backend() + "." + test.suite(), asCase(test));
+            }
+            for (ServerResult.Problem problem : server.problems()) {
+                String type =
+                        problem.status() == null ? "problem" : problem.status().toString();
+                String element = problem.failure() ? FAILURE : ERROR;
+                add(suites, server.name(), new Case(type, 0, element, type, problem.message(), problem.log()));
+            }
+        }
+        result.doubts().forEach(doubt -> add(suites, "gpufleet", new Case(doubt, 0, ERROR, "problem", doubt, null)));
+        if (suites.isEmpty() && result.verdict() != Verdict.GREEN) {
+            add(suites, "gpufleet", new Case("problem", 0, ERROR, "problem", "no tests ran", null));
+        }
+        return suites;
+    }
+
+    private static void add(Map<String, List<Case>> suites, String suite, Case item) {
+        suites.computeIfAbsent(suite, name -> new ArrayList<>()).add(item);
+    }
+
+    private static Case asCase(Tested test) {
+        String element =
+                switch (test.outcome()) {
+                    case PASSED -> "";
+                    case FLAKY -> "flakyFailure";
+                    case FAILED -> FAILURE;
+                    case CRASHED, TIMEOUT, NOT_RUN -> ERROR;
+                    case SKIPPED, UNSUPPORTED, XFAIL -> SKIPPED;
+                };
+        return new Case(test.name(), test.seconds(), element, test.outcome().toString(), test.message(), test.log());
+    }
+
+    private void write(String run, Map<String, List<Case>> suites) throws XMLStreamException {
+        xml.writeStartDocument("UTF-8", "1.0");
+        open("testsuites", "gpufleet " + run, 0);
+        totals(suites.values().stream().flatMap(List::stream).toList());
+        for (Map.Entry<String, List<Case>> suite : suites.entrySet()) {
+            open("testsuite", suite.getKey(), 1);
+            totals(suite.getValue());
+            for (Case item : suite.getValue()) {
+                write(suite.getKey(), item);
+            }
+            xml.writeCharacters("\n  ");
+            xml.writeEndElement();
+        }
+        xml.writeCharacters("\n");
+        xml.writeEndElement();
+        xml.writeCharacters("\n");
+        xml.flush();
+    }
+
+    private void write(String suite, Case item) throws XMLStreamException {
+        open("testcase", item.name(), 2);
+        xml.writeAttribute("classname", Text.line(suite));
+        xml.writeAttribute("time", seconds(item.seconds()));
+        if (!item.element().isEmpty()) {
+            xml.writeStartElement(item.element());
+            if (!item.element().equals(SKIPPED)) {
+                xml.writeAttribute("type", item.type());
+            }
+            xml.writeAttribute("message", Text.line(item.message()));
+            xml.writeCharacters(item.log() == null ? "" : Text.safe(item.log().tail()));
+            xml.writeEndElement();
+        }
+        xml.writeEndElement();
+    }
+
+    private void open(String element, String name, int depth) throws XMLStreamException {
+        xml.writeCharacters("\n" + "  ".repeat(depth));
+        xml.writeStartElement(element);
+        xml.writeAttribute("name", Text.line(name));
+    }
+
+    private void totals(List<Case> cases) throws XMLStreamException {
+        xml.writeAttribute("tests", Integer.toString(cases.size()));
+        xml.writeAttribute("failures", count(cases, FAILURE));
+        xml.writeAttribute("errors", count(cases, ERROR));
+        xml.writeAttribute("skipped", count(cases, SKIPPED));
+        xml.writeAttribute(
+                "time", seconds(cases.stream().mapToDouble(Case::seconds).sum()));
+    }
+
+    private static String count(List<Case> cases, String element) {
+        return Long.toString(
+                cases.stream().filter(item -> item.element().equals(element)).count());
+    }
+
+    private static String seconds(double seconds) {
+        return String.format(Locale.ROOT, "%.3f", seconds);
+    }
+}

@@ -1,0 +1,63 @@
+package gpufleet.report;
+
+import gpufleet.agent.protocol.Job;
+import gpufleet.agent.protocol.Recipe.Backend;
+import gpufleet.agent.protocol.Recipe.Step;
+import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.model.Address;
+import gpufleet.model.Pin;
+import gpufleet.model.Plan;
+import gpufleet.model.Plan.Assignment;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Collectors;
+
+/** Says what a plan is about to do. */
+public final class PlanText {
+    private PlanText() {}
+
+    public static String headline(Plan plan) {
+        Pin pin = plan.pin();
+        String what = pin == null
+                ? "each checkout as it stands"
+                : (pin.asked().equals(pin.commit()) ? "" : pin.asked() + " at ") + Text.shortId(pin.commit());
+        return Text.line("run " + plan.run() + ": " + what + " on "
+                + Text.count(plan.servers().size(), "server"));
+    }
+
+    /** For a dry run. */
+    public static List<String> inFull(Plan plan) {
+        List<String> lines = new ArrayList<>();
+        Pin pin = plan.pin();
+        lines.add(
+                pin == null
+                        ? "commit: each checkout as it stands"
+                        : "commit: " + pin.commit() + " (" + pin.asked() + " of " + plan.fork() + ")");
+        if (!plan.tests().isEmpty()) {
+            lines.add("tests: " + String.join(" ", plan.tests()));
+        }
+        plan.servers().forEach(server -> describe(server, lines));
+        lines.add("Dry run: no server was contacted.");
+        return lines.stream().map(Text::line).toList();
+    }
+
+    private static void describe(Assignment server, List<String> lines) {
+        Address address = server.address();
+        Job job = server.job();
+        String login = (address.user() == null ? "" : address.user() + "@") + address.host();
+        lines.add(server.name() + ": " + address.checkout() + " on " + (address.local() ? "this machine" : login));
+        for (Step step : job.source() == null ? List.<Step>of() : job.recipe().build()) {
+            if (job.forcedSteps().isEmpty() || job.forcedSteps().contains(step.name())) {
+                String when = job.forcedSteps().isEmpty() ? " (if out of date)" : "";
+                lines.add("  build " + step.name() + when);
+            }
+        }
+        for (Backend backend :
+                job.goal() == Job.Goal.BUILD ? List.<Backend>of() : job.recipe().backends()) {
+            String suites = job.recipe().suitesOn(backend.name()).stream()
+                    .map(Suite::name)
+                    .collect(Collectors.joining(", "));
+            lines.add("  " + job.goal() + " " + backend.name() + " (needs " + backend.needs() + "): " + suites);
+        }
+    }
+}

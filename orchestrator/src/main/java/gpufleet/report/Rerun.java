@@ -1,0 +1,43 @@
+package gpufleet.report;
+
+import gpufleet.agent.protocol.Bash;
+import gpufleet.agent.protocol.Event.Tested;
+import gpufleet.model.Plan;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * Writes commands that the user can paste.
+ *
+ * @param program how they started gpufleet
+ * @param config the option that names their configuration, if they gave one
+ */
+public record Rerun(List<String> program, List<String> config) {
+
+    public String command(String name, List<String> arguments) {
+        List<String> words = new ArrayList<>(program);
+        words.add(name);
+        words.addAll(config);
+        words.addAll(arguments);
+        return Bash.join(words);
+    }
+
+    /** At the same commit, even if the branch has moved on. */
+    String test(Plan plan, String server, Tested test) {
+        List<String> words =
+                new ArrayList<>(List.of("--server", server, "--backend", test.backend(), "--suite", test.suite()));
+        words.addAll(
+                plan.pin() == null
+                        ? List.of("--no-build")
+                        : List.of("--ref", plan.pin().commit()));
+        words.addAll(test.name().startsWith("-") ? List.of("--", test.name()) : List.of(test.name()));
+        return command("run", words);
+    }
+
+    String build(Plan plan, String server) {
+        List<String> words = new ArrayList<>(List.of("--server", server));
+        words.addAll(
+                plan.pin() == null ? List.of() : List.of("--ref", plan.pin().commit()));
+        return command("build-remote", words);
+    }
+}

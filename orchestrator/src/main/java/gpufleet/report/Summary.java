@@ -1,0 +1,153 @@
+package gpufleet.report;
+
+import gpufleet.agent.protocol.Event.Log;
+import gpufleet.agent.protocol.Event.Tested;
+import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.protocol.Status;
+import gpufleet.model.RunResult;
+import gpufleet.model.ServerResult;
+import gpufleet.model.ServerResult.Problem;
+import gpufleet.model.Verdict;
+import java.io.PrintWriter;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.BiFunction;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** How a run ends on the console: the matrix, each thing that went wrong, and the verdict. */
+public final class Summary {
+    /** After this many, a failure gets one line: by then they tend to share a cause. */
+    private static final int MOST_IN_FULL = 50;
+
+    private static final String INDENT = "    ";
+
+    private final RunResult result;
+    private final Screen screen;
+    private final PrintWriter out;
+    private final Rerun rerun;
+    private final BiFunction<String, Log, Path> logFile;
+    private final Set<Path> tailsShown = new HashSet<>();
+    private int inFull;
+
+    /** @param logFile where a server's log lies on this machine, if it has been fetched */
+    public Summary(RunResult result, Screen screen, Rerun rerun, BiFunction<String, Log, Path> logFile) {
+        this.result = result;
+        this.screen = screen;
+        this.out = screen.out();
+        this.rerun = rerun;
+        this.logFile = logFile;
+    }
+
+    public void print() {
+        out.println();
+        Matrix.lines(result, screen).forEach(out::println);
+        printTrouble();
+        out.println();
+        printVerdict();
+    }
+
+    public void printTrouble() {
+        List<String> notes = result.servers().stream()
+                .flatMap(server -> server.notices().stream().map(notice -> server.name() + ": " + notice))
+                .toList();
+        if (!notes.isEmpty()) {
+            out.println();
+            notes.forEach(note -> out.println("note: " + Text.line(note)));
+        }
+        for (ServerResult server : result.servers()) {
+            server.tests().stream()
+                    .filter(test -> test.outcome().trouble() && test.outcome() != Outcome.NOT_RUN)
+                    .forEach(test -> printTest(server, test, ""));
+            if (result.verdict() != Verdict.CANCELLED) {
+                printNotRun(server);
+            }
+            server.problems().forEach(problem -> printProblem(server, problem));
+        }
+        result.doubts().forEach(doubt -> heading(Tone.DOUBT, "PROBLEM", doubt));
+    }
+
+    public void printVerdict() {
+        Tone tone =
+                switch (result.verdict()) {
+                    case GREEN -> Tone.GOOD;
+                    case RED -> Tone.BAD;
+                    case INCOMPLETE, CANCELLED -> Tone.DOUBT;
+                };
+        String tests = result.tests().isEmpty() ? "no tests ran" : Text.counts(Matrix.counts(result.tests()));
+        String commit = result.commit() == null ? "" : " at " + Text.shortId(result.commit());
+        out.println(screen.paint(tone, Text.label(result.verdict())) + ": "
+                + (result.plan().goal() == Goal.TEST ? tests : "build") + " on "
+                + Text.count(result.servers().size(), "server") + commit + " (run "
+                + result.plan().run() + ")");
+    }
+
+    private void printTest(ServerResult server, Tested test, String others) {
+        String title = server.name() + " " + test.backend() + "/" + test.suite() + " " + test.name() + others;
+        if (++inFull > MOST_IN_FULL) {
+            out.println(screen.paint(Tone.of(test.outcome()), Text.label(test.outcome())) + " "
+                    + Text.line(title + ": " + test.message()));
+            return;
+        }
+        heading(Tone.of(test.outcome()), Text.label(test.outcome()), title);
+        indented(test.message() + (test.attempts() > 1 ? " (" + test.attempts() + " attempts)" : ""));
+        printLog(server, test.log());
+        indented("rerun: " + rerun.test(result.plan(), server.name(), test));
+    }
+
+    /** One cause leaves many tests unrun, so they are shown by cause. */
+    private void printNotRun(ServerResult server) {
+        Map<List<String>, List<Tested>> byCause = server.tests().stream()
+                .filter(test -> test.outcome() == Outcome.NOT_RUN)
+                .collect(Collectors.groupingBy(
+                        test -> List.of(test.backend(), test.suite(), test.message()),
+                        LinkedHashMap::new,
+                        Collectors.toList()));
+        for (List<Tested> tests : byCause.values()) {
+            printTest(server, tests.get(0), tests.size() > 1 ? " and " + (tests.size() - 1) + " more" : "");
+        }
+    }
+
+    private void printProblem(ServerResult server, Problem problem) {
+        if (problem.status() == Status.CANCELLED) {
+            return;
+        }
+        String label = problem.status() == null ? "PROBLEM" : Text.label(problem.status());
+        heading(problem.failure() ? Tone.BAD : Tone.DOUBT, label, server.name());
+        indented(problem.message());
+        printLog(server, problem.log());
+        if (problem.failure()) {
+            indented("rerun: " + rerun.build(result.plan(), server.name()));
+        }
+    }
+
+    /** The tests of one class share a log, and its tail is shown once. */
+    private void printLog(ServerResult server, @Nullable Log log) {
+        if (log == null) {
+            return;
+        }
+        Path file = logFile.apply(server.name(), log);
+        if (tailsShown.add(file)) {
+            Text.safe(log.tail()).lines().forEach(line -> out.println(INDENT + screen.paint(Tone.QUIET, "| ") + line));
+        }
+        if (Files.exists(file)) {
+            Path here = Path.of("").toAbsolutePath();
+            indented("log: " + (file.startsWith(here) ? here.relativize(file) : file));
+        }
+    }
+
+    private void heading(Tone tone, String label, String title) {
+        out.println();
+        out.println(screen.paint(tone, label) + " " + Text.line(title));
+    }
+
+    private void indented(String text) {
+        Text.safe(text).lines().forEach(line -> out.println(INDENT + line));
+    }
+}

@@ -1,0 +1,67 @@
+package gpufleet.report;
+
+import gpufleet.agent.protocol.Escapes;
+import gpufleet.agent.protocol.Outcome;
+import gpufleet.model.Fork;
+import java.util.Locale;
+import java.util.Map;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+
+/** Small pieces of wording, and the one place where what a server sent is made safe to show. */
+public final class Text {
+    private static final Pattern UNSHOWABLE =
+            Pattern.compile("[\\p{Cc}\\p{Cs}\\uFFFE\\uFFFF\\u202A-\\u202E\\u2066-\\u2069&&[^\\n\\t]]");
+    private static final int SHORT_ID = 12;
+
+    private Text() {}
+
+    /** Free of all that a terminal would act on or XML forbids, and of passwords in URLs. */
+    public static String safe(String text) {
+        String plain = Escapes.strip(text).replaceAll("\r\n?", "\n");
+        return Fork.redact(UNSHOWABLE.matcher(plain).replaceAll("\uFFFD"));
+    }
+
+    static String line(String text) {
+        return safe(text).replaceAll("[\n\t]+", " ");
+    }
+
+    static String shortId(String commit) {
+        return line(commit.substring(0, Math.min(commit.length(), SHORT_ID)));
+    }
+
+    static String duration(double seconds) {
+        long whole = Math.round(seconds);
+        if (whole < 10) {
+            return String.format(Locale.ROOT, "%.1fs", seconds);
+        }
+        return whole < 60
+                ? whole + "s"
+                : whole < 3600
+                        ? String.format(Locale.ROOT, "%dm%02ds", whole / 60, whole % 60)
+                        : String.format(Locale.ROOT, "%dh%02dm", whole / 3600, whole / 60 % 60);
+    }
+
+    static String count(long number, String noun) {
+        return number + " " + noun + (number == 1 ? "" : "s");
+    }
+
+    static String counts(Map<Outcome, ? extends Number> counts) {
+        return counts.entrySet().stream()
+                .sorted(Map.Entry.comparingByKey())
+                .map(entry -> entry.getValue() + " " + spaced(entry.getKey()))
+                .collect(Collectors.joining(", "));
+    }
+
+    static String spaced(Enum<?> word) {
+        return word.toString().replace('_', ' ');
+    }
+
+    static String label(Enum<?> word) {
+        return spaced(word).toUpperCase(Locale.ROOT);
+    }
+
+    static String pad(String text, int width) {
+        return text + " ".repeat(Math.max(0, width - text.length()));
+    }
+}

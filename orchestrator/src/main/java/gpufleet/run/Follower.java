@@ -1,0 +1,199 @@
+package gpufleet.run;
+
+import gpufleet.agent.protocol.Event;
+import gpufleet.agent.protocol.Job.Source;
+import gpufleet.agent.protocol.Status;
+import gpufleet.model.Contact.Stage;
+import gpufleet.model.ServerResult;
+import gpufleet.model.ServerState;
+import gpufleet.remote.Connection;
+import gpufleet.remote.DetachedLauncher;
+import gpufleet.remote.JobFolder;
+import gpufleet.remote.Launcher;
+import gpufleet.remote.Script;
+import gpufleet.remote.ServerProblem;
+import gpufleet.report.Progress;
+import gpufleet.source.Packs;
+import gpufleet.store.RunRecord;
+import gpufleet.store.ServerRecord;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.time.Duration;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.locks.LockSupport;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Takes one server's job from wherever its record stands to as far as the errand goes. */
+final class Follower {
+    private static final Logger LOG = LoggerFactory.getLogger(Follower.class);
+    private static final Duration TICK = Duration.ofMillis(20);
+    private static final Duration PROBE_WHEN_SILENT_FOR = Duration.ofSeconds(5);
+    private static final Duration RECONNECT_FOR = Duration.ofMinutes(2);
+    private static final Duration LONGEST_PAUSE = Duration.ofSeconds(10);
+
+    private final RunRecord run;
+    private final ServerRecord record;
+    private final ServerState state;
+    private final Errand errand;
+    private final Progress progress;
+
+    /** Whether this controller has had the job in hand, so that a broken link is worth waiting for. */
+    private boolean reached;
+
+    private long reachedAt;
+
+    Follower(RunRecord run, ServerRecord record, Errand errand, Progress progress) {
+        this.run = run;
+        this.record = record;
+        this.state = record.state();
+        this.errand = errand;
+        this.progress = progress;
+    }
+
+    void run() throws IOException {
+        if (stage() == Stage.NEW && run.cancelAsked()) {
+            giveUp(Status.CANCELLED, "");
+        }
+        boolean unstarted = stage() == Stage.GIVEN_UP || (stage() == Stage.NEW && errand == Errand.LOOK);
+        boolean whole = state.ended() && Logs.missing(record, logsOfTrouble()).isEmpty();
+        if (!unstarted && !whole) {
+            state.setContact(state.contact().reached(stage()));
+            for (Duration pause = Duration.ofMillis(250); !attempt(); pause = pause.multipliedBy(2)) {
+                rest(pause.compareTo(LONGEST_PAUSE) < 0 ? pause : LONGEST_PAUSE);
+            }
+        }
+    }
+
+    /** Returns false if it is worth another. */
+    private boolean attempt() throws IOException {
+        boolean lastChance = run.cancelAsked();
+        try (Connection connection = Connection.open(state.assignment().address())) {
+            JobFolder folder = new JobFolder(connection, state.assignment());
+            if (!state.ended()) {
+                pursue(folder, new DetachedLauncher(folder, state.assignment()));
+            }
+            Logs.fetch(folder, record, logsOfTrouble());
+            return true;
+        } catch (IOException e) {
+            LOG.info("{}: {}", state.name(), e.getMessage(), e);
+            Status status = e instanceof ServerProblem problem ? problem.status() : Status.START_FAILED;
+            boolean patient = reached && !lastChance && System.nanoTime() - reachedAt < RECONNECT_FOR.toNanos();
+            if (status == Status.UNREACHABLE && patient && !state.ended()) {
+                state.setContact(state.contact().failed(Status.RUNNING, "reconnecting: " + e.getMessage()));
+                progress.contactChanged(state);
+                return false;
+            }
+            fail(status, String.valueOf(e.getMessage()));
+            return true;
+        }
+    }
+
+    private void pursue(JobFolder folder, Launcher launcher) throws IOException {
+        if (stage() != Stage.STARTED && errand != Errand.LOOK && !run.cancelAsked()) {
+            record.record(state.contact().reached(Stage.ASKED));
+            touch();
+            Source source = state.assignment().job().source();
+            launcher.start((held, file) -> Packs.write(
+                    run.plan().fork(), Objects.requireNonNull(source).commit(), held, file));
+            record.record(state.contact().reached(Stage.STARTED));
+        }
+        if (errand == Errand.FINISH) {
+            follow(folder, launcher);
+        } else if (errand == Errand.LOOK) {
+            settle(folder, launcher.probe());
+        }
+    }
+
+    private void follow(JobFolder folder, Launcher launcher) throws IOException {
+        Launcher.Liveness liveness = new Launcher.Liveness(true, "");
+        boolean toldToStop = false;
+        try (OutputStream journal = record.appender(this::heard);
+                Script stream = folder.follow(record.offset(), journal)) {
+            state.setContact(state.contact().reached(stage()));
+            // A job that this controller did not just start may be long gone.
+            long probeAt = System.nanoTime() + (reached ? PROBE_WHEN_SILENT_FOR.toNanos() : 0);
+            long offset = record.offset();
+            if (!reached) {
+                touch();
+            }
+            while (!state.ended() && liveness.alive()) {
+                if (!toldToStop && run.cancelAsked()) {
+                    launcher.cancel();
+                    toldToStop = true;
+                }
+                if (System.nanoTime() - probeAt >= 0) {
+                    liveness = offset == record.offset() ? launcher.probe() : liveness;
+                    offset = record.offset();
+                    probeAt = System.nanoTime() + PROBE_WHEN_SILENT_FOR.toNanos();
+                    touch();
+                } else if (stream.endsWithin(TICK)) {
+                    throw new ServerProblem(Status.UNREACHABLE, "the journal's stream ended");
+                }
+            }
+        }
+        if (!state.ended()) {
+            settle(folder, liveness);
+        }
+    }
+
+    /** A job is lost only if it was gone first, and a read after that finds no end. */
+    private void settle(JobFolder folder, Launcher.Liveness liveness) throws IOException {
+        try (OutputStream journal = record.appender(this::heard)) {
+            folder.read(record.offset(), journal);
+        }
+        if (state.ended() || liveness.alive()) {
+            return;
+        }
+        if (stage() == Stage.STARTED) {
+            fail(Status.LOST, liveness.why());
+        } else if (run.cancelAsked()) {
+            giveUp(Status.CANCELLED, "");
+        }
+    }
+
+    private void fail(Status status, String why) throws IOException {
+        if (state.ended()) {
+            return;
+        }
+        boolean mayRun = stage() == Stage.STARTED || (stage() == Stage.ASKED && status == Status.UNREACHABLE);
+        if (mayRun || errand == Errand.LOOK) {
+            String hint = status == Status.LOST ? "" : "; its job may still be running, and 'attach' tries again";
+            record.record(state.contact().reached(stage()).failed(status, why + hint));
+            progress.contactChanged(state);
+        } else {
+            giveUp(status, why);
+        }
+    }
+
+    private void giveUp(Status status, String why) throws IOException {
+        record.record(state.contact().reached(Stage.GIVEN_UP).failed(status, why));
+        progress.contactChanged(state);
+    }
+
+    /** A journal proves that the job started, whatever else the record has lost. */
+    private Stage stage() {
+        return state.begun() ? Stage.STARTED : state.contact().stage();
+    }
+
+    private List<Event.Log> logsOfTrouble() {
+        return ServerResult.of(state).logsOfTrouble();
+    }
+
+    private void heard(Event event) {
+        progress.heard(state, event);
+    }
+
+    private void touch() {
+        reached = true;
+        reachedAt = System.nanoTime();
+    }
+
+    private void rest(Duration pause) {
+        long until = System.nanoTime() + pause.toNanos();
+        while (until - System.nanoTime() > 0 && !run.cancelAsked()) {
+            LockSupport.parkNanos(TICK.toNanos());
+        }
+    }
+}

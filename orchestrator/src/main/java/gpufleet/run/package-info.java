@@ -1,0 +1,5 @@
+/** Drives a recorded run to its end. */
+@NullMarked
+package gpufleet.run;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,151 @@
+package gpufleet.source;
+
+import gpufleet.model.BadUsage;
+import gpufleet.model.Fork;
+import gpufleet.model.NearMiss;
+import gpufleet.model.Pin;
+import java.io.File;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.Collection;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import org.eclipse.jgit.api.Git;
+import org.eclipse.jgit.api.TransportCommand;
+import org.eclipse.jgit.api.errors.GitAPIException;
+import org.eclipse.jgit.api.errors.JGitInternalException;
+import org.eclipse.jgit.errors.AmbiguousObjectException;
+import org.eclipse.jgit.errors.IncorrectObjectTypeException;
+import org.eclipse.jgit.errors.MissingObjectException;
+import org.eclipse.jgit.errors.RepositoryNotFoundException;
+import org.eclipse.jgit.errors.RevisionSyntaxException;
+import org.eclipse.jgit.lib.ObjectId;
+import org.eclipse.jgit.lib.Ref;
+import org.eclipse.jgit.lib.Repository;
+import org.eclipse.jgit.lib.RepositoryCache.FileKey;
+import org.eclipse.jgit.storage.file.FileRepositoryBuilder;
+import org.eclipse.jgit.transport.SshTransport;
+import org.eclipse.jgit.util.FS;
+import org.jspecify.annotations.Nullable;
+
+/** Asks the fork, once a run, which commit a name means. */
+public final class ForkRepository {
+    private static final int TIMEOUT_SECONDS = 60;
+    private static final List<String> PREFIXES = List.of("", "refs/heads/", "refs/tags/", "refs/");
+
+    private final Fork fork;
+    private final @Nullable String sshConfig;
+    private final Path mirror;
+
+    /** @param mirror where a copy of the fork may be kept, should a name need its history */
+    public ForkRepository(Fork fork, @Nullable String sshConfig, Path mirror) {
+        this.fork = fork;
+        this.sshConfig = sshConfig;
+        this.mirror = mirror;
+    }
+
+    /**
+     * @throws BadUsage if the fork has no such thing
+     * @throws IOException if it cannot be asked
+     */
+    public Pin pin(String name) throws IOException {
+        if (!fork.onThisMachine() && ObjectId.isId(name)) {
+            return new Pin(name, null, name.toLowerCase(Locale.ROOT));
+        }
+        QuietJGit.install();
+        try {
+            return fork.onThisMachine() ? pinHere(name) : pinThere(name);
+        } catch (GitAPIException | JGitInternalException e) {
+            throw new IOException(Fork.redact("cannot read the fork " + fork + ": " + e.getMessage()), e);
+        }
+    }
+
+    static Repository open(Fork fork) throws IOException {
+        QuietJGit.install();
+        File folder = new File(fork.location());
+        File gitDir = FileKey.resolve(folder, FS.DETECTED);
+        FileRepositoryBuilder builder = new FileRepositoryBuilder().setMustExist(true);
+        try {
+            return (gitDir != null ? builder.setGitDir(gitDir) : builder.setWorkTree(folder)).build();
+        } catch (RepositoryNotFoundException e) {
+            throw new BadUsage("FORK: there is no git repository at " + folder + " on this machine");
+        }
+    }
+
+    private Pin pinHere(String name) throws IOException {
+        try (Repository repository = open(fork)) {
+            for (String prefix : List.of("refs/heads/", "", "refs/remotes/origin/")) {
+                Optional<String> commit = resolve(repository, prefix + name);
+                if (commit.isPresent()) {
+                    Ref ref = Repository.isValidRefName("refs/" + name) ? repository.findRef(prefix + name) : null;
+                    return new Pin(name, ref == null ? null : ref.getName(), commit.get());
+                }
+            }
+            throw unknown(name, repository.getRefDatabase().getRefs());
+        }
+    }
+
+    private Pin pinThere(String name) throws GitAPIException, IOException {
+        Map<String, Ref> refs =
+                configured(Git.lsRemoteRepository().setRemote(fork.location())).callAsMap();
+        for (String prefix : PREFIXES) {
+            Ref ref = refs.get(prefix + name);
+            if (ref != null && ref.getObjectId() != null) {
+                ObjectId commit = Objects.requireNonNullElse(ref.getPeeledObjectId(), ref.getObjectId());
+                return new Pin(name, prefix + name, commit.name());
+            }
+        }
+        // A short id, or something like main~2, means nothing without the history.
+        if (name.matches("\\p{XDigit}{4,39}|.+[~^].*")) {
+            try (Git git =
+                    Git.init().setBare(true).setDirectory(mirror.toFile()).call()) {
+                configured(git.fetch().setRemote(fork.location()))
+                        .setRefSpecs("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+                        .setRemoveDeletedRefs(true)
+                        .call();
+                // The mirror's own HEAD is not the fork's.
+                Ref head = refs.get("HEAD");
+                String meant = head == null || head.getObjectId() == null
+                        ? name
+                        : name.replaceFirst("^HEAD(?=[~^])", head.getObjectId().name());
+                Optional<String> commit = resolve(git.getRepository(), meant);
+                return new Pin(name, null, commit.orElseThrow(() -> unknown(name, refs.values())));
+            }
+        }
+        throw unknown(name, refs.values());
+    }
+
+    private Optional<String> resolve(Repository repository, String name) throws IOException {
+        try {
+            return Optional.ofNullable(repository.resolve(name + "^{commit}")).map(ObjectId::name);
+        } catch (AmbiguousObjectException e) {
+            throw new BadUsage("'" + name + "' is the start of several ids in " + fork + "; give more of it");
+        } catch (RevisionSyntaxException | MissingObjectException | IncorrectObjectTypeException e) {
+            return Optional.empty();
+        }
+    }
+
+    private <C extends TransportCommand<C, ?>> C configured(C command) {
+        command.setTimeout(TIMEOUT_SECONDS);
+        command.setCredentialsProvider(new CredentialHelper());
+        command.setTransportConfigCallback(transport -> {
+            if (transport instanceof SshTransport ssh) {
+                ssh.setSshSessionFactory(new SystemSsh(sshConfig));
+            }
+        });
+        return command;
+    }
+
+    private BadUsage unknown(String name, Collection<Ref> refs) {
+        List<String> names = refs.stream()
+                .map(Ref::getName)
+                .filter(ref -> ref.startsWith("refs/heads/") || ref.startsWith("refs/tags/"))
+                .map(Repository::shortenRefName)
+                .sorted()
+                .toList();
+        return new BadUsage(fork + " has no branch, tag or commit '" + name + "'" + NearMiss.hint(name, names));
+    }
+}

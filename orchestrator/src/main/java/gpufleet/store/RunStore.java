@@ -1,0 +1,137 @@
+package gpufleet.store;
+
+import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.agent.protocol.Json;
+import gpufleet.model.BadUsage;
+import gpufleet.model.NearMiss;
+import gpufleet.model.Past;
+import gpufleet.model.Plan;
+import gpufleet.model.ServerState;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.time.ZoneOffset;
+import java.time.ZonedDateTime;
+import java.time.format.DateTimeFormatter;
+import java.util.Comparator;
+import java.util.List;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** The folder .gpufleet beside a configuration file. */
+public final class RunStore {
+    private static final Logger LOG = LoggerFactory.getLogger(RunStore.class);
+    private static final int RADIX = 36;
+
+    private final Path root;
+
+    public RunStore(Path conf) {
+        this.root = conf.toAbsolutePath().normalize().resolveSibling(".gpufleet");
+    }
+
+    /** Sorts by time, to the millisecond, and is unlikely to be another controller's. */
+    public static String newId() {
+        ZonedDateTime now = ZonedDateTime.now(ZoneOffset.UTC);
+        int pair = RADIX * RADIX;
+        int tail =
+                now.getNano() / 1_000_000 * pair + ThreadLocalRandom.current().nextInt(pair);
+        return now.format(DateTimeFormatter.ofPattern("yyyyMMdd-HHmmss-"))
+                + Integer.toString(pair * pair + tail, RADIX).substring(1);
+    }
+
+    public RunRecord create(Plan plan) throws IOException {
+        return RunRecord.create(prepared().resolve("runs").resolve(plan.run()), plan);
+    }
+
+    /** @param id a run's id or the start of one, or null for the latest that built or tested */
+    public RunRecord open(@Nullable String id) throws IOException {
+        List<String> ids = ids();
+        if (id == null) {
+            for (String candidate : ids) {
+                RunRecord run = record(candidate);
+                if (run.plan().goal() != Goal.LIST) {
+                    return run;
+                }
+            }
+            throw new BadUsage("no run is recorded in " + root);
+        }
+        List<String> meant = ids.stream().filter(known -> known.startsWith(id)).toList();
+        if (meant.size() != 1) {
+            String count = meant.isEmpty() ? "no run" : "more than one run";
+            throw new BadUsage(count + " in " + root + " is called '" + id + "'"
+                    + NearMiss.hint(id, meant.isEmpty() ? ids : meant));
+        }
+        return record(meant.get(0));
+    }
+
+    public Path mirror() {
+        return root.resolve("fork.git");
+    }
+
+    /** If the summary is missing or damaged, it is made again from the runs. */
+    public Past past() throws IOException {
+        try {
+            return Json.read(pastFile(), Past.class);
+        } catch (IOException unreadable) {
+            Past past = Past.NOTHING;
+            for (String id : ids().stream().sorted().toList()) {
+                past = withRun(past, id);
+            }
+            return past;
+        }
+    }
+
+    public void learn(List<ServerState> states) throws IOException {
+        Past past = past();
+        for (ServerState state : states) {
+            past = past.with(state);
+        }
+        Json.write(pastFile(), past);
+    }
+
+    private Past withRun(Past earlier, String id) {
+        Past past = earlier;
+        try {
+            for (ServerRecord server : record(id).servers()) {
+                past = past.with(server.state());
+            }
+        } catch (IOException e) {
+            LOG.debug("run {} adds nothing to what is known of the servers", id, e);
+        }
+        return past;
+    }
+
+    private Path pastFile() {
+        return root.resolve("past.json");
+    }
+
+    private RunRecord record(String id) throws IOException {
+        return RunRecord.open(root.resolve("runs").resolve(id));
+    }
+
+    /** Newest first. */
+    private List<String> ids() throws IOException {
+        if (!Files.isDirectory(root.resolve("runs"))) {
+            return List.of();
+        }
+        try (Stream<Path> folders = Files.list(root.resolve("runs"))) {
+            return folders.filter(RunRecord::isRecorded)
+                    .map(folder -> String.valueOf(folder.getFileName()))
+                    .sorted(Comparator.reverseOrder())
+                    .toList();
+        }
+    }
+
+    /** Private, since plans hold SETUP and FORK as typed; and ignored, since it often lies in a checkout. */
+    private Path prepared() throws IOException {
+        if (!Files.exists(root.resolve(".gitignore"))) {
+            Files.setPosixFilePermissions(Files.createDirectories(root), PosixFilePermissions.fromString("rwx------"));
+            Files.writeString(root.resolve(".gitignore"), "*\n");
+        }
+        return root;
+    }
+}

@@ -1,0 +1,152 @@
+package gpufleet.store;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import gpufleet.agent.protocol.Event;
+import gpufleet.agent.protocol.JobFiles;
+import gpufleet.agent.protocol.JournalFormat;
+import gpufleet.agent.protocol.Json;
+import gpufleet.agent.protocol.Status;
+import gpufleet.model.Contact;
+import gpufleet.model.Plan.Assignment;
+import gpufleet.model.ServerState;
+import java.io.BufferedInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.io.RandomAccessFile;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.util.Optional;
+import java.util.function.Consumer;
+
+/**
+ * The local copy of one server's journal, and its state. The copy has the server's bytes at the server's offsets, so a
+ * copy that was cut or damaged is simply read again from its last good line, and two controllers that write it at once
+ * write the same thing.
+ */
+public final class ServerRecord {
+    private static final int LONGEST_LINE = 128 << 20;
+
+    private final Path folder;
+    private final ServerState state;
+    private long offset;
+
+    ServerRecord(Path folder, Assignment assignment) throws IOException {
+        this.folder = folder;
+        this.state = new ServerState(assignment);
+        if (Files.exists(contactFile())) {
+            state.setContact(Json.read(contactFile(), Contact.class));
+        }
+        if (Files.exists(journalFile())) {
+            replay();
+        }
+    }
+
+    public ServerState state() {
+        return state;
+    }
+
+    /** Where the server's journal is to be read on from. */
+    public synchronized long offset() {
+        return offset;
+    }
+
+    /** Takes the server's journal from {@link #offset} on. Once it is closed, late bytes are dropped. */
+    public OutputStream appender(Consumer<Event> listener) throws IOException {
+        return new Appender(listener);
+    }
+
+    public void record(Contact contact) throws IOException {
+        state.setContact(contact);
+        Files.createDirectories(folder);
+        Json.write(contactFile(), contact);
+    }
+
+    public Path log(int number) {
+        return folder.resolve(JobFiles.log(number));
+    }
+
+    public void keepLog(int number, byte[] content) throws IOException {
+        Path draft = Files.createTempFile(Files.createDirectories(folder.resolve(JobFiles.LOGS)), "part", "");
+        Files.move(Files.write(draft, content), log(number), StandardCopyOption.ATOMIC_MOVE);
+    }
+
+    private void replay() throws IOException {
+        try (InputStream in = new BufferedInputStream(Files.newInputStream(journalFile()))) {
+            ByteArrayOutputStream line = new ByteArrayOutputStream();
+            for (int b = in.read(); b >= 0 && line.size() < LONGEST_LINE; b = in.read()) {
+                line.write(b);
+                if (b == '\n') {
+                    Optional<Event> event = JournalFormat.parse(line.toString(UTF_8));
+                    if (event.isEmpty()) {
+                        return;
+                    }
+                    state.apply(event.get());
+                    offset += line.size();
+                    line.reset();
+                }
+            }
+        }
+    }
+
+    private Path journalFile() {
+        return folder.resolve(JobFiles.JOURNAL);
+    }
+
+    private Path contactFile() {
+        return folder.resolve("contact.json");
+    }
+
+    private final class Appender extends OutputStream {
+        private final Consumer<Event> listener;
+        private final RandomAccessFile file;
+        private final ByteArrayOutputStream line = new ByteArrayOutputStream();
+        private boolean closed;
+
+        Appender(Consumer<Event> listener) throws IOException {
+            this.listener = listener;
+            Files.createDirectories(folder);
+            this.file = new RandomAccessFile(journalFile().toFile(), "rw");
+        }
+
+        @Override
+        public void write(int b) throws IOException {
+            write(new byte[] {(byte) b}, 0, 1);
+        }
+
+        @Override
+        public void write(byte[] bytes, int from, int length) throws IOException {
+            synchronized (ServerRecord.this) {
+                for (int i = from; i < from + length && !closed; i++) {
+                    line.write(bytes[i]);
+                    if (bytes[i] == '\n' || line.size() >= LONGEST_LINE) {
+                        accept();
+                    }
+                }
+            }
+        }
+
+        /** A line that is damaged on the server itself is passed over, and the run cannot be green. */
+        private void accept() throws IOException {
+            file.seek(offset);
+            file.write(line.toByteArray());
+            offset += line.size();
+            Event event = JournalFormat.parse(line.toString(UTF_8))
+                    .orElse(new Event.Fault(Status.AGENT_FAILED, "a line of its journal is damaged", null));
+            line.reset();
+            state.apply(event);
+            listener.accept(event);
+        }
+
+        @Override
+        public void close() throws IOException {
+            synchronized (ServerRecord.this) {
+                closed = true;
+                file.close();
+            }
+        }
+    }
+}
