@@ -130,7 +130,7 @@
         <artifactId>maven-failsafe-plugin</artifactId>
         <configuration>
           <systemPropertyVariables>
-            <gpufleet.root>${project.parent.basedir}</gpufleet.root>
+            <gpufleet.root>${project.basedir}/..</gpufleet.root>
           </systemPropertyVariables>
           <properties>
             <!-- Most of an end-to-end test is waiting for other processes. -->

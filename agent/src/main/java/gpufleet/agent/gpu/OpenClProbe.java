@@ -61,7 +61,8 @@ final class OpenClProbe implements GpuProbe {
         }
         Hardware processor = Hardware.of(Presence.CPU_ONLY, cpus);
         return output.contains("has-gpu")
-                ? Hardware.broken("it has a GPU, but OpenCL offers only the CPU: " + processor.detail())
+                ? Hardware.broken("it has a GPU, but OpenCL offers only the CPU (" + processor.detail()
+                        + "); register the GPU's driver, or export OCL_ICD_FILENAMES in SETUP")
                 : processor;
     }
 

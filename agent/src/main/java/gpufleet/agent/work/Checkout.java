@@ -129,10 +129,17 @@ final class Checkout {
     }
 
     private void keepStrayCommits(String head) throws IOException {
-        if (git.run("for-each-ref", "--count=1", "--contains", head)
-                .orFail()
-                .out()
-                .isEmpty()) {
+        // A stash does not count: it is there to be dropped.
+        Git.Reply holders = git.run(
+                "for-each-ref",
+                "--count=1",
+                "--contains",
+                head,
+                "refs/heads",
+                "refs/tags",
+                "refs/remotes",
+                "refs/gpufleet");
+        if (holders.orFail().out().isEmpty()) {
             String branch = "gpufleet-kept-" + run;
             git.run("branch", branch, head).orFail();
             journal.notice("commits on no branch in " + root + " were kept as the branch " + branch);

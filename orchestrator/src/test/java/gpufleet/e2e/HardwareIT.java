@@ -1,0 +1,85 @@
+package gpufleet.e2e;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Backends and cards. A script that prints a real H100's answers stands in for nvidia-smi. */
+class HardwareIT {
+    @RegisterExtension
+    final Sandbox box = new Sandbox();
+
+    private static final String TWO_CARDS = """
+            echo '0, GPU-aaaa0000-2222-3333-4444-555555555555, 81559, NVIDIA H100 80GB HBM3'
+            echo '1, GPU-bbbb0000-2222-3333-4444-555555555555, [N/A], NVIDIA H100 80GB HBM3'""";
+
+    /** Hides any real card of this machine from the probe. */
+    private static final String NO_TOOL = "SETUP=command() { [ \"$2\" != nvidia-smi ] && builtin command \"$@\"; }";
+
+    @BeforeEach
+    void project() throws Exception {
+        box.recipe("""
+                backends.cuda.needs = nvidia
+                suites.s { runner = command, list = "seq 4", command = \"""
+                  card=${CUDA_VISIBLE_DEVICES-none}; echo "$GPUFLEET_BACKEND ${card:0:8}" >> $MARKS/cards
+                  [ $GPUFLEET_BACKEND = cpu ] || { mkdir $MARKS/$card && sleep 0.3 && rmdir $MARKS/$card; }
+                \""" }
+                """);
+        box.conf("BACKENDS=cpu cuda", "JOBS=4");
+    }
+
+    @Test
+    void eachUnitHasACardToItself() throws Exception {
+        box.program("nvidia-smi", TWO_CARDS);
+
+        box.report(0, "run");
+
+        assertThat(box.lines("cards")).containsOnly("cpu none", "cuda GPU-aaaa", "cuda GPU-bbbb");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"GPUS=1", "GPUS=GPU-bbbb", "SETUP=export CUDA_VISIBLE_DEVICES=1"})
+    void onlyTheAllowedCardIsUsed(String setting) throws Exception {
+        box.program("nvidia-smi", TWO_CARDS);
+        box.conf("BACKENDS=cuda", setting);
+
+        box.report(0, "run");
+
+        assertThat(box.lines("cards")).containsOnly("cuda GPU-bbbb");
+    }
+
+    @Test
+    void aBrokenDriverIsAFaultAndTheOtherBackendsRun() throws Exception {
+        box.program("nvidia-smi", "echo 'Failed to initialize NVML: Driver/library version mismatch'; exit 18");
+
+        Report report = box.report(3, "run");
+
+        assertThat(report.servers("status", "problems").get(0))
+                .startsWith("gpu_fault")
+                .contains("version mismatch");
+        assertThat(report.tests("backend", "outcome")).containsOnly("cpu passed");
+    }
+
+    @Test
+    void absenceIsFineOnlyIfTheBackendRanElsewhereAndWasNeverHere() throws Exception {
+        Programs.require("a machine without NVIDIA's driver", !Files.exists(Path.of("/dev/nvidiactl")));
+        box.program("nvidia-smi", TWO_CARDS);
+        Fleet fleet = new Fleet(box).with("gpu", "mac");
+        fleet.conf("gpu mac", "BACKENDS=cpu cuda", "[server mac]", NO_TOOL);
+        assertThat(box.gpufleet("run").exits(0).out()).containsPattern("mac +ok 4 passed +absent");
+        assertThat(box.gpufleet("run", "--server", "mac").exits(3).out()).contains("cuda ran nowhere");
+
+        fleet.conf("gpu mac", "BACKENDS=cpu cuda", "[server mac]", NO_TOOL, "BACKENDS=cpu cuda");
+        assertThat(box.gpufleet("run").exits(3).out()).contains("the server's section names it");
+
+        fleet.conf("gpu mac", "BACKENDS=cpu cuda", "[server gpu]", NO_TOOL);
+        Files.delete(box.lab.resolve(".gpufleet/past.json"));
+        assertThat(box.gpufleet("run").exits(3).out()).contains("GPU FAULT gpu", "an earlier run found the hardware");
+    }
+}

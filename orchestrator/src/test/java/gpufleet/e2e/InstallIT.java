@@ -1,0 +1,107 @@
+package gpufleet.e2e;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+
+/** The example, the templates, and the installed program. */
+class InstallIT {
+    @RegisterExtension
+    final Sandbox box = new Sandbox();
+
+    @Test
+    void theExampleRunsOnTheCpuAndOnRealOpenCl() throws Exception {
+        box.bash("cp -R " + Sandbox.PROJECT.resolve("docs/examples/saxpy") + "/. ../fork")
+                .exits(0);
+        box.fork.commit();
+        box.conf("RECIPE=../fork/gpufleet.conf");
+        assertThat(box.report(0, "run").tests("backend", "outcome")).hasSize(5).containsOnly("cpu passed");
+
+        Programs.require("cc");
+        Programs.require("PoCL", Files.exists(Path.of("/etc/OpenCL/vendors/pocl.icd")));
+        Programs.require("OpenCL's headers", Files.exists(Path.of("/usr/include/CL/cl.h")));
+        box.conf("RECIPE=../fork/gpufleet.conf", "BACKENDS=opencl");
+        assertThat(box.report(0, "run").tests("backend", "outcome")).hasSize(5).containsOnly("opencl passed");
+
+        box.bash("cd ../fork && sed 's/] + y/] - y/' opencl.c > wrong && mv wrong opencl.c")
+                .exits(0);
+        box.fork.commit();
+        assertThat(box.report(1, "run").outcomes()).contains("large failed");
+    }
+
+    @Test
+    void theTemplateIsNamedAsSuchAndNeverOverwritten() throws Exception {
+        box.gpufleet("generate-config").exits(0);
+        assertThat(box.gpufleet("run").exits(2).err()).contains("remoteTesting.conf:4", "unedited template");
+
+        Sandbox.write(box.lab.resolve("remoteTesting.conf"), "mine");
+        assertThat(box.gpufleet("generate-config", "--recipe", "command")
+                        .exits(2)
+                        .err())
+                .contains("--force");
+        assertThat(Sandbox.children(box.lab)).hasSize(1);
+        assertThat(box.lab.resolve("remoteTesting.conf")).hasContent("mine");
+    }
+
+    @Test
+    void theArchiveRunsTheStarterRecipeOutsideTheCheckout() throws Exception {
+        Path prefix = unpack();
+        Files.createSymbolicLink(box.bin.resolve("gpufleet"), prefix.resolve("bin/gpufleet"));
+        box.program("make", "echo \"make $*\" >> $MARKS/made");
+
+        String out = box.bash("cd ../fork && gpufleet generate-config --recipe command"
+                        + " && echo SERVERS=local >> remoteTesting.conf && gpufleet run")
+                .exits(0)
+                .out();
+
+        assertThat(out).contains("then: gpufleet run", "GREEN: 1 passed");
+        assertThat(box.lines("made")).containsExactly("make ", "make test");
+    }
+
+    @Test
+    void bashCompletesAndManRenders() throws Exception {
+        Path share = unpack().resolve("share");
+        assertThat(box.bash("source '" + share + "/bash-completion/completions/gpufleet'"
+                                + "; COMP_WORDS=(gpufleet run --no-b) COMP_CWORD=2 COMP_LINE='gpufleet run --no-b'"
+                                + "; _complete_gpufleet; echo \"${COMPREPLY[@]}\"")
+                        .exits(0)
+                        .out())
+                .isEqualTo("--no-build\n");
+
+        Programs.require("man");
+        assertThat(box.bash("man -M '" + share + "/man' gpufleet-run-all-servers")
+                        .exits(0)
+                        .out())
+                .contains("SYNOPSIS", "--detach");
+    }
+
+    @Test
+    void zshCompletes() throws Exception {
+        Path functions = unpack().resolve("share/zsh/site-functions");
+        Sandbox.write(
+                box.home.resolve(".zshrc"),
+                "fpath=('" + functions + "' $fpath); autoload compinit; compinit -u; PS1='ready> '\n");
+        String tmux = Programs.require("tmux") + " -f /dev/null -S " + box.root.resolve("tmux.sock") + " ";
+        box.bash(tmux + "new-session -d " + Programs.require("zsh")).exits(0);
+        try {
+            Sandbox.until(
+                    () -> box.bash(tmux + "capture-pane -p").exits(0).out().contains("ready>"));
+            box.bash(tmux + "send-keys 'gpufleet build-r' Tab '' --fu Tab").exits(0);
+
+            Sandbox.until(
+                    () -> box.bash(tmux + "capture-pane -p").exits(0).out().contains("build-remote --full"));
+        } finally {
+            box.bash(tmux + "kill-server").exit();
+        }
+    }
+
+    private Path unpack() throws Exception {
+        Path prefix = Files.createDirectory(box.root.resolve("my prefix"));
+        box.bash("tar -xzf " + Sandbox.JAR.getParent() + "/gpufleet-*.tar.gz --strip-components=1 -C '" + prefix + "'")
+                .exits(0);
+        return prefix;
+    }
+}

@@ -1,0 +1,139 @@
+package gpufleet.e2e;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+
+/** Runs that outlive their controller, their link or their agent. */
+class RecoveryIT {
+    @RegisterExtension
+    final Sandbox box = new Sandbox();
+
+    @BeforeEach
+    void project() throws Exception {
+        String note = "echo $GPUFLEET_SERVER $GPUFLEET_TEST >> $MARKS/ran; ";
+        box.checks(
+                "jobs = 1",
+                "a",
+                note + "true",
+                "b",
+                note + "echo $$ >> $MARKS/held; " + Sandbox.waitFor("go"),
+                "c",
+                note + "echo why; false");
+    }
+
+    @Test
+    void theServersFinishWithoutTheControllerAndAttachGivesItAll() throws Exception {
+        new Fleet(box).with("x", "y").conf("x y local");
+        Started controller = box.gpufleet("run");
+        Sandbox.until(() -> box.lines("held").size() == 3);
+        controller.process().destroyForcibly().waitFor();
+        Files.createFile(box.mark("go"));
+        Sandbox.until(() -> box.agents().isEmpty());
+        assertThat(box.lines("ran")).hasSize(9);
+        Files.delete(box.lab.resolve("remoteTesting.conf"));
+
+        Report report = box.report(1, "attach");
+
+        assertThat(report.outcomes()).hasSize(9).containsOnly("a passed", "b passed", "c failed");
+        assertThat(box.lines("ran")).hasSize(9).doesNotHaveDuplicates();
+        assertThat(Sandbox.children(box.latestRun().resolve("servers/x/logs"))).hasSize(1);
+    }
+
+    @Test
+    void aCutLocalJournalIsReadAgain() throws Exception {
+        Files.createFile(box.mark("go"));
+        Report whole = box.report(1, "run");
+        Path journal = box.latestRun().resolve("servers/local/journal.jsonl");
+        String text = Files.readString(journal);
+
+        for (int cut : List.of(0, text.length() / 2, text.length() - 1)) {
+            Files.writeString(journal, text.substring(0, cut));
+            assertThat(box.report(1, "attach")).isEqualTo(whole);
+        }
+        assertThat(box.lines("ran")).hasSize(3);
+    }
+
+    @Test
+    void aJobWhoseFolderIsGoneIsLostAndNotRunAgain() throws Exception {
+        Files.createFile(box.mark("go"));
+        box.gpufleet("run", "--detach").exits(0);
+        Sandbox.until(() -> box.lines("ran").size() == 3 && box.agents().isEmpty());
+        box.bash("rm -r ~/.gpufleet/jobs").exits(0);
+
+        assertThat(box.report(3, "attach").servers("status")).containsExactly("lost");
+        assertThat(box.lines("ran")).hasSize(3);
+    }
+
+    @Test
+    void detachStatusAndAttach() throws Exception {
+        assertThat(box.gpufleet("status").exits(2).err()).contains("no run is recorded");
+        Started detached = box.gpufleet("run", "--detach").exits(0);
+        String run = box.latestRun().getFileName().toString();
+        assertThat(detached.out()).contains("attach " + run);
+        box.pidIn("held");
+
+        assertThat(box.gpufleet("status").exits(3).out()).contains("testing cpu/checks", "1/3", "1 passed", "RUNNING");
+
+        Started first = box.gpufleet("attach", run);
+        Started second = box.gpufleet("attach");
+        Files.createFile(box.mark("go"));
+        first.exits(1);
+        second.exits(1);
+        assertThat(box.gpufleet("status", run).exits(1).out()).contains("3/3", "RED: 2 passed, 1 failed");
+        assertThat(box.gpufleet("cancel").exits(0).out()).contains("already ended", "RED");
+    }
+
+    @Test
+    void cancelStopsTheWorkAndKeepsWhatFinished() throws Exception {
+        new Fleet(box).with("x");
+        Started controller = box.gpufleet("run");
+        long held = box.pidIn("held");
+
+        box.gpufleet("cancel").exits(0);
+
+        assertThat(Sandbox.running(held)).isFalse();
+        controller.exits(130);
+        Report report = box.report(130, "attach");
+        assertThat(report.get("verdict")).isEqualTo("cancelled");
+        assertThat(report.outcomes()).containsExactly("a passed", "b not_run", "c not_run");
+    }
+
+    @Test
+    void aKilledAgentIsLostWithItsResultsKeptAndTheNextRunClearsUp() throws Exception {
+        Programs.require("setsid");
+        Started controller = box.gpufleet("run", "--json", "out.json");
+        long held = box.pidIn("held");
+
+        box.agents().forEach(ProcessHandle::destroyForcibly);
+
+        controller.exits(3);
+        Report report = Report.read(box.lab.resolve("out.json"));
+        assertThat(report.servers("status")).containsExactly("lost");
+        assertThat(report.outcomes()).containsExactly("a passed", "b not_run", "c not_run");
+        assertThat(Sandbox.running(held)).isTrue();
+        box.report(0, "run", "a");
+        assertThat(Sandbox.running(held)).isFalse();
+    }
+
+    @Test
+    void aCutLinkReconnects() throws Exception {
+        Fleet fleet = new Fleet(box).with("x");
+        Started controller = box.gpufleet("run", "--json", "out.json");
+        box.pidIn("held");
+
+        fleet.daemon("x").process().children().forEach(ProcessHandle::destroyForcibly);
+        Sandbox.until(() -> fleet.logins("x") == 2);
+        Files.createFile(box.mark("go"));
+
+        assertThat(controller.exits(1).out()).contains("reconnecting");
+        assertThat(Report.read(box.lab.resolve("out.json")).outcomes())
+                .containsExactly("a passed", "b passed", "c failed");
+        assertThat(box.lines("ran")).hasSize(3);
+    }
+}

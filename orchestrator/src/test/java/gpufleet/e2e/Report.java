@@ -1,0 +1,43 @@
+package gpufleet.e2e;
+
+import com.fasterxml.jackson.jr.ob.JSON;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+
+/** The JSON result, read as a user's program would read it. */
+record Report(Map<String, Object> json) {
+
+    static Report read(Path file) throws IOException {
+        return new Report(JSON.std.mapFrom(file.toFile()));
+    }
+
+    Object get(String field) {
+        return json.get(field);
+    }
+
+    /** The named fields of each test, with spaces between. */
+    List<String> tests(String... fields) {
+        return rows("tests", fields);
+    }
+
+    List<String> servers(String... fields) {
+        return rows("servers", fields);
+    }
+
+    List<String> outcomes() {
+        return tests("name", "outcome");
+    }
+
+    private List<String> rows(String list, String... fields) {
+        return ((List<?>) json.get(list))
+                .stream()
+                        .map(row -> String.join(
+                                " ",
+                                List.of(fields).stream()
+                                        .map(field -> String.valueOf(((Map<?, ?>) row).get(field)))
+                                        .toList()))
+                        .toList();
+    }
+}

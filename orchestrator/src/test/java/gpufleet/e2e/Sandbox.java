@@ -1,0 +1,196 @@
+package gpufleet.e2e;
+
+import static org.awaitility.Awaitility.await;
+
+import java.io.File;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.LinkOption;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.extension.AfterEachCallback;
+import org.junit.jupiter.api.extension.BeforeEachCallback;
+import org.junit.jupiter.api.extension.ExtensionContext;
+
+/** A user's world for one test: a home, a folder with a configuration, a fork, and the packaged jar. */
+final class Sandbox implements BeforeEachCallback, AfterEachCallback {
+    static final Path PROJECT = Path.of(System.getProperty("gpufleet.root")).normalize();
+    static final Path JAR = PROJECT.resolve("orchestrator/target/gpufleet.jar");
+    static final Path JAVA = Path.of(System.getProperty("java.home"), "bin", "java");
+
+    final Map<String, String> env = new HashMap<>();
+    Path root;
+    Path home;
+    Path lab;
+    Path bin;
+    Repo fork;
+
+    private final List<Process> processes = new ArrayList<>();
+
+    @Override
+    public void beforeEach(ExtensionContext context) throws Exception {
+        // Short, since sockets go below it.
+        root = Files.createTempDirectory(Path.of("/tmp"), "gf").toRealPath();
+        home = Files.createDirectory(root.resolve("home"));
+        lab = Files.createDirectory(root.resolve("lab"));
+        bin = Files.createDirectory(root.resolve("bin"));
+        write(home.resolve(".gitconfig"), "[user]\nname = Test\nemail = test@localhost\n");
+        env.put("HOME", home.toString());
+        env.put("PATH", bin + ":" + JAVA.getParent() + ":" + System.getenv("PATH"));
+        env.put("LANG", "C.UTF-8");
+        env.put("MARKS", Files.createDirectory(root.resolve("marks")).toString());
+        fork = Repo.create(this, root.resolve("fork"));
+        fork.write("README", "first\n").commit();
+    }
+
+    @Override
+    public void afterEach(ExtensionContext context) throws Exception {
+        for (ProcessHandle agent : agents()) {
+            agent.destroy();
+            until(() -> !running(agent.pid()));
+        }
+        for (Process process : processes) {
+            process.descendants().forEach(ProcessHandle::destroyForcibly);
+            process.destroyForcibly().waitFor();
+        }
+        try (Stream<Path> files = Files.walk(root)) {
+            files.sorted(Comparator.reverseOrder()).map(Path::toFile).forEach(File::delete);
+        }
+    }
+
+    /** A configuration for {@code local}; later lines replace earlier ones. */
+    void conf(String... lines) throws IOException {
+        String usual = "SERVERS=local\nFORK=" + fork.dir() + "\nBRANCH=main\nBACKENDS=cpu\nREMOTE_PATH=work\n";
+        write(lab.resolve("remoteTesting.conf"), usual + "RECIPE=recipe.conf\n" + String.join("\n", lines) + "\n");
+    }
+
+    void recipe(String text) throws IOException {
+        write(lab.resolve("recipe.conf"), "backends.cpu.needs = none\n" + text);
+        if (!Files.exists(lab.resolve("remoteTesting.conf"))) {
+            conf();
+        }
+    }
+
+    /** A suite called checks, with one test for each pair of a name and its script. */
+    void checks(String suiteKeys, String... namesAndScripts) throws Exception {
+        for (int i = 0; i < namesAndScripts.length; i += 2) {
+            fork.write("checks/" + namesAndScripts[i], namesAndScripts[i + 1] + "\n");
+        }
+        fork.commit();
+        recipe("suites.checks { runner = command, list = \"ls checks\"\n"
+                + "command = \"bash \\\"checks/$GPUFLEET_TEST\\\"\"\n" + suiteKeys + "\n}\n");
+    }
+
+    void program(String name, String script) throws IOException {
+        write(bin.resolve(name), "#!/usr/bin/env bash\n" + script + "\n")
+                .toFile()
+                .setExecutable(true);
+    }
+
+    Started gpufleet(String... args) throws IOException {
+        List<String> words =
+                new ArrayList<>(List.of(JAVA.toString(), "-XX:TieredStopAtLevel=1", "-jar", JAR.toString()));
+        words.addAll(List.of(args));
+        return start(words);
+    }
+
+    /** Runs a command that reports, checks its exit code, and reads its JSON. */
+    Report report(int exit, String command, String... args) throws Exception {
+        List<String> words = new ArrayList<>(List.of(command, "--json", "out.json"));
+        words.addAll(List.of(args));
+        gpufleet(words.toArray(String[]::new)).exits(exit);
+        return Report.read(lab.resolve("out.json"));
+    }
+
+    Started bash(String script) throws IOException {
+        return start(List.of("bash", "-c", script));
+    }
+
+    Started start(List<String> words) throws IOException {
+        Path out = Files.createTempFile(root, "out", "");
+        Path err = Files.createTempFile(root, "err", "");
+        ProcessBuilder builder = new ProcessBuilder(words).directory(lab.toFile());
+        builder.environment().clear();
+        builder.environment().putAll(env);
+        Process process = builder.redirectInput(new File("/dev/null"))
+                .redirectOutput(out.toFile())
+                .redirectError(err.toFile())
+                .start();
+        processes.add(process);
+        return new Started(process, out, err);
+    }
+
+    /** A file in the folder that every command knows as $MARKS. */
+    Path mark(String name) {
+        return root.resolve("marks").resolve(name);
+    }
+
+    List<String> lines(String mark) throws IOException {
+        return Files.exists(mark(mark)) ? Files.readAllLines(mark(mark)) : List.of();
+    }
+
+    /** The process id that a test's script writes to the mark. */
+    long pidIn(String mark) throws IOException {
+        until(() -> !lines(mark).isEmpty());
+        return Long.parseLong(lines(mark).get(0));
+    }
+
+    /** The agents that run for any of this sandbox's servers, by the ids in their claims. */
+    List<ProcessHandle> agents() throws IOException {
+        List<ProcessHandle> agents = new ArrayList<>();
+        for (Path server : children(root)) {
+            for (Path job : children(server.resolve(".gpufleet/jobs"))) {
+                if (Files.exists(job.resolve("claim"), LinkOption.NOFOLLOW_LINKS)) {
+                    ProcessHandle.of(Long.parseLong(
+                                    Files.readSymbolicLink(job.resolve("claim")).toString()))
+                            .filter(p -> p.info().commandLine().orElse("").contains(job.toString()))
+                            .ifPresent(agents::add);
+                }
+            }
+        }
+        return agents;
+    }
+
+    Path latestRun() throws IOException {
+        List<Path> runs = children(lab.resolve(".gpufleet/runs"));
+        return runs.get(runs.size() - 1);
+    }
+
+    static List<Path> children(Path folder) throws IOException {
+        if (!Files.isDirectory(folder)) {
+            return List.of();
+        }
+        try (Stream<Path> files = Files.list(folder)) {
+            return files.sorted().toList();
+        }
+    }
+
+    /** A zombie has no command. */
+    static boolean running(long pid) {
+        return ProcessHandle.of(pid).flatMap(p -> p.info().command()).isPresent();
+    }
+
+    static void until(Callable<Boolean> condition) {
+        await().atMost(Duration.ofSeconds(90))
+                .pollInterval(Duration.ofMillis(50))
+                .until(condition);
+    }
+
+    /** Shell that waits, for a bounded time, until the test creates the mark. */
+    static String waitFor(String mark) {
+        return "for i in $(seq 1200); do [ -e \"$MARKS/" + mark + "\" ] && break; sleep 0.1; done; [ -e \"$MARKS/"
+                + mark + "\" ]";
+    }
+
+    static Path write(Path file, String text) throws IOException {
+        Files.createDirectories(file.getParent());
+        return Files.writeString(file, text);
+    }
+}

@@ -1,0 +1,138 @@
+package gpufleet.model;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import gpufleet.agent.protocol.Event;
+import gpufleet.agent.protocol.Event.Presence;
+import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.agent.protocol.JournalFormat;
+import gpufleet.agent.protocol.Outcome;
+import gpufleet.config.LabReader;
+import gpufleet.plan.Planner;
+import gpufleet.plan.Request;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class VerdictTest {
+    private static final List<String> GREEN = List.of("""
+            {"Started":{"format":1,"at":0,"checkout":"/w"}}
+            {"CheckedOut":{"commit":"c1"}}
+            {"Probed":{"needs":"opencl","presence":"present","detail":"a GPU"}}
+            {"Listed":{"backend":"cl","suite":"s","units":[{"name":"U","tests":["a","b"]}],"matched":[],"leftOut":0}}
+            {"Tested":{"at":2000,"backend":"cl","suite":"s","name":"a","outcome":"passed","attempts":1,"seconds":1,"message":""}}
+            {"Tested":{"at":4000,"backend":"cl","suite":"s","name":"b","outcome":"passed","attempts":1,"seconds":1,"message":""}}
+            {"Ended":{"at":9000,"cancelled":false}}
+            """.split("\n"));
+
+    private Planner planner;
+    private Past past = Past.NOTHING;
+    private Pin pin = new Pin("main", null, "c1");
+
+    @BeforeEach
+    void lab(@TempDir Path folder) throws IOException {
+        Files.writeString(
+                folder.resolve("r"), "backends.cl.needs = opencl\nsuites.s { runner = command, command = x }");
+        String conf = "SERVERS=one two\nFORK=.\nBRANCH=main\nBACKENDS=cl\nREMOTE_PATH=w\nRECIPE=r\n";
+        planner = new Planner(
+                LabReader.read(Files.writeString(folder.resolve("conf"), conf), w -> {}),
+                new Request(Goal.TEST, List.of(), List.of(), List.of(), List.of(), List.of(), false, null, null));
+    }
+
+    @ParameterizedTest
+    @CsvSource(textBlock = """
+            PASSED, PASSED, GREEN
+            FLAKY, SKIPPED, GREEN
+            PASSED, UNSUPPORTED, GREEN
+            PASSED, XFAIL, GREEN
+            SKIPPED, XFAIL, INCOMPLETE
+            PASSED, NOT_RUN, INCOMPLETE
+            PASSED, FAILED, RED
+            PASSED, CRASHED, RED
+            NOT_RUN, TIMEOUT, RED
+            """)
+    void outcomesDecide(Outcome a, Outcome b, Verdict verdict) {
+        List<String> journal = new ArrayList<>(GREEN);
+        journal.set(4, GREEN.get(4).replace("passed", a.toString()));
+        journal.set(5, GREEN.get(5).replace("passed", b.toString()));
+
+        assertThat(verdict(journal)).isEqualTo(verdict);
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {1, 3, 4, 5, 6})
+    void aJournalThatLacksAFactIsNotGreen(int line) {
+        List<String> journal = new ArrayList<>(GREEN);
+        journal.remove(line);
+
+        assertThat(verdict(journal)).isEqualTo(Verdict.INCOMPLETE);
+    }
+
+    @Test
+    void aLaterPassDoesNotHideAFailure() {
+        List<String> journal = new ArrayList<>(GREEN);
+        journal.add(4, GREEN.get(4).replace("passed", "failed"));
+
+        assertThat(verdict(journal)).isEqualTo(Verdict.RED);
+    }
+
+    @Test
+    void everyServerMustBeAtOneCommit() {
+        assertThat(verdict(replaced("c1", "c2"))).isEqualTo(Verdict.INCOMPLETE);
+        pin = null;
+        assertThat(verdict(GREEN)).isEqualTo(Verdict.GREEN);
+        assertThat(verdict(replaced("c1", "c2"))).isEqualTo(Verdict.INCOMPLETE);
+    }
+
+    @Test
+    void openClOnTheCpuCountsOnlyWhereThereNeverWasAGpu() {
+        List<String> onCpu = replaced("present", Presence.CPU_ONLY.toString());
+        assertThat(verdict(onCpu)).isEqualTo(Verdict.GREEN);
+
+        past = past.with(state(planner.plan("r", pin, past), 1, GREEN))
+                .with(state(planner.plan("r", pin, past), 1, onCpu));
+        assertThat(verdict(onCpu)).isEqualTo(Verdict.INCOMPLETE);
+    }
+
+    @Test
+    void timeLeftFollowsThePaceSoFar() {
+        List<String> halfway = new ArrayList<>(GREEN.subList(0, 5));
+        halfway.add(4, "{\"Entered\":{\"at\":-98000,\"phase\":\"test\",\"detail\":\"cl/s\"}}");
+        ServerState state = state(planner.plan("r", pin, past), 0, halfway);
+
+        Forecast forecast = Forecast.of(state, new Past.OfServer(Map.of(), Map.of(), Map.of()));
+
+        assertThat(List.of(forecast.done(), forecast.total())).containsExactly(1, 2);
+        assertThat(forecast.secondsLeft()).isBetween(70.0, 100.0);
+    }
+
+    private static List<String> replaced(String from, String to) {
+        return GREEN.stream().map(line -> line.replace(from, to)).toList();
+    }
+
+    /** Of a green server beside one with this journal. */
+    private Verdict verdict(List<String> journal) {
+        Plan plan = planner.plan("r", pin, past);
+        return RunResult.of(plan, List.of(state(plan, 0, GREEN), state(plan, 1, journal)))
+                .verdict();
+    }
+
+    private static ServerState state(Plan plan, int server, List<String> journal) {
+        ServerState state = new ServerState(plan.servers().get(server));
+        journal.stream()
+                .map(JournalFormat::parse)
+                .<Event>map(Optional::orElseThrow)
+                .forEach(state::apply);
+        return state;
+    }
+}

@@ -1,0 +1,67 @@
+package gpufleet.store;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import com.fasterxml.jackson.jr.ob.JSON;
+import gpufleet.agent.protocol.Json;
+import gpufleet.model.Past;
+import gpufleet.report.JsonReport;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+
+class StoredFormatTest {
+
+    @Test
+    void aRunOfFormat1GivesAllThatItGaveThen() throws IOException {
+        try (Sample sample = new Sample()) {
+            ByteArrayOutputStream now = new ByteArrayOutputStream();
+            JsonReport.write(sample.store.open(null).result(), now);
+
+            assertHolds(
+                    JSON.std.anyFrom(now.toByteArray()),
+                    JSON.std.anyFrom(Sample.ORIGINAL.resolve("result.json").toFile()));
+        }
+    }
+
+    @Test
+    void thePastOfFormat1OpensAndCanBeMadeAgain() throws IOException {
+        try (Sample sample = new Sample()) {
+            Path file = sample.root.resolve(".gpufleet/past.json");
+            Past stored = Json.read(file, Past.class);
+            assertThat(stored.of("local").suites().get("cpu/checks").tests()).isEqualTo(5);
+
+            Files.writeString(file, "{\"form");
+            assertThat(sample.store.past()).isEqualTo(stored);
+        }
+    }
+
+    @Test
+    void aNewerFormatIsRefusedByName() throws IOException {
+        try (Sample sample = new Sample()) {
+            Path plan = sample.store.open(null).folder().resolve("plan.json");
+            Files.writeString(plan, Files.readString(plan).replace("\"format\":1", "\"format\":2"));
+
+            assertThatThrownBy(() -> sample.store.open(null)).hasMessageContaining("a newer gpufleet");
+        }
+    }
+
+    /** Fields may be added; none may go or change. */
+    private static void assertHolds(Object now, Object then) {
+        if (then instanceof Map<?, ?> fields) {
+            fields.forEach((name, value) -> assertHolds(((Map<?, ?>) now).get(name), value));
+        } else if (then instanceof List<?> items) {
+            assertThat((List<?>) now).hasSameSizeAs(items);
+            for (int i = 0; i < items.size(); i++) {
+                assertHolds(((List<?>) now).get(i), items.get(i));
+            }
+        } else {
+            assertThat(now).isEqualTo(then);
+        }
+    }
+}

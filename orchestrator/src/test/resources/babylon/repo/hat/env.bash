@@ -1,0 +1,2 @@
+[ -f env.bash ] || return 1
+export BABYLON_JDK=$PWD/../build/jdk
