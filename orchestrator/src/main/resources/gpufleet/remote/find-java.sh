@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2034,SC2154
 # Defines find_java, which sets java to a Java 17 or later. Given: checkout, java_setting, setup.
 
 usable_java() {
