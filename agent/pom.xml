@@ -21,6 +21,18 @@
       <artifactId>jackson-jr-objects</artifactId>
       <version>2.21.4</version>
     </dependency>
+    <!-- The junit runner finds these on the class path under test. -->
+    <dependency>
+      <groupId>junit</groupId>
+      <artifactId>junit</artifactId>
+      <version>4.13.2</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.junit.platform</groupId>
+      <artifactId>junit-platform-launcher</artifactId>
+      <scope>provided</scope>
+    </dependency>
   </dependencies>
 
   <build>

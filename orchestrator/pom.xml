@@ -63,6 +63,18 @@
       <version>1.15.0</version>
     </dependency>
     <dependency>
+      <!-- This and the launcher make the class paths on which the junit runner is tested. -->
+      <groupId>junit</groupId>
+      <artifactId>junit</artifactId>
+      <version>4.13.2</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.junit.platform</groupId>
+      <artifactId>junit-platform-launcher</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
       <groupId>org.apache.sshd</groupId>
       <artifactId>sshd-core</artifactId>
       <version>2.20.1</version>
@@ -131,6 +143,7 @@
         <configuration>
           <systemPropertyVariables>
             <gpufleet.root>${project.basedir}/..</gpufleet.root>
+            <gpufleet.repository>${settings.localRepository}</gpufleet.repository>
           </systemPropertyVariables>
           <properties>
             <!-- Most of an end-to-end test is waiting for other processes. -->
@@ -175,6 +188,30 @@
       </dependencies>
       <build>
         <plugins>
+          <plugin>
+            <artifactId>maven-clean-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>drop-old-archive</id>
+                <phase>initialize</phase>
+                <goals>
+                  <goal>clean</goal>
+                </goals>
+                <configuration>
+                  <excludeDefaultDirectories>true</excludeDefaultDirectories>
+                  <filesets>
+                    <fileset>
+                      <directory>${project.build.directory}</directory>
+                      <includes>
+                        <include>*.tar.gz</include>
+                        <include>man*/**</include>
+                      </includes>
+                    </fileset>
+                  </filesets>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
           <plugin>
             <groupId>org.codehaus.mojo</groupId>
             <artifactId>exec-maven-plugin</artifactId>

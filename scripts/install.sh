@@ -17,7 +17,6 @@ prefix=$(CDPATH='' cd "$prefix" && pwd)
 
 CDPATH='' cd "$(dirname "$0")/.."
 echo "Building gpufleet..."
-rm -f orchestrator/target/gpufleet-*.tar.gz
 mvn --batch-mode --quiet -Djansi.noreset=true -Dmaven.test.skip package
 
 # Folders of the prefix that exist keep their owner and mode.

@@ -4,6 +4,7 @@ import gpufleet.agent.protocol.Status;
 import gpufleet.model.RunResult;
 import gpufleet.model.ServerState;
 import gpufleet.model.Verdict;
+import gpufleet.report.ActionsLog;
 import gpufleet.report.PlanText;
 import gpufleet.report.Progress;
 import gpufleet.report.Screen;
@@ -31,9 +32,14 @@ final class Attendance {
 
     /** Follows the run to its end, reports it, and returns the exit code. */
     int finish(ReportFiles files) throws IOException {
-        drive(Errand.FINISH);
-        workspace.summary(run, screen).print();
+        ActionsLog actions = ActionsLog.open(screen.out());
+        try (actions) {
+            drive(Errand.FINISH);
+            actions.endFold();
+            workspace.summary(run, screen).print();
+        }
         RunResult result = run.result();
+        actions.annotate(result);
         files.write(result);
         return exit(result);
     }

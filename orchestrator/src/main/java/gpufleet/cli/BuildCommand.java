@@ -3,6 +3,7 @@ package gpufleet.cli;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.model.BadUsage;
 import gpufleet.model.Plan;
+import gpufleet.plan.Manner;
 import gpufleet.plan.Request;
 import gpufleet.report.Screen;
 import java.io.IOException;
@@ -40,8 +41,17 @@ final class BuildCommand implements Callable<Integer> {
             throw new BadUsage("--full runs every step, so it cannot go with --step");
         }
         Request request = new Request(
-                Goal.BUILD, targets.servers, targets.backends, List.of(), List.of(), steps, full, null, null);
-        Plan plan = targets.plan(workspace, request, false);
+                Goal.BUILD,
+                targets.servers,
+                targets.backends,
+                List.of(),
+                List.of(),
+                List.of(),
+                false,
+                steps,
+                full,
+                Manner.USUAL);
+        Plan plan = targets.plan(workspace, request, new TestChoice());
         if (targets.dryRun) {
             return 0;
         }

@@ -17,7 +17,7 @@ final class GenerateConfigCommand implements Callable<Integer> {
     @Option(
             names = "--recipe",
             paramLabel = "NAME",
-            description = "'hat' (the default) for HAT, or 'command' for a project of your own.")
+            description = "hat (the default), cmake, maven, pytest, julia, or command for anything else.")
     private String recipe = Templates.DEFAULT;
 
     @Option(names = "--force", description = "Replace files that exist.")

@@ -4,13 +4,12 @@ import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.model.Plan;
 import gpufleet.model.ServerState;
 import gpufleet.model.SuiteState;
-import gpufleet.plan.Request;
+import gpufleet.plan.Manner;
 import gpufleet.report.Screen;
 import gpufleet.report.Text;
 import gpufleet.run.Errand;
 import gpufleet.store.RunRecord;
 import java.io.IOException;
-import java.util.List;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -33,17 +32,7 @@ final class ListCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException {
-        Request request = new Request(
-                Goal.LIST,
-                targets.servers,
-                targets.backends,
-                choice.suites,
-                choice.tests,
-                List.of(),
-                false,
-                null,
-                null);
-        Plan plan = targets.plan(workspace, request, choice.noBuild);
+        Plan plan = targets.plan(workspace, choice.request(Goal.LIST, targets, Manner.USUAL), choice);
         if (targets.dryRun) {
             return 0;
         }

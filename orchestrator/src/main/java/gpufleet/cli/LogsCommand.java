@@ -124,7 +124,13 @@ final class LogsCommand implements Callable<Integer> {
             Path file = server.log(titled.log().number());
             boolean here = Files.exists(file);
             String text = here ? new String(Files.readAllBytes(file), UTF_8) : "[not fetched: " + absence + "]";
-            workspace.out().println(Text.safe("==> " + server.state().name() + " " + titled.title() + "\n" + text));
+            // A report can hold output that the process never printed.
+            String own = text.contains(titled.log().tail())
+                    ? ""
+                    : "--- the end of this test's own output:\n" + titled.log().tail();
+            workspace
+                    .out()
+                    .println(Text.safe("==> " + server.state().name() + " " + titled.title() + "\n" + text + own));
             whole &= here;
         }
         return whole;

@@ -1,12 +1,12 @@
 package gpufleet.cli;
 
 import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.agent.protocol.Job.Mode;
 import gpufleet.model.BadUsage;
 import gpufleet.model.Plan;
-import gpufleet.plan.Request;
+import gpufleet.plan.Manner;
 import gpufleet.report.Screen;
 import java.io.IOException;
-import java.util.List;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -18,7 +18,7 @@ import picocli.CommandLine.Option;
         aliases = "run",
         description = "Bring every server to one commit, build it, run every backend's suites and report.")
 final class RunCommand implements Callable<Integer> {
-    private static final int MOST = 9999;
+    private static final int MOST = Mode.LARGEST_SEED;
 
     @Mixin
     private Workspace workspace = new Workspace();
@@ -38,6 +38,24 @@ final class RunCommand implements Callable<Integer> {
     @Option(names = "--retries", paramLabel = "N", description = "How often to try a failed test again.")
     private @Nullable Integer retries;
 
+    @Option(names = "--fail-on-flaky", description = "Make the run red if a test passes only on a retry.")
+    private boolean failOnFlaky;
+
+    @Option(
+            names = "--repeat",
+            paramLabel = "N",
+            description = "Every test must pass N times running, with no retries.")
+    private int repeat = 1;
+
+    @Option(names = "--fail-fast", description = "Start nothing more, on any server, once a test has failed for good.")
+    private boolean failFast;
+
+    @Option(
+            names = "--seed",
+            paramLabel = "N",
+            description = "The seed that tests are given, in place of the recipe's.")
+    private @Nullable Integer seed;
+
     @Option(names = "--detach", description = "Start the servers and leave; 'attach' gives the result.")
     private boolean detach;
 
@@ -45,6 +63,8 @@ final class RunCommand implements Callable<Integer> {
     public Integer call() throws IOException {
         checkRange("--jobs", jobs, 1);
         checkRange("--retries", retries, 0);
+        checkRange("--repeat", repeat, 1);
+        checkRange("--seed", seed, 1);
         if (detach && files.wanted()) {
             throw new BadUsage("--detach leaves before there is a result; give --json or --junit to 'attach'");
         }
@@ -52,17 +72,8 @@ final class RunCommand implements Callable<Integer> {
         if (!targets.dryRun) {
             files.removeStale();
         }
-        Request request = new Request(
-                Goal.TEST,
-                targets.servers,
-                targets.backends,
-                choice.suites,
-                choice.tests,
-                List.of(),
-                false,
-                jobs,
-                retries);
-        Plan plan = targets.plan(workspace, request, choice.noBuild);
+        Manner manner = new Manner(jobs, retries, repeat, failFast, failOnFlaky, seed);
+        Plan plan = targets.plan(workspace, choice.request(Goal.TEST, targets, manner), choice);
         if (targets.dryRun) {
             return 0;
         }

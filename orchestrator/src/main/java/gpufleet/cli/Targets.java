@@ -7,6 +7,7 @@ import gpufleet.model.Plan;
 import gpufleet.plan.Planner;
 import gpufleet.plan.Request;
 import gpufleet.report.PlanText;
+import gpufleet.run.Recall;
 import gpufleet.source.ForkRepository;
 import gpufleet.store.RunStore;
 import java.io.IOException;
@@ -31,18 +32,19 @@ final class Targets {
     boolean dryRun;
 
     /** Pins the commit and plans the run. For a dry run, it also shows the plan. */
-    Plan plan(Workspace workspace, Request request, boolean noBuild) throws IOException {
-        if (noBuild && ref != null) {
-            throw new BadUsage("--no-build tests each checkout as it stands, so it cannot go with --ref");
+    Plan plan(Workspace workspace, Request request, TestChoice choice) throws IOException {
+        if (choice.noBuild && (ref != null || choice.changedSince != null)) {
+            throw new BadUsage(
+                    "--no-build tests each checkout as it stands, so it cannot go with --ref or --changed-since");
         }
         Lab lab = workspace.lab();
         Planner planner = new Planner(lab, request);
         RunStore store = workspace.store();
-        Pin pin = noBuild
-                ? null
-                : new ForkRepository(lab.fork(), lab.sshConfig(), store.mirror())
-                        .pin(Objects.requireNonNullElse(ref, lab.branch()));
-        Plan plan = planner.plan(RunStore.newId(), pin, store.past());
+        ForkRepository fork = new ForkRepository(lab.fork(), lab.sshConfig(), store.mirror());
+        Pin pin = choice.noBuild ? null : fork.pin(Objects.requireNonNullElse(ref, lab.branch()));
+        List<String> changed =
+                pin == null || choice.changedSince == null ? null : fork.changedSince(choice.changedSince, pin);
+        Plan plan = planner.plan(RunStore.newId(), pin, Recall.background(store, lab, request, choice.failed, changed));
         if (dryRun) {
             PlanText.inFull(plan).forEach(workspace.out()::println);
         }

@@ -1,7 +1,11 @@
 package gpufleet.cli;
 
+import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.plan.Manner;
+import gpufleet.plan.Request;
 import java.util.ArrayList;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
@@ -15,4 +19,25 @@ final class TestChoice {
 
     @Option(names = "--no-build", description = "Take each checkout as it stands, and report its commit.")
     boolean noBuild;
+
+    @Option(names = "--label", split = ",", paramLabel = "LABEL", description = "Only tests with one of these labels.")
+    List<String> labels = new ArrayList<>();
+
+    @Option(names = "--nightly", description = "Also the tests that have a nightly-only label.")
+    boolean nightly;
+
+    @Option(names = "--failed", description = "Only what failed or did not run in the last run.")
+    boolean failed;
+
+    @Option(
+            names = "--changed-since",
+            paramLabel = "REF",
+            description = "Only the tests that the recipe's map ties to paths changed since REF.")
+    @Nullable
+    String changedSince;
+
+    Request request(Goal goal, Targets targets, Manner manner) {
+        return new Request(
+                goal, targets.servers, targets.backends, suites, tests, labels, nightly, List.of(), false, manner);
+    }
 }

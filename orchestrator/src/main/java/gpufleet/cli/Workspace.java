@@ -1,5 +1,6 @@
 package gpufleet.cli;
 
+import gpufleet.agent.protocol.Event.Log;
 import gpufleet.config.LabReader;
 import gpufleet.model.Lab;
 import gpufleet.report.Rerun;
@@ -68,10 +69,16 @@ final class Workspace {
     }
 
     Summary summary(RunRecord run, Screen screen) {
-        return new Summary(
-                run.result(),
-                screen,
-                rerun(),
-                (server, log) -> run.server(server).log(log.number()));
+        return new Summary(run.result(), screen, rerun(), new Summary.Places() {
+            @Override
+            public Path log(String server, Log log) {
+                return run.server(server).log(log.number());
+            }
+
+            @Override
+            public Path artifacts(String server) {
+                return run.server(server).artifacts();
+            }
+        });
     }
 }

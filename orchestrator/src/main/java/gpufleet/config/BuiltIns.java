@@ -11,7 +11,7 @@ import java.util.Objects;
 /** The files of {@code conf/}, which the build puts in the jar. */
 final class BuiltIns {
     static final String DEFAULT = "hat";
-    static final List<String> RECIPES = List.of(DEFAULT);
+    static final List<String> RECIPES = List.of(DEFAULT, "cmake", "maven", "pytest", "julia", "backends");
 
     private BuiltIns() {}
 

@@ -1,6 +1,5 @@
 package gpufleet.config;
 
-import gpufleet.agent.protocol.Recipe;
 import gpufleet.config.Problems.Place;
 import gpufleet.model.BadUsage;
 import gpufleet.model.Fork;
@@ -42,9 +41,17 @@ public final class LabReader {
         String sshConfig =
                 conf.top().get(Key.SSH_CONFIG).map(servers::sshConfig).orElse(null);
         problems.conclude(warnings);
-        Recipe checked = recipe.orElseThrow().recipe();
+        RecipeReader.Read checked = recipe.orElseThrow();
         String branch = conf.top().get(Key.BRANCH).orElseThrow().text();
-        return new Lab(file, fork.orElseThrow(), branch, sshConfig, checked, fleet);
+        return new Lab(
+                file,
+                fork.orElseThrow(),
+                branch,
+                sshConfig,
+                checked.recipe(),
+                checked.seed(),
+                checked.changes(),
+                fleet);
     }
 
     private static String text(Path file) {

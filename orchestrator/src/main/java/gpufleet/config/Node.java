@@ -9,6 +9,7 @@ import com.typesafe.config.ConfigValue;
 import com.typesafe.config.ConfigValueType;
 import gpufleet.config.Problems.Place;
 import gpufleet.model.NearMiss;
+import java.nio.file.FileSystems;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
@@ -18,6 +19,7 @@ import java.util.Optional;
 import java.util.function.ToLongBiFunction;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.regex.PatternSyntaxException;
 import java.util.stream.IntStream;
 
 /**
@@ -117,8 +119,32 @@ record Node(String name, String path, ConfigValue value, Problems problems) {
 
     /** A list, or one text for a list of one. */
     List<String> texts() {
-        List<Node> items = value instanceof ConfigList ? elements() : List.of(this);
-        return items.stream().flatMap(item -> item.filled().stream()).toList();
+        return items().stream().flatMap(item -> item.filled().stream()).toList();
+    }
+
+    /** Texts that are globs of files. */
+    List<String> globs() {
+        for (String glob : texts()) {
+            try {
+                FileSystems.getDefault().getPathMatcher("glob:" + glob);
+            } catch (PatternSyntaxException e) {
+                error("'" + glob + "' is not a glob: " + e.getDescription());
+            }
+        }
+        return texts();
+    }
+
+    boolean flag() {
+        String typed = text().orElse("false").toLowerCase(Locale.ROOT);
+        if (!typed.matches("true|yes|on|false|no|off")) {
+            error("expected true or false, not '" + typed + "'");
+        }
+        return typed.matches("true|yes|on");
+    }
+
+    /** A list's elements, or one value for a list of one. */
+    List<Node> items() {
+        return value instanceof ConfigList ? elements() : List.of(this);
     }
 
     <E extends Enum<E>> Optional<E> choice(Class<E> type) {

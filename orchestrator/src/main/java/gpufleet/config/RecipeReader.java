@@ -2,6 +2,7 @@ package gpufleet.config;
 
 import com.typesafe.config.ConfigFactory;
 import com.typesafe.config.ConfigObject;
+import gpufleet.agent.protocol.Job.Mode;
 import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Needs;
@@ -22,19 +23,20 @@ import java.util.stream.Stream;
 /** Checks a parsed recipe and fills in its defaults. */
 final class RecipeReader {
     private static final int MOST = 9999;
-    private static final List<String> RECIPE_KEYS = List.of("setup", "build", "backends", "suites", "subfolder");
+    private static final List<String> RECIPE_KEYS =
+            List.of("setup", "build", "backends", "suites", "subfolder", "seed", "changes");
     private static final List<String> STEP_KEYS =
             List.of("name", "command", "dir", "inputs", "outputs", "backends", "timeout");
     private static final List<String> BACKEND_KEYS = List.of("needs", "env", "engine");
     private static final List<String> SUITE_KEYS =
-            List.of("runner", "dir", "backends", "env", "timeout", "retries", "gpus", "gpu-memory", "jobs");
+            List.of("runner", "dir", "backends", "env", "timeout", "gpus", "gpu-memory", "jobs");
 
     private final Problems problems;
     private final Node defaults;
     private final List<String> backendNames = new ArrayList<>();
 
     /** @param subfolder a folder of the project that REMOTE_PATH may name in place of the checkout */
-    record Read(Recipe recipe, String subfolder) {}
+    record Read(Recipe recipe, String subfolder, int seed, Map<String, List<String>> changes) {}
 
     RecipeReader(Problems problems) {
         this.problems = problems;
@@ -62,7 +64,20 @@ final class RecipeReader {
             steps.add(step);
         }
         List<Suite> suites = named(root, "suites").stream().map(this::suite).toList();
-        return new Read(new Recipe(text(root, "setup", ""), steps, backends, suites), text(root, "subfolder", ""));
+        Map<String, List<String>> changes = new TreeMap<>();
+        root.get("changes")
+                .map(Node::members)
+                .orElse(List.of())
+                .forEach(path -> changes.put(path.name(), path.texts()));
+        int seed = root.get("seed")
+                .or(() -> defaults.get("seed"))
+                .flatMap(n -> n.number(1, Mode.LARGEST_SEED))
+                .orElse(1);
+        return new Read(
+                new Recipe(text(root, "setup", ""), steps, backends, suites),
+                text(root, "subfolder", ""),
+                seed,
+                changes);
     }
 
     private static List<Node> named(Node root, String key) {
@@ -105,12 +120,16 @@ final class RecipeReader {
                 .orElse(Arrays.stream(RunnerKind.values())
                         .flatMap(kind -> kind.keys().stream())
                         .toList());
-        node.allow(Stream.concat(own.stream(), SUITE_KEYS.stream()).toList());
+        node.allow(Stream.of(own, SUITE_KEYS, PolicyReader.KEYS)
+                .flatMap(List::stream)
+                .toList());
         runner.ifPresent(kind -> kind.requiredKeys().forEach(node::require));
         Map<String, String> options = new TreeMap<>();
         own.forEach(key -> node.get(key).flatMap(Node::filled).ifPresent(value -> options.put(key, value)));
         node.get("expect").ifPresent(RecipeReader::checkPattern);
         node.get("skip-exit").flatMap(n -> n.number(1, 128)).ifPresent(n -> options.put("skip-exit", n.toString()));
+        node.get("lists").ifPresent(n -> options.put("lists", Boolean.toString(n.flag())));
+        node.get("reports").ifPresent(n -> n.globs());
         return new Suite(
                 node.name(),
                 runner.orElse(RunnerKind.COMMAND),
@@ -119,16 +138,10 @@ final class RecipeReader {
                 backendsOf(node),
                 env(node),
                 timeout(node, "unit-timeout"),
-                node.get("retries").flatMap(n -> n.number(0, MOST)).orElse(0),
-                node.get("gpus").flatMap(RecipeReader::gpus).orElse(1),
+                new PolicyReader(node, defaults, this::backendsOf).read(),
+                node.get("gpus").flatMap(PolicyReader::gpus).orElse(1),
                 node.get("gpu-memory").flatMap(Node::bytes).orElse(0L),
                 node.get("jobs").flatMap(n -> n.number(1, MOST)).orElse(0));
-    }
-
-    private static Optional<Integer> gpus(Node node) {
-        return node.text().filter("all"::equalsIgnoreCase).isPresent()
-                ? Optional.of(Suite.ALL_GPUS)
-                : node.number(0, MOST);
     }
 
     private static void checkPattern(Node node) {

@@ -14,7 +14,7 @@ import java.util.Map;
 public final class Templates {
     public static final String DEFAULT = BuiltIns.DEFAULT;
     private static final String STARTER = "command";
-    private static final List<String> KINDS = List.of(DEFAULT, STARTER);
+    private static final List<String> KINDS = List.of(DEFAULT, STARTER, "cmake", "maven", "pytest", "julia");
 
     private Templates() {}
 
@@ -25,9 +25,13 @@ public final class Templates {
         }
         Map<Path, String> files = new LinkedHashMap<>();
         String servers = BuiltIns.text("templates/servers.conf");
-        files.put(conf, servers.replace("@PROJECT@\n", BuiltIns.text("templates/" + recipe + "-project.conf")));
-        if (recipe.equals(STARTER)) {
-            files.put(conf.resolveSibling("gpufleet.conf"), BuiltIns.text("templates/command-recipe.conf"));
+        String project = recipe.equals(DEFAULT) ? "templates/hat-project.conf" : "templates/own-project.conf";
+        files.put(conf, servers.replace("@PROJECT@\n", BuiltIns.text(project)));
+        if (!recipe.equals(DEFAULT)) {
+            String starter =
+                    recipe.equals(STARTER) ? "templates/command-recipe.conf" : "templates/including-recipe.conf";
+            files.put(
+                    conf.resolveSibling("gpufleet.conf"), BuiltIns.text(starter).replace("@NAME@", recipe));
         }
         for (Path file : files.keySet()) {
             if (!force && Files.exists(file, LinkOption.NOFOLLOW_LINKS)) {

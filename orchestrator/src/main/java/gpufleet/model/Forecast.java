@@ -59,7 +59,7 @@ public record Forecast(int done, int total, @Nullable Double secondsLeft) {
                 .dropWhile(name -> !name.equals(current))
                 .mapToDouble(name -> past.steps().getOrDefault(name, name.equals(current) ? Double.NaN : 0))
                 .sum();
-        if (job.goal() == Job.Goal.TEST && job.tests().isEmpty()) {
+        if (job.goal() == Job.Goal.TEST && !job.choice().narrows()) {
             for (Backend backend : job.recipe().backends()) {
                 for (Suite suite : job.recipe().suitesOn(backend.name())) {
                     Pace pace = past.suites().get(SuiteState.key(backend.name(), suite.name()));

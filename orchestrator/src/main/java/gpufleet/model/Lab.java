@@ -4,11 +4,23 @@ import gpufleet.agent.protocol.Job.Machine;
 import gpufleet.agent.protocol.Recipe;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** A checked remoteTesting.conf with its recipe. */
+/**
+ * A checked remoteTesting.conf with its recipe.
+ *
+ * @param changes for each glob of paths, the tests or suites that a change there can affect
+ */
 public record Lab(
-        Path file, Fork fork, String branch, @Nullable String sshConfig, Recipe recipe, List<Server> servers) {
+        Path file,
+        Fork fork,
+        String branch,
+        @Nullable String sshConfig,
+        Recipe recipe,
+        int seed,
+        Map<String, List<String>> changes,
+        List<Server> servers) {
 
     /** @param insists whether its own section names the backends, so that none may be absent */
     public record Server(Machine machine, Address address, List<String> backends, boolean insists) {

@@ -37,7 +37,7 @@ public record Past(int format, Map<String, OfServer> servers) implements Json.St
                 .filter(step -> step.ran())
                 .forEach(s -> next.steps().put(s.step(), s.seconds()));
         state.suites().forEach((key, suite) -> {
-            if (suite.done() > 0 && state.assignment().job().tests().isEmpty() && !state.cancelled()) {
+            if (suite.done() > 0 && !state.assignment().job().choice().narrows() && !state.cancelled()) {
                 next.suites().put(key, new Pace(suite.done(), suite.seconds()));
             }
         });

@@ -1,5 +1,6 @@
 package gpufleet.model;
 
+import gpufleet.agent.protocol.Choice;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Json;
@@ -11,6 +12,8 @@ import org.jspecify.annotations.Nullable;
  * All that is needed to start, follow and judge a run, whatever becomes of the configuration afterwards.
  *
  * @param pin null if each checkout is tested as it stands
+ * @param choice without what differs from server to server
+ * @param mapped what the recipe's map of changes chose, if no other filter can explain that one matches nothing
  */
 public record Plan(
         int format,
@@ -18,8 +21,11 @@ public record Plan(
         Goal goal,
         Fork fork,
         @Nullable Pin pin,
-        List<String> tests,
-        List<Assignment> servers) implements Json.Stored {
+        Choice choice,
+        List<String> mapped,
+        List<String> notes,
+        List<Assignment> servers)
+        implements Json.Stored {
 
     /**
      * One server's part.
@@ -32,5 +38,9 @@ public record Plan(
         public String name() {
             return job.machine().name();
         }
+    }
+
+    public int seed() {
+        return servers.get(0).job().mode().seed();
     }
 }

@@ -1,9 +1,11 @@
 package gpufleet.model;
 
+import gpufleet.agent.protocol.Choice;
 import gpufleet.agent.protocol.Event.Presence;
 import gpufleet.agent.protocol.Event.Tested;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Status;
+import gpufleet.agent.protocol.TestPattern;
 import gpufleet.model.ServerResult.Cell;
 import gpufleet.model.ServerResult.Problem;
 import java.util.ArrayList;
@@ -11,6 +13,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -36,7 +39,7 @@ public record RunResult(
         if (plan.goal() != Goal.BUILD) {
             doubts.addAll(backendsThatRanNowhere(servers));
             if (servers.stream().anyMatch(server -> server.status() == Status.OK)) {
-                doubts.addAll(patternsThatMatchedNothing(plan, states));
+                doubts.addAll(choicesThatMatchedNothing(plan, states, servers));
             }
         }
         String commit = plan.pin() != null ? plan.pin().commit() : commits.size() == 1 ? commits.get(0) : null;
@@ -85,14 +88,33 @@ public record RunResult(
                 .toList();
     }
 
-    private static List<String> patternsThatMatchedNothing(Plan plan, List<ServerState> states) {
+    /** A test in an open unit is in no list, so results count too. */
+    private static List<String> choicesThatMatchedNothing(
+            Plan plan, List<ServerState> states, List<ServerResult> servers) {
         List<String> matched = states.stream()
                 .flatMap(state -> state.suites().values().stream())
                 .flatMap(suite -> suite.listed().matched().stream())
                 .toList();
-        return plan.tests().stream()
-                .filter(pattern -> !matched.contains(pattern))
-                .map(pattern -> "no test matches '" + pattern + "'; 'gpufleet list' shows their names")
-                .toList();
+        List<Tested> tests =
+                servers.stream().flatMap(server -> server.tests().stream()).toList();
+        Choice choice = plan.choice();
+        List<String> doubts = new ArrayList<>();
+        Predicate<TestPattern> unmatched = pattern ->
+                !matched.contains(pattern.text()) && tests.stream().noneMatch(test -> pattern.concerns(test.name()));
+        TestPattern.all(choice.tests()).stream()
+                .filter(unmatched)
+                .forEach(pattern ->
+                        doubts.add("no test matches '" + pattern.text() + "'; 'gpufleet list' shows their names"));
+        TestPattern.all(plan.mapped()).stream()
+                .filter(unmatched)
+                .forEach(pattern ->
+                        doubts.add("the recipe's 'changes' names '" + pattern.text() + "', which no test matches"));
+        choice.labels().stream()
+                .filter(label -> !matched.contains(label))
+                .forEach(label -> doubts.add("no chosen test has the label '" + label + "'"));
+        if (doubts.isEmpty() && plan.goal() == Goal.TEST && tests.isEmpty() && choice.narrows()) {
+            doubts.add(choice.affected() == null ? "the filters leave no test" : "the changes affect no test");
+        }
+        return doubts;
     }
 }

@@ -8,6 +8,7 @@ import gpufleet.agent.protocol.Event.Probed;
 import gpufleet.agent.protocol.Event.Tested;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Needs;
 import gpufleet.agent.protocol.Recipe.Suite;
@@ -41,7 +42,16 @@ final class ServerJudge {
         List<Cell> cells =
                 job.recipe().backends().stream().map(b -> cell(b, sound)).toList();
         return new ServerResult(
-                state.name(), status, state.commit(), state.seconds(), state.steps(), cells, problems, notices);
+                state.name(),
+                status,
+                state.commit(),
+                state.seconds(),
+                state.phases(),
+                state.steps(),
+                state.artifacts(),
+                cells,
+                problems,
+                notices);
     }
 
     private void checkEnd() {
@@ -73,7 +83,12 @@ final class ServerJudge {
             boolean expected = sound && (probed == null || probed.presence() != Presence.ABSENT);
             for (Suite suite : job.recipe().suitesOn(backend.name())) {
                 String key = SuiteState.key(backend.name(), suite.name());
-                tests.addAll(suite(key, state.suites().get(key), expected));
+                List<Tested> results = suite(key, state.suites().get(key), expected);
+                if (suite.policy().failOnFlaky()
+                        && results.stream().anyMatch(test -> test.outcome() == Outcome.FLAKY)) {
+                    problems.add(new Problem(null, key + ": a flaky test counts as a failure here", true, null));
+                }
+                tests.addAll(results);
             }
         }
         Presence presence = probed == null ? null : probed.presence();
@@ -102,15 +117,15 @@ final class ServerJudge {
     private List<Tested> suite(String key, @Nullable SuiteState suite, boolean expected) {
         if (suite == null) {
             if (expected) {
-                problems.add(new Problem(null, key + ": its journal does not show this suite", null));
+                problems.add(new Problem(null, key + ": its journal does not show this suite", false, null));
             }
             return List.of();
         }
         Listed listed = suite.listed();
         if (listed.problem() != null) {
-            problems.add(new Problem(null, key + ": " + listed.problem(), listed.log()));
+            problems.add(new Problem(null, key + ": " + listed.problem(), false, listed.log()));
         } else if (suite.expected().isEmpty() && listed.leftOut() == 0) {
-            problems.add(new Problem(null, key + ": the suite lists no tests", null));
+            problems.add(new Problem(null, key + ": the suite lists no tests", false, null));
         }
         if (job.goal() == Goal.LIST) {
             return List.of();
@@ -119,7 +134,7 @@ final class ServerJudge {
         boolean silentlyIdle = results.stream()
                 .allMatch(test -> test.outcome().harmless() && !test.outcome().pass());
         if (!results.isEmpty() && silentlyIdle) {
-            problems.add(new Problem(null, key + ": no test passed", null));
+            problems.add(new Problem(null, key + ": no test passed", false, null));
         }
         return results;
     }
@@ -127,6 +142,9 @@ final class ServerJudge {
     private String whyMissing() {
         if (state.cancelled()) {
             return "the run was cancelled";
+        }
+        if (state.ended() && job.mode().failFast()) {
+            return "not started, because of --fail-fast";
         }
         boolean running = !state.ended() && state.contact().status() == Status.RUNNING;
         return running ? "not finished yet" : "the server gave no result for it";
@@ -136,6 +154,6 @@ final class ServerJudge {
     private void fault(Status kind, String message, @Nullable Log log) {
         boolean outweighs = status == Status.OK || kind == Status.BUILD_FAILED || kind == Status.RUNNING;
         status = outweighs ? kind : status;
-        problems.add(new Problem(kind, message, log));
+        problems.add(new Problem(kind, message, kind == Status.BUILD_FAILED, log));
     }
 }

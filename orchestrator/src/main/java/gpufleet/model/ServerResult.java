@@ -1,11 +1,14 @@
 package gpufleet.model;
 
 import gpufleet.agent.protocol.Event.Built;
+import gpufleet.agent.protocol.Event.Kept;
 import gpufleet.agent.protocol.Event.Log;
+import gpufleet.agent.protocol.Event.Phase;
 import gpufleet.agent.protocol.Event.Presence;
 import gpufleet.agent.protocol.Event.Tested;
 import gpufleet.agent.protocol.Status;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -15,7 +18,9 @@ public record ServerResult(
         Status status,
         @Nullable String commit,
         double seconds,
+        Map<Phase, Double> phases,
         List<Built> steps,
+        List<Kept> artifacts,
         List<Cell> cells,
         List<Problem> problems,
         List<String> notices) {
@@ -33,16 +38,13 @@ public record ServerResult(
      * A reason, other than a test's outcome, why the run is not green.
      *
      * @param status null if it is about a suite, and the server itself is well
+     * @param failure whether it makes the run red
      */
     public record Problem(
             @Nullable Status status,
             String message,
-            @Nullable Log log) {
-        /** Whether it makes the run red. */
-        public boolean failure() {
-            return status == Status.BUILD_FAILED;
-        }
-    }
+            boolean failure,
+            @Nullable Log log) {}
 
     public static ServerResult of(ServerState state) {
         synchronized (state) {

@@ -23,6 +23,9 @@ public final class ServerState {
     private final List<Event.Built> steps = new ArrayList<>();
     private final List<Event.Fault> faults = new ArrayList<>();
     private final List<String> notices = new ArrayList<>();
+    private final List<Event.Kept> artifacts = new ArrayList<>();
+    private final Map<Phase, Double> phases = new EnumMap<>(Phase.class);
+    private boolean failedFast;
     private Contact contact = Contact.NONE;
     private Event.@Nullable Started started;
     private Event.@Nullable Entered entered;
@@ -40,8 +43,8 @@ public final class ServerState {
             SuiteState suite = suites.get(SuiteState.key(test.backend(), test.suite()));
             if (suite == null) {
                 faults.add(new Event.Fault(Status.AGENT_FAILED, "its journal has a result of no listed suite", null));
-            } else if (suite.add(test)) {
-                counts.merge(test.outcome(), 1, Integer::sum);
+            } else {
+                suite.add(test, counts);
             }
         } else if (event instanceof Event.Started first) {
             started = first;
@@ -59,12 +62,30 @@ public final class ServerState {
             suites.put(SuiteState.key(listed.backend(), listed.suite()), new SuiteState(listed));
         } else if (event instanceof Event.Fault fault) {
             faults.add(fault);
+        } else {
+            applyLate(event);
+        }
+    }
+
+    private void applyLate(Event event) {
+        if (event instanceof Event.Kept kept) {
+            artifacts.add(kept);
+        } else if (event instanceof Event.FailedFast) {
+            failedFast = true;
         } else if (event instanceof Event.Ended last) {
+            leavePhase(last.at());
             ended = last;
         }
     }
 
+    private void leavePhase(long at) {
+        if (entered != null) {
+            phases.merge(entered.phase(), Math.max(0, at - entered.at()) / 1000.0, Double::sum);
+        }
+    }
+
     private void enter(Event.Entered next) {
+        leavePhase(next.at());
         entered = next;
         SuiteState suite = next.phase() == Phase.TEST ? suites.get(next.detail()) : null;
         if (suite != null) {
@@ -118,6 +139,19 @@ public final class ServerState {
 
     public synchronized List<Event.Fault> faults() {
         return List.copyOf(faults);
+    }
+
+    public synchronized List<Event.Kept> artifacts() {
+        return List.copyOf(artifacts);
+    }
+
+    /** The seconds spent in each phase that has ended. */
+    public synchronized Map<Phase, Double> phases() {
+        return new EnumMap<>(phases);
+    }
+
+    public synchronized boolean failedFast() {
+        return failedFast;
     }
 
     public synchronized List<String> notices() {

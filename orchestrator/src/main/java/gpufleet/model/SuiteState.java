@@ -3,23 +3,28 @@ package gpufleet.model;
 import gpufleet.agent.protocol.Event.Listed;
 import gpufleet.agent.protocol.Event.Tested;
 import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.protocol.Unit;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
 
 /** One suite on one backend of one server, as far as the journal has got. */
 public final class SuiteState {
     private final Listed listed;
     private final List<String> expected;
     private final Map<String, Tested> reported = new LinkedHashMap<>();
+    private final Set<String> unitsHeard = new HashSet<>();
     private long began;
     private long lastHeard;
 
     SuiteState(Listed listed) {
         this.listed = listed;
         this.expected =
-                listed.units().stream().flatMap(unit -> unit.tests().stream()).toList();
+                listed.units().stream().flatMap(unit -> unit.names().stream()).toList();
     }
 
     /** The name under which the agent announces it. */
@@ -31,14 +36,19 @@ public final class SuiteState {
         began = at;
     }
 
-    /** Returns whether the name is new. Of two results for one name, a later good one never hides a bad one. */
-    boolean add(Tested test) {
+    /** A later attempt replaces an earlier. Of two results of one attempt, or of two units, the worse stands. */
+    void add(Tested test, Map<Outcome, Integer> counts) {
         lastHeard = test.at();
         Tested old = reported.get(test.name());
-        if (old == null || old.outcome().harmless() || test.outcome().failure()) {
+        boolean later = old != null && old.unit().equals(test.unit()) && test.attempts() > old.attempts();
+        if (old == null || later || test.outcome().worseThan(old.outcome())) {
             reported.put(test.name(), test);
+            counts.merge(test.outcome(), 1, Integer::sum);
+            if (old != null) {
+                counts.computeIfPresent(old.outcome(), (outcome, count) -> count == 1 ? null : count - 1);
+            }
         }
-        return old == null;
+        unitsHeard.add(test.unit());
     }
 
     public Listed listed() {
@@ -58,25 +68,30 @@ public final class SuiteState {
         return reported.isEmpty() ? 0 : Math.max(0, lastHeard - began) / 1000.0;
     }
 
-    /** A result for every listed test, in the list's order, and then any that were not listed. */
-    List<Tested> results(String whyMissing) {
+    /** A result for every listed test and open unit, in the list's order, and then any that were not listed. */
+    public List<Tested> results(String whyMissing) {
         Map<String, Tested> rest = new LinkedHashMap<>(reported);
+        Set<String> families = reported.keySet().stream().map(Unit::family).collect(Collectors.toSet());
         List<Tested> results = new ArrayList<>();
-        for (String name : expected) {
-            Tested test = rest.remove(name);
-            results.add(
-                    test != null
-                            ? test
-                            : new Tested(
-                                    0,
-                                    listed.backend(),
-                                    listed.suite(),
-                                    name,
-                                    Outcome.NOT_RUN,
-                                    0,
-                                    0,
-                                    whyMissing,
-                                    null));
+        for (Unit unit : listed.units()) {
+            for (String name : unit.names()) {
+                Tested test = rest.remove(name);
+                if (test != null) {
+                    results.add(test);
+                } else if (unit.tests().isEmpty() ? !unitsHeard.contains(name) : !families.contains(name)) {
+                    results.add(new Tested(
+                            0,
+                            listed.backend(),
+                            listed.suite(),
+                            unit.name(),
+                            name,
+                            Outcome.NOT_RUN,
+                            0,
+                            0,
+                            whyMissing,
+                            null));
+                }
+            }
         }
         results.addAll(rest.values());
         return results;

@@ -1,5 +1,7 @@
 package gpufleet.plan;
 
+import gpufleet.agent.protocol.Choice;
+import gpufleet.agent.protocol.Choice.Part;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Job.Machine;
@@ -14,7 +16,6 @@ import gpufleet.model.Home;
 import gpufleet.model.Lab;
 import gpufleet.model.Lab.Server;
 import gpufleet.model.NearMiss;
-import gpufleet.model.Past;
 import gpufleet.model.Pin;
 import gpufleet.model.Plan;
 import gpufleet.model.Plan.Assignment;
@@ -49,23 +50,49 @@ public final class Planner {
     }
 
     /** @param pin null to test each checkout as it stands */
-    public Plan plan(String run, @Nullable Pin pin, Past past) {
+    public Plan plan(String run, @Nullable Pin pin, Background background) {
+        List<String> notes = new ArrayList<>(background.notes());
+        Choice choice = new Choice(
+                request.tests(),
+                request.labels(),
+                request.nightly(),
+                Changes.affected(lab.changes(), background.changed(), notes),
+                null);
         List<Assignment> assignments = new ArrayList<>();
         for (Server server : servers) {
+            List<Part> only = background.unfinished() == null
+                    ? null
+                    : background.unfinished().getOrDefault(server.name(), List.of());
+            if (only != null && only.isEmpty()) {
+                continue;
+            }
             String safe = server.name().replaceAll("[^\\w.-]|^\\.", "_");
             boolean taken =
                     assignments.stream().anyMatch(other -> other.folder().equalsIgnoreCase(safe));
             assignments.add(new Assignment(
                     taken ? safe + "+" + assignments.size() : safe,
                     server.address(),
-                    job(run, server, pin),
+                    job(
+                            run,
+                            server,
+                            pin,
+                            new Choice(choice.tests(), choice.labels(), choice.nightly(), choice.affected(), only),
+                            background),
                     server.insists(),
-                    past.of(server.name()).hardware()));
+                    background.past().of(server.name()).hardware()));
         }
-        return new Plan(Json.FORMAT, run, request.goal(), lab.fork(), pin, request.tests(), assignments);
+        if (assignments.isEmpty()) {
+            throw new BadUsage("--failed: the last run left nothing to run again");
+        }
+        boolean unfiltered = request.servers().isEmpty()
+                && request.backends().isEmpty()
+                && request.suites().isEmpty()
+                && background.unfinished() == null;
+        List<String> mapped = unfiltered && choice.affected() != null ? choice.affected() : List.of();
+        return new Plan(Json.FORMAT, run, request.goal(), lab.fork(), pin, choice, mapped, notes, assignments);
     }
 
-    private Job job(String run, Server server, @Nullable Pin pin) {
+    private Job job(String run, Server server, @Nullable Pin pin, Choice choice, Background background) {
         boolean sent = lab.fork().onThisMachine() && !server.address().local();
         Path checkout = Home.resolve(Home.path(), server.address().checkout());
         if (pin != null
@@ -76,17 +103,27 @@ public final class Planner {
         }
         Source source = pin == null ? null : new Source(lab.fork().location(), pin.ref(), pin.commit(), sent);
         Machine machine = server.machine();
-        int jobs = Objects.requireNonNullElse(request.jobs(), machine.jobs());
+        int jobs = Objects.requireNonNullElse(request.manner().jobs(), machine.jobs());
         Recipe all = lab.recipe();
+        List<Backend> backends = backendsOf(server).stream()
+                .filter(backend -> choice.only() == null
+                        || choice.only().stream()
+                                .anyMatch(part -> part.backend().equals(backend.name())))
+                .toList();
         return new Job(
                 Json.FORMAT,
                 run,
                 request.goal(),
                 source,
                 new Machine(machine.name(), machine.setup(), machine.gpus(), jobs),
-                new Recipe(all.setup(), all.build(), backendsOf(server), suites()),
+                new Recipe(all.setup(), all.build(), backends, suites()),
                 request.full() ? stepNames() : request.steps(),
-                request.tests());
+                choice,
+                new Job.Mode(
+                        request.manner().repeat(),
+                        request.manner().failFast(),
+                        Objects.requireNonNullElse(request.manner().seed(), lab.seed())),
+                background.established());
     }
 
     private List<Backend> backendsOf(Server server) {
@@ -101,7 +138,7 @@ public final class Planner {
     private List<Suite> suites() {
         return lab.recipe().suites().stream()
                 .filter(suite -> chosen(request.suites(), suite.name()))
-                .map(suite -> suite.withRetries(Objects.requireNonNullElse(request.retries(), suite.retries())))
+                .map(suite -> suite.with(request.manner().applyTo(suite.policy())))
                 .toList();
     }
 

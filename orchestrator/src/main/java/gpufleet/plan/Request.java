@@ -2,7 +2,6 @@ package gpufleet.plan;
 
 import gpufleet.agent.protocol.Job.Goal;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
 
 /**
  * What a command line asks for. An empty filter means all.
@@ -16,7 +15,8 @@ public record Request(
         List<String> backends,
         List<String> suites,
         List<String> tests,
+        List<String> labels,
+        boolean nightly,
         List<String> steps,
         boolean full,
-        @Nullable Integer jobs,
-        @Nullable Integer retries) {}
+        Manner manner) {}

@@ -9,6 +9,7 @@ import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -37,12 +38,18 @@ public final class JobFolder {
         Script.run(connection, text, InputStream.nullInputStream(), sink);
     }
 
-    /** Those of the logs that still exist, by number. */
-    public Map<Integer, byte[]> logs(List<Integer> numbers) throws IOException {
-        String list = String.join(" ", numbers.stream().map(Object::toString).toList());
-        LogFrames frames = new LogFrames(numbers);
-        Script.run(connection, script("logs.sh", Map.of("numbers", list)), InputStream.nullInputStream(), frames);
-        return frames.logs();
+    /** Copies those of the logs and artifacts that still exist, each by its number to a file here. */
+    public void fetch(Map<Integer, Path> files) throws IOException {
+        String list =
+                String.join(" ", files.keySet().stream().map(Object::toString).toList());
+        try (LogFrames frames = new LogFrames(files)) {
+            Script.run(connection, script("logs.sh", Map.of("numbers", list)), InputStream.nullInputStream(), frames);
+        }
+    }
+
+    /** Tells the job to start nothing more. */
+    public void sayEnough() throws IOException {
+        upload("$job/" + JobFiles.ENOUGH, InputStream.nullInputStream(), 0);
     }
 
     /** @param target a path below our folder in the home, or below {@code $job} */

@@ -1,54 +1,74 @@
 package gpufleet.remote;
 
-import static java.nio.charset.StandardCharsets.US_ASCII;
-
-import java.io.ByteArrayOutputStream;
+import gpufleet.agent.protocol.JobFiles;
 import java.io.IOException;
 import java.io.OutputStream;
-import java.util.HashMap;
-import java.util.List;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
 import java.util.Map;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
-/** Reads what logs.sh sends: for each log a line with its number and size, and then its bytes. */
+/** Reads what logs.sh sends: for each file a line with its number and size, and then its bytes. Each arrives whole or not at all. */
 final class LogFrames extends OutputStream {
     private static final int LONGEST_HEADER = 40;
 
-    private final List<Integer> asked;
-    private final Map<Integer, byte[]> logs = new HashMap<>();
-    private final ByteArrayOutputStream part = new ByteArrayOutputStream();
-    private int number;
+    private final Map<Integer, Path> targets;
+    private final StringBuilder header = new StringBuilder();
+    private @Nullable Arrival arrival;
     private int remaining;
 
-    LogFrames(List<Integer> asked) {
-        this.asked = asked;
-    }
+    private record Arrival(Path target, Path draft, OutputStream out) {}
 
-    Map<Integer, byte[]> logs() {
-        return logs;
+    LogFrames(Map<Integer, Path> targets) {
+        this.targets = targets;
     }
 
     @Override
     public void write(int b) throws IOException {
-        if (remaining > 0) {
-            part.write(b);
-            if (--remaining == 0) {
-                logs.put(number, part.toByteArray());
-                part.reset();
+        write(new byte[] {(byte) b}, 0, 1);
+    }
+
+    @Override
+    public synchronized void write(byte[] bytes, int offset, int length) throws IOException {
+        for (int at = offset; at < offset + length; ) {
+            if (arrival != null) {
+                int count = Math.min(remaining, offset + length - at);
+                arrival.out().write(bytes, at, count);
+                remaining -= count;
+                at += count;
+            } else if (bytes[at++] != '\n' && header.length() < LONGEST_HEADER) {
+                header.append((char) bytes[at - 1]);
+            } else {
+                arrival = begin(header.toString());
+                header.setLength(0);
             }
-        } else if (b != '\n' && part.size() < LONGEST_HEADER) {
-            part.write(b);
-        } else {
-            readHeader(part.toString(US_ASCII));
-            part.reset();
+            if (arrival != null && remaining == 0) {
+                arrival.out().close();
+                Files.move(arrival.draft(), arrival.target(), StandardCopyOption.ATOMIC_MOVE);
+                arrival = null;
+            }
         }
     }
 
-    private void readHeader(String header) throws IOException {
-        String[] fields = header.split(" ", 2);
-        if (!header.matches("\\d{1,9} \\d{1,7}") || !asked.contains(Integer.valueOf(fields[0]))) {
-            throw new IOException("it is not a log that was asked for");
+    @Override
+    public synchronized void close() throws IOException {
+        if (arrival != null) {
+            arrival.out().close();
+            Files.deleteIfExists(arrival.draft());
         }
-        number = Integer.parseInt(fields[0]);
+    }
+
+    private Arrival begin(String line) throws IOException {
+        String[] fields = line.split(" ", 2);
+        Path target = line.matches("\\d{1,9} \\d{1,9}") ? targets.get(Integer.valueOf(fields[0])) : null;
+        if (target == null || Integer.parseInt(fields[1]) > JobFiles.LARGEST) {
+            throw new IOException("it is not a file that was asked for");
+        }
         remaining = Integer.parseInt(fields[1]);
+        Path draft =
+                Files.createTempFile(Files.createDirectories(Objects.requireNonNull(target.getParent())), "part", "");
+        return new Arrival(target, draft, Files.newOutputStream(draft));
     }
 }

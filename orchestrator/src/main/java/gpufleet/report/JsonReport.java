@@ -24,6 +24,7 @@ public final class JsonReport {
             json.writeStringField("run", result.plan().run());
             json.writeStringField("commit", result.commit());
             json.writeStringField("verdict", result.verdict().toString());
+            json.writeNumberField("seed", result.plan().seed());
             writeTexts(json, "problems", result.doubts());
             json.writeArrayFieldStart("servers");
             for (ServerResult server : result.servers()) {

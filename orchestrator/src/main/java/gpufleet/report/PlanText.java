@@ -22,7 +22,8 @@ public final class PlanText {
                 ? "each checkout as it stands"
                 : (pin.asked().equals(pin.commit()) ? "" : pin.asked() + " at ") + Text.shortId(pin.commit());
         return Text.line("run " + plan.run() + ": " + what + " on "
-                + Text.count(plan.servers().size(), "server"));
+                + Text.count(plan.servers().size(), "server")
+                + (plan.goal() == Job.Goal.TEST ? ", seed " + plan.seed() : ""));
     }
 
     /** For a dry run. */
@@ -33,9 +34,10 @@ public final class PlanText {
                 pin == null
                         ? "commit: each checkout as it stands"
                         : "commit: " + pin.commit() + " (" + pin.asked() + " of " + plan.fork() + ")");
-        if (!plan.tests().isEmpty()) {
-            lines.add("tests: " + String.join(" ", plan.tests()));
+        if (!plan.choice().tests().isEmpty()) {
+            lines.add("tests: " + String.join(" ", plan.choice().tests()));
         }
+        plan.notes().forEach(note -> lines.add("note: " + note));
         plan.servers().forEach(server -> describe(server, lines));
         lines.add("Dry run: no server was contacted.");
         return lines.stream().map(Text::line).toList();

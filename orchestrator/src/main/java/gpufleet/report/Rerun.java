@@ -2,6 +2,7 @@ package gpufleet.report;
 
 import gpufleet.agent.protocol.Bash;
 import gpufleet.agent.protocol.Event.Tested;
+import gpufleet.agent.protocol.Unit;
 import gpufleet.model.Plan;
 import java.util.ArrayList;
 import java.util.List;
@@ -30,7 +31,10 @@ public record Rerun(List<String> program, List<String> config) {
                 plan.pin() == null
                         ? List.of("--no-build")
                         : List.of("--ref", plan.pin().commit()));
-        words.addAll(test.name().startsWith("-") ? List.of("--", test.name()) : List.of(test.name()));
+        words.addAll(plan.seed() == 1 ? List.of() : List.of("--seed", Integer.toString(plan.seed())));
+        words.addAll(plan.choice().nightly() ? List.of("--nightly") : List.of());
+        String name = test.name().equals(test.unit() + Unit.REST) ? test.unit() : test.name();
+        words.addAll(name.startsWith("-") ? List.of("--", name) : List.of(name));
         return command("run", words);
     }
 

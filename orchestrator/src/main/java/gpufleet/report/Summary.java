@@ -12,12 +12,12 @@ import gpufleet.model.Verdict;
 import java.io.PrintWriter;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.function.BiFunction;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -32,31 +32,44 @@ public final class Summary {
     private final Screen screen;
     private final PrintWriter out;
     private final Rerun rerun;
-    private final BiFunction<String, Log, Path> logFile;
-    private final Set<Path> tailsShown = new HashSet<>();
+    private final Places files;
+    private final Set<String> tailsShown = new HashSet<>();
     private int inFull;
 
-    /** @param logFile where a server's log lies on this machine, if it has been fetched */
-    public Summary(RunResult result, Screen screen, Rerun rerun, BiFunction<String, Log, Path> logFile) {
+    /** Where a server's files lie on this machine, once they have been fetched. */
+    public interface Places {
+        Path log(String server, Log log);
+
+        Path artifacts(String server);
+    }
+
+    public Summary(RunResult result, Screen screen, Rerun rerun, Places files) {
         this.result = result;
         this.screen = screen;
         this.out = screen.out();
         this.rerun = rerun;
-        this.logFile = logFile;
+        this.files = files;
     }
 
     public void print() {
         out.println();
         Matrix.lines(result, screen).forEach(out::println);
+        printPhases();
         printTrouble();
+        printRetried();
         out.println();
         printVerdict();
     }
 
     public void printTrouble() {
-        List<String> notes = result.servers().stream()
-                .flatMap(server -> server.notices().stream().map(notice -> server.name() + ": " + notice))
-                .toList();
+        List<String> notes = new ArrayList<>(result.plan().notes());
+        for (ServerResult server : result.servers()) {
+            server.notices().forEach(notice -> notes.add(server.name() + ": " + notice));
+            if (!server.artifacts().isEmpty()) {
+                notes.add(server.name() + ": " + Text.count(server.artifacts().size(), "artifact") + " in "
+                        + shown(files.artifacts(server.name())));
+            }
+        }
         if (!notes.isEmpty()) {
             out.println();
             notes.forEach(note -> out.println("note: " + Text.line(note)));
@@ -86,6 +99,38 @@ public final class Summary {
                 + (result.plan().goal() == Goal.TEST ? tests : "build") + " on "
                 + Text.count(result.servers().size(), "server") + commit + " (run "
                 + result.plan().run() + ")");
+    }
+
+    private void printPhases() {
+        List<ServerResult> timed = result.servers().stream()
+                .filter(server -> !server.phases().isEmpty())
+                .toList();
+        if (!timed.isEmpty()) {
+            out.println();
+        }
+        for (ServerResult server : timed) {
+            String phases = server.phases().entrySet().stream()
+                    .map(phase -> phase.getKey() + " " + Text.duration(phase.getValue()))
+                    .collect(Collectors.joining(", "));
+            out.println(screen.paint(Tone.QUIET, Text.line("time: " + server.name() + ": " + phases)));
+        }
+    }
+
+    private void printRetried() {
+        for (ServerResult server : result.servers()) {
+            String retried = server.tests().stream()
+                    .filter(test -> test.outcome() == Outcome.FLAKY)
+                    .map(test -> test.name() + " (" + test.backend() + ")")
+                    .collect(Collectors.joining(", "));
+            if (!retried.isEmpty()) {
+                heading(Tone.DOUBT, "NEEDED A RETRY", server.name() + ": " + retried);
+            }
+        }
+    }
+
+    private static Path shown(Path file) {
+        Path here = Path.of("").toAbsolutePath();
+        return file.startsWith(here) ? here.relativize(file) : file;
     }
 
     private void printTest(ServerResult server, Tested test, String others) {
@@ -132,13 +177,12 @@ public final class Summary {
         if (log == null) {
             return;
         }
-        Path file = logFile.apply(server.name(), log);
-        if (tailsShown.add(file)) {
+        Path file = files.log(server.name(), log);
+        if (tailsShown.add(file + log.tail())) {
             Text.safe(log.tail()).lines().forEach(line -> out.println(INDENT + screen.paint(Tone.QUIET, "| ") + line));
         }
         if (Files.exists(file)) {
-            Path here = Path.of("").toAbsolutePath();
-            indented("log: " + (file.startsWith(here) ? here.relativize(file) : file));
+            indented("log: " + shown(file));
         }
     }
 

@@ -4,7 +4,6 @@ import gpufleet.agent.protocol.Event;
 import gpufleet.agent.protocol.Job.Source;
 import gpufleet.agent.protocol.Status;
 import gpufleet.model.Contact.Stage;
-import gpufleet.model.ServerResult;
 import gpufleet.model.ServerState;
 import gpufleet.remote.Connection;
 import gpufleet.remote.DetachedLauncher;
@@ -18,8 +17,9 @@ import gpufleet.store.RunRecord;
 import gpufleet.store.ServerRecord;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.nio.file.Path;
 import java.time.Duration;
-import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.locks.LockSupport;
 import org.slf4j.Logger;
@@ -43,6 +43,8 @@ final class Follower {
     private boolean reached;
 
     private long reachedAt;
+    private boolean toldToCancel;
+    private boolean toldEnough;
 
     Follower(RunRecord run, ServerRecord record, Errand errand, Progress progress) {
         this.run = run;
@@ -57,7 +59,7 @@ final class Follower {
             giveUp(Status.CANCELLED, "");
         }
         boolean unstarted = stage() == Stage.GIVEN_UP || (stage() == Stage.NEW && errand == Errand.LOOK);
-        boolean whole = state.ended() && Logs.missing(record, logsOfTrouble()).isEmpty();
+        boolean whole = state.ended() && Logs.owed(record).isEmpty();
         if (!unstarted && !whole) {
             state.setContact(state.contact().reached(stage()));
             for (Duration pause = Duration.ofMillis(250); !attempt(); pause = pause.multipliedBy(2)) {
@@ -74,7 +76,10 @@ final class Follower {
             if (!state.ended()) {
                 pursue(folder, new DetachedLauncher(folder, state.assignment()));
             }
-            Logs.fetch(folder, record, logsOfTrouble());
+            Map<Integer, Path> owed = Logs.owed(record);
+            if (!owed.isEmpty()) {
+                folder.fetch(owed);
+            }
             return true;
         } catch (IOException e) {
             LOG.info("{}: {}", state.name(), e.getMessage(), e);
@@ -108,7 +113,7 @@ final class Follower {
 
     private void follow(JobFolder folder, Launcher launcher) throws IOException {
         Launcher.Liveness liveness = new Launcher.Liveness(true, "");
-        boolean toldToStop = false;
+
         try (OutputStream journal = record.appender(this::heard);
                 Script stream = folder.follow(record.offset(), journal)) {
             state.setContact(state.contact().reached(stage()));
@@ -119,10 +124,7 @@ final class Follower {
                 touch();
             }
             while (!state.ended() && liveness.alive()) {
-                if (!toldToStop && run.cancelAsked()) {
-                    launcher.cancel();
-                    toldToStop = true;
-                }
+                passOnStops(folder, launcher);
                 if (System.nanoTime() - probeAt >= 0) {
                     liveness = offset == record.offset() ? launcher.probe() : liveness;
                     offset = record.offset();
@@ -135,6 +137,18 @@ final class Follower {
         }
         if (!state.ended()) {
             settle(folder, liveness);
+        }
+    }
+
+    private void passOnStops(JobFolder folder, Launcher launcher) throws IOException {
+        if (!toldToCancel && run.cancelAsked()) {
+            launcher.cancel();
+            toldToCancel = true;
+        }
+        boolean failsFast = state.assignment().job().mode().failFast();
+        if (failsFast && !toldEnough && run.states().stream().anyMatch(ServerState::failedFast)) {
+            folder.sayEnough();
+            toldEnough = true;
         }
     }
 
@@ -175,10 +189,6 @@ final class Follower {
     /** A journal proves that the job started, whatever else the record has lost. */
     private Stage stage() {
         return state.begun() ? Stage.STARTED : state.contact().stage();
-    }
-
-    private List<Event.Log> logsOfTrouble() {
-        return ServerResult.of(state).logsOfTrouble();
     }
 
     private void heard(Event event) {

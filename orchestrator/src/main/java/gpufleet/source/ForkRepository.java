@@ -59,8 +59,23 @@ public final class ForkRepository {
         try {
             return fork.onThisMachine() ? pinHere(name) : pinThere(name);
         } catch (GitAPIException | JGitInternalException e) {
-            throw new IOException(Fork.redact("cannot read the fork " + fork + ": " + e.getMessage()), e);
+            throw unreadable(e);
         }
+    }
+
+    /** The paths that the commit has changed since it parted from {@code since}. */
+    public List<String> changedSince(String since, Pin pin) throws IOException {
+        String base = pin(since).commit();
+        QuietJGit.install();
+        try (Repository repository = fork.onThisMachine() ? open(fork) : mirrored()) {
+            return ChangedPaths.between(repository, base, pin.commit());
+        } catch (GitAPIException | JGitInternalException e) {
+            throw unreadable(e);
+        }
+    }
+
+    private IOException unreadable(Exception e) {
+        return new IOException(Fork.redact("cannot read the fork " + fork + ": " + e.getMessage()), e);
     }
 
     static Repository open(Fork fork) throws IOException {
@@ -100,22 +115,25 @@ public final class ForkRepository {
         }
         // A short id, or something like main~2, means nothing without the history.
         if (name.matches("\\p{XDigit}{4,39}|.+[~^].*")) {
-            try (Git git =
-                    Git.init().setBare(true).setDirectory(mirror.toFile()).call()) {
-                configured(git.fetch().setRemote(fork.location()))
-                        .setRefSpecs("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
-                        .setRemoveDeletedRefs(true)
-                        .call();
+            try (Repository copy = mirrored()) {
                 // The mirror's own HEAD is not the fork's.
                 Ref head = refs.get("HEAD");
                 String meant = head == null || head.getObjectId() == null
                         ? name
                         : name.replaceFirst("^HEAD(?=[~^])", head.getObjectId().name());
-                Optional<String> commit = resolve(git.getRepository(), meant);
-                return new Pin(name, null, commit.orElseThrow(() -> unknown(name, refs.values())));
+                return new Pin(name, null, resolve(copy, meant).orElseThrow(() -> unknown(name, refs.values())));
             }
         }
         throw unknown(name, refs.values());
+    }
+
+    private Repository mirrored() throws GitAPIException {
+        Git git = Git.init().setBare(true).setDirectory(mirror.toFile()).call();
+        configured(git.fetch().setRemote(fork.location()))
+                .setRefSpecs("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+                .setRemoveDeletedRefs(true)
+                .call();
+        return git.getRepository();
     }
 
     private Optional<String> resolve(Repository repository, String name) throws IOException {

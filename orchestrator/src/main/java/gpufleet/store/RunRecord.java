@@ -33,7 +33,11 @@ public final class RunRecord {
     }
 
     static RunRecord open(Path folder) throws IOException {
-        return new RunRecord(folder, Json.read(folder.resolve(PLAN), Plan.class));
+        return new RunRecord(folder, plan(folder));
+    }
+
+    static Plan plan(Path folder) throws IOException {
+        return Json.read(folder.resolve(PLAN), Plan.class);
     }
 
     static boolean isRecorded(Path folder) {

@@ -16,7 +16,9 @@ import java.time.ZonedDateTime;
 import java.time.format.DateTimeFormatter;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -49,16 +51,11 @@ public final class RunStore {
 
     /** @param id a run's id or the start of one, or null for the latest that built or tested */
     public RunRecord open(@Nullable String id) throws IOException {
-        List<String> ids = ids();
         if (id == null) {
-            for (String candidate : ids) {
-                RunRecord run = record(candidate);
-                if (run.plan().goal() != Goal.LIST) {
-                    return run;
-                }
-            }
-            throw new BadUsage("no run is recorded in " + root);
+            return latest(plan -> plan.goal() != Goal.LIST, run -> true)
+                    .orElseThrow(() -> new BadUsage("no run is recorded in " + root));
         }
+        List<String> ids = ids();
         List<String> meant = ids.stream().filter(known -> known.startsWith(id)).toList();
         if (meant.size() != 1) {
             String count = meant.isEmpty() ? "no run" : "more than one run";
@@ -66,6 +63,20 @@ public final class RunStore {
                     + NearMiss.hint(id, meant.isEmpty() ? ids : meant));
         }
         return record(meant.get(0));
+    }
+
+    /** The newest run of which the plan and then the record meet the conditions. */
+    public Optional<RunRecord> latest(Predicate<Plan> planned, Predicate<RunRecord> went) throws IOException {
+        for (String id : ids()) {
+            Path folder = root.resolve("runs").resolve(id);
+            if (planned.test(RunRecord.plan(folder))) {
+                RunRecord run = RunRecord.open(folder);
+                if (went.test(run)) {
+                    return Optional.of(run);
+                }
+            }
+        }
+        return Optional.empty();
     }
 
     public Path mirror() {

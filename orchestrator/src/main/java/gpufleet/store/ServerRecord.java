@@ -18,7 +18,6 @@ import java.io.OutputStream;
 import java.io.RandomAccessFile;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.StandardCopyOption;
 import java.util.Optional;
 import java.util.function.Consumer;
 
@@ -69,9 +68,17 @@ public final class ServerRecord {
         return folder.resolve(JobFiles.log(number));
     }
 
-    public void keepLog(int number, byte[] content) throws IOException {
-        Path draft = Files.createTempFile(Files.createDirectories(folder.resolve(JobFiles.LOGS)), "part", "");
-        Files.move(Files.write(draft, content), log(number), StandardCopyOption.ATOMIC_MOVE);
+    /** Whatever the server calls it, it stays below this folder. */
+    public Path artifact(Event.Kept kept) {
+        Path file = artifacts();
+        for (String name : (kept.backend() + "/" + kept.suite() + "/" + kept.path()).split("/", -1)) {
+            file = file.resolve(name.matches("\\.*") ? "_" : name.replaceAll("\\p{Cc}", "_"));
+        }
+        return file;
+    }
+
+    public Path artifacts() {
+        return folder.resolve("artifacts");
     }
 
     private void replay() throws IOException {

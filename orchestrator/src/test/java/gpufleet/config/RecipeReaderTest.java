@@ -11,6 +11,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Named;
 import org.junit.jupiter.api.Test;
@@ -117,6 +118,20 @@ class RecipeReaderTest {
                         "remoteTesting.conf:4: the recipe has no backend 'cpu'",
                         "recipe.conf:1: backends.gpu.needs: 'nvida' is not known; did you mean 'nvidia'?",
                         "recipe.conf:2: suite: unknown key; did you mean 'suites'?");
+    }
+
+    static Stream<String> theDocsRecipesAreValid() throws IOException {
+        String docs = Files.readString(Path.of("../docs/runners.md"))
+                + Files.readString(Path.of("../docs/recipes.md"))
+                + Files.readString(Path.of("../docs/policies.md"))
+                + Files.readString(Path.of("../docs/hat.md"));
+        return Pattern.compile("(?s)```hocon\n(.*?)```").matcher(docs).results().map(block -> block.group(1));
+    }
+
+    @ParameterizedTest
+    @MethodSource
+    void theDocsRecipesAreValid(String text) throws IOException {
+        assertThat(read(text + "backends.cpu.needs = none\n").suites()).isNotEmpty();
     }
 
     private Recipe read(String text) throws IOException {

@@ -6,6 +6,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The example, the templates, and the installed program. */
 class InstallIT {
@@ -44,6 +46,19 @@ class InstallIT {
                 .contains("--force");
         assertThat(Sandbox.children(box.lab)).hasSize(1);
         assertThat(box.lab.resolve("remoteTesting.conf")).hasContent("mine");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"cmake", "maven", "pytest", "julia"})
+    void aStarterRecipeNeedsOnlyServers(String recipe) throws Exception {
+        box.gpufleet("generate-config", "--recipe", recipe, "-c", "../fork/lab.conf")
+                .exits(0);
+        box.bash("echo SERVERS=local >> ../fork/lab.conf").exits(0);
+
+        assertThat(box.gpufleet("run", "--dry-run", "-c", "../fork/lab.conf")
+                        .exits(0)
+                        .out())
+                .contains("test cpu (needs none): " + recipe);
     }
 
     @Test

@@ -5,6 +5,8 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
 
 /** The JSON result, read as a user's program would read it. */
 record Report(Map<String, Object> json) {
@@ -28,6 +30,13 @@ record Report(Map<String, Object> json) {
 
     List<String> outcomes() {
         return tests("name", "outcome");
+    }
+
+    /** As in {@code {failed=1, passed=2}}. */
+    String counts() {
+        return tests("outcome").stream()
+                .collect(Collectors.groupingBy(outcome -> outcome, TreeMap::new, Collectors.counting()))
+                .toString();
     }
 
     private List<String> rows(String list, String... fields) {

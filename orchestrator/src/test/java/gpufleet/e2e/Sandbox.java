@@ -23,6 +23,7 @@ import org.junit.jupiter.api.extension.ExtensionContext;
 final class Sandbox implements BeforeEachCallback, AfterEachCallback {
     static final Path PROJECT = Path.of(System.getProperty("gpufleet.root")).normalize();
     static final Path JAR = PROJECT.resolve("orchestrator/target/gpufleet.jar");
+    static final Path RECORDINGS = PROJECT.resolve("agent/src/test/resources/recordings");
     static final Path JAVA = Path.of(System.getProperty("java.home"), "bin", "java");
 
     final Map<String, String> env = new HashMap<>();
@@ -86,6 +87,17 @@ final class Sandbox implements BeforeEachCallback, AfterEachCallback {
         fork.commit();
         recipe("suites.checks { runner = command, list = \"ls checks\"\n"
                 + "command = \"bash \\\"checks/$GPUFLEET_TEST\\\"\"\n" + suiteKeys + "\n}\n");
+    }
+
+    /** Commits the project of a recorded case. */
+    void recorded(String name) throws Exception {
+        start(List.of(
+                        "cp",
+                        "-R",
+                        RECORDINGS.resolve(name) + "/project/.",
+                        fork.dir().toString()))
+                .exits(0);
+        fork.commit();
     }
 
     void program(String name, String script) throws IOException {

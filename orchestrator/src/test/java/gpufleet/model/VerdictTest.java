@@ -8,6 +8,8 @@ import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JournalFormat;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.config.LabReader;
+import gpufleet.plan.Background;
+import gpufleet.plan.Manner;
 import gpufleet.plan.Planner;
 import gpufleet.plan.Request;
 import java.io.IOException;
@@ -30,8 +32,8 @@ class VerdictTest {
             {"CheckedOut":{"commit":"c1"}}
             {"Probed":{"needs":"opencl","presence":"present","detail":"a GPU"}}
             {"Listed":{"backend":"cl","suite":"s","units":[{"name":"U","tests":["a","b"]}],"matched":[],"leftOut":0}}
-            {"Tested":{"at":2000,"backend":"cl","suite":"s","name":"a","outcome":"passed","attempts":1,"seconds":1,"message":""}}
-            {"Tested":{"at":4000,"backend":"cl","suite":"s","name":"b","outcome":"passed","attempts":1,"seconds":1,"message":""}}
+            {"Tested":{"at":2000,"backend":"cl","suite":"s","unit":"U","name":"a","outcome":"passed","attempts":1,"seconds":1,"message":""}}
+            {"Tested":{"at":4000,"backend":"cl","suite":"s","unit":"U","name":"b","outcome":"passed","attempts":1,"seconds":1,"message":""}}
             {"Ended":{"at":9000,"cancelled":false}}
             """.split("\n"));
 
@@ -46,7 +48,17 @@ class VerdictTest {
         String conf = "SERVERS=one two\nFORK=.\nBRANCH=main\nBACKENDS=cl\nREMOTE_PATH=w\nRECIPE=r\n";
         planner = new Planner(
                 LabReader.read(Files.writeString(folder.resolve("conf"), conf), w -> {}),
-                new Request(Goal.TEST, List.of(), List.of(), List.of(), List.of(), List.of(), false, null, null));
+                new Request(
+                        Goal.TEST,
+                        List.of(),
+                        List.of(),
+                        List.of(),
+                        List.of(),
+                        List.of(),
+                        false,
+                        List.of(),
+                        false,
+                        Manner.USUAL));
     }
 
     @ParameterizedTest
@@ -87,6 +99,15 @@ class VerdictTest {
     }
 
     @Test
+    void anOpenUnitOwesAResultAndAFamilyOwesACase() {
+        String units = "{\"name\":\"U\",\"tests\":[\"a\",\"b\"]}";
+        assertThat(verdict(replaced(units, "{\"name\":\"U\",\"tests\":[]}"))).isEqualTo(Verdict.GREEN);
+        assertThat(verdict(replaced(units, units + ",{\"name\":\"V\",\"tests\":[]}")))
+                .isEqualTo(Verdict.INCOMPLETE);
+        assertThat(verdict(replaced("\"b\"]", "\"b[*]\"]"))).isEqualTo(Verdict.INCOMPLETE);
+    }
+
+    @Test
     void everyServerMustBeAtOneCommit() {
         assertThat(verdict(replaced("c1", "c2"))).isEqualTo(Verdict.INCOMPLETE);
         pin = null;
@@ -99,8 +120,7 @@ class VerdictTest {
         List<String> onCpu = replaced("present", Presence.CPU_ONLY.toString());
         assertThat(verdict(onCpu)).isEqualTo(Verdict.GREEN);
 
-        past = past.with(state(planner.plan("r", pin, past), 1, GREEN))
-                .with(state(planner.plan("r", pin, past), 1, onCpu));
+        past = past.with(state(plan(), 1, GREEN)).with(state(plan(), 1, onCpu));
         assertThat(verdict(onCpu)).isEqualTo(Verdict.INCOMPLETE);
     }
 
@@ -108,7 +128,7 @@ class VerdictTest {
     void timeLeftFollowsThePaceSoFar() {
         List<String> halfway = new ArrayList<>(GREEN.subList(0, 5));
         halfway.add(4, "{\"Entered\":{\"at\":-98000,\"phase\":\"test\",\"detail\":\"cl/s\"}}");
-        ServerState state = state(planner.plan("r", pin, past), 0, halfway);
+        ServerState state = state(plan(), 0, halfway);
 
         Forecast forecast = Forecast.of(state, new Past.OfServer(Map.of(), Map.of(), Map.of()));
 
@@ -122,7 +142,7 @@ class VerdictTest {
 
     /** Of a green server beside one with this journal. */
     private Verdict verdict(List<String> journal) {
-        Plan plan = planner.plan("r", pin, past);
+        Plan plan = plan();
         return RunResult.of(plan, List.of(state(plan, 0, GREEN), state(plan, 1, journal)))
                 .verdict();
     }
@@ -134,5 +154,9 @@ class VerdictTest {
                 .<Event>map(Optional::orElseThrow)
                 .forEach(state::apply);
         return state;
+    }
+
+    private Plan plan() {
+        return planner.plan("r", pin, new Background(past, null, null, Map.of(), List.of()));
     }
 }

@@ -77,6 +77,12 @@ public final class CappedLog extends OutputStream {
         }
     }
 
+    public synchronized void createIfEmpty() throws IOException {
+        if (isEmpty()) {
+            Files.write(file, new byte[0]);
+        }
+    }
+
     public synchronized boolean isEmpty() {
         return total == 0;
     }

@@ -3,6 +3,11 @@ package gpufleet.agent.host;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Map;
+import java.util.function.LongSupplier;
 
-/** A bash script, with where it runs, what is added to its environment, and how long it may take. */
-public record Command(String script, Path dir, Map<String, String> env, Duration limit) {}
+/**
+ * A bash script, with where it runs and what is added to its environment.
+ *
+ * @param limit how long it may go without a change in {@code progress}
+ */
+public record Command(String script, Path dir, Map<String, String> env, Duration limit, LongSupplier progress) {}

@@ -56,7 +56,7 @@ public final class Processes {
         if (err != null) {
             output.add(pump(process.getErrorStream(), err));
         }
-        boolean ended = await(process, start + command.limit().toNanos());
+        boolean ended = await(process, command);
         Duration took = Duration.ofNanos(System.nanoTime() - start);
         if (!ended || took.compareTo(WORTH_A_SWEEP) > 0 || !drained(output, POLL_MILLIS)) {
             ProcessTree.end(process.toHandle(), mark);
@@ -99,13 +99,20 @@ public final class Processes {
         return builder;
     }
 
-    private boolean await(Process process, long deadline) {
+    private boolean await(Process process, Command command) {
+        long deadline = System.nanoTime() + command.limit().toNanos();
+        long progress = 0;
         try {
             while (!stopped && deadline - System.nanoTime() > 0) {
                 long slice = Math.min(deadline - System.nanoTime(), TimeUnit.MILLISECONDS.toNanos(POLL_MILLIS));
                 if (process.waitFor(slice, TimeUnit.NANOSECONDS)) {
                     return true;
                 }
+                long now = command.progress().getAsLong();
+                deadline = now == progress
+                        ? deadline
+                        : System.nanoTime() + command.limit().toNanos();
+                progress = now;
             }
         } catch (InterruptedException e) {
             stop();

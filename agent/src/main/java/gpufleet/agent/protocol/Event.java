@@ -30,7 +30,7 @@ public sealed interface Event {
             @Nullable Log log) implements Event {}
 
     /**
-     * @param matched the job's test patterns that chose something here
+     * @param matched the job's patterns and labels that chose something here
      * @param leftOut how many units the patterns left out
      * @param problem why the suite could not be listed
      */
@@ -44,11 +44,12 @@ public sealed interface Event {
             @Nullable Log log)
             implements Event {}
 
-    /** A test's last word, after any retries. */
+    /** A test's standing after an attempt. One with more {@code attempts} replaces it. */
     record Tested(
             long at,
             String backend,
             String suite,
+            String unit,
             String name,
             Outcome outcome,
             int attempts,
@@ -56,6 +57,12 @@ public sealed interface Event {
             String message,
             @Nullable Log log)
             implements Event {}
+
+    /** A file that a suite wrote, kept in the job's folder under a log's number. */
+    record Kept(String backend, String suite, String path, int number) implements Event {}
+
+    /** A test has failed for good, and the job was asked to start nothing after that. */
+    record FailedFast(long at) implements Event {}
 
     /** The job cannot give a green answer. */
     record Fault(Status status, String message, @Nullable Log log) implements Event {}

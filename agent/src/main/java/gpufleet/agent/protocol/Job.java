@@ -1,6 +1,7 @@
 package gpufleet.agent.protocol;
 
 import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -9,7 +10,7 @@ import org.jspecify.annotations.Nullable;
  * @param source null to take the checkout as it stands, without building
  * @param recipe with only the backends and suites that this server is asked for
  * @param forcedSteps build steps to run, up to date or not, in place of the out-of-date ones
- * @param tests {@link TestPattern}s; empty for all
+ * @param established by suite, the tests that the last run of its base branch had
  */
 public record Job(
         int format,
@@ -19,7 +20,9 @@ public record Job(
         Machine machine,
         Recipe recipe,
         List<String> forcedSteps,
-        List<String> tests)
+        Choice choice,
+        Mode mode,
+        Map<String, List<String>> established)
         implements Json.Stored {
 
     /** How far the job goes. */
@@ -45,4 +48,10 @@ public record Job(
      * @param jobs most units at once, or 0 for the CPU count
      */
     public record Machine(String name, String setup, List<String> gpus, int jobs) {}
+
+    /** @param repeat how often each test must pass */
+    public record Mode(int repeat, boolean failFast, int seed) {
+        /** GoogleTest takes no larger one. */
+        public static final int LARGEST_SEED = 99_999;
+    }
 }

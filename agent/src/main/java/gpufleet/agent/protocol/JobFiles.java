@@ -9,6 +9,12 @@ public final class JobFiles {
     /** The controller creates it to stop the job. */
     public static final String CANCEL = "cancel";
 
+    /** The controller creates it when another server has failed fast. What is running may finish. */
+    public static final String ENOUGH = "enough";
+
+    /** The size of the largest log or artifact. */
+    public static final int LARGEST = 256 << 20;
+
     /** The git objects that the controller sent. */
     public static final String PACK = "source.pack";
 

@@ -32,6 +32,15 @@ public enum Outcome {
         return !harmless() || this == FLAKY;
     }
 
+    /** Of two reports of one test, the worse stands. */
+    public boolean worseThan(Outcome other) {
+        return gravity() > other.gravity();
+    }
+
+    private int gravity() {
+        return failure() ? 4 : this == NOT_RUN ? 3 : this == FLAKY ? 2 : this == PASSED ? 0 : 1;
+    }
+
     @Override
     public String toString() {
         return Words.of(this);

@@ -43,7 +43,7 @@ public record Recipe(String setup, List<Step> build, List<Backend> backends, Lis
             List<String> backends,
             Map<String, String> env,
             long timeoutMillis,
-            int retries,
+            Policy policy,
             int gpus,
             long gpuMemory,
             int jobs) {
@@ -53,8 +53,8 @@ public record Recipe(String setup, List<Step> build, List<Backend> backends, Lis
             return backends.isEmpty() || backends.contains(backend);
         }
 
-        public Suite withRetries(int count) {
-            return new Suite(name, runner, dir, options, backends, env, timeoutMillis, count, gpus, gpuMemory, jobs);
+        public Suite with(Policy other) {
+            return new Suite(name, runner, dir, options, backends, env, timeoutMillis, other, gpus, gpuMemory, jobs);
         }
     }
 

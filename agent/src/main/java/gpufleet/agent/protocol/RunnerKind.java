@@ -1,11 +1,18 @@
 package gpufleet.agent.protocol;
 
 import java.util.List;
+import java.util.stream.Stream;
 
 /** The runners that a suite can name, with the recipe keys that each reads. */
 public enum RunnerKind {
-    COMMAND("command", "list expect skip-exit"),
-    HAT("command", "sources");
+    COMMAND("command", "list expect skip-exit reports"),
+    HAT("command", "sources"),
+    CTEST("", "command"),
+    GTEST("command", "lists"),
+    JUNIT("classpath classes", "java"),
+    MAVEN("command", ""),
+    PYTEST("command", ""),
+    JULIA("command", "");
 
     private final String required;
     private final String optional;
@@ -16,11 +23,15 @@ public enum RunnerKind {
     }
 
     public List<String> requiredKeys() {
-        return List.of(required.split(" "));
+        return words(required);
     }
 
     public List<String> keys() {
-        return List.of((required + " " + optional).split(" "));
+        return words(required + " " + optional + " wrap");
+    }
+
+    private static List<String> words(String text) {
+        return Stream.of(text.split(" ")).filter(word -> !word.isEmpty()).toList();
     }
 
     @Override

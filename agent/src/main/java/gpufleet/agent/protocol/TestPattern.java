@@ -1,23 +1,47 @@
 package gpufleet.agent.protocol;
 
+import java.util.List;
+import java.util.Set;
 import java.util.regex.Pattern;
 
 /**
- * A {@code TEST} argument: a name in which {@code *} and {@code ?} are wildcards and all else is literal. A class names
- * all its methods, and its package may be left out.
+ * A name in which {@code *} and {@code ?} are wildcards and all else is literal. It also stands for what it contains: a
+ * class for its methods, a file or folder for its tests, a test for its cases. A class's package may be left out.
  */
 public final class TestPattern {
-    private static final String PACKAGE = "(?:[a-z_]\\w*\\.)+(?=[A-Z])";
+    private static final String PACKAGE = "(?:(?:[a-z_]\\w*\\.)+(?=[A-Z]))?";
+    private static final String CONTENTS = "(?:(?:[#/\\[($]|::).*)?";
 
     private final String text;
     private final Pattern pattern;
 
     public TestPattern(String text) {
+        this(text, false);
+    }
+
+    private TestPattern(String text, boolean exact) {
         this.text = text;
-        StringBuilder regex = new StringBuilder();
-        text.codePoints()
-                .forEach(c -> regex.append(c == '*' ? ".*" : c == '?' ? "." : Pattern.quote(Character.toString(c))));
-        this.pattern = Pattern.compile("(?:" + PACKAGE + ")?" + regex + "(?:#.*)?", Pattern.DOTALL);
+        this.pattern = Pattern.compile(exact ? Pattern.quote(text) : PACKAGE + regex(text) + CONTENTS, Pattern.DOTALL);
+    }
+
+    /** A pattern that is a listed test's very name means that test alone. */
+    public static List<TestPattern> among(Set<String> listed, List<String> texts) {
+        return texts.stream()
+                .map(text -> new TestPattern(text, listed.contains(text) && !text.endsWith("[*]")))
+                .toList();
+    }
+
+    public static List<TestPattern> all(List<String> texts) {
+        return texts.stream().map(TestPattern::new).toList();
+    }
+
+    public static boolean anyMatches(List<TestPattern> patterns, String name) {
+        return patterns.stream().anyMatch(pattern -> pattern.matches(name));
+    }
+
+    /** For a name that is no test's, such as a label. */
+    public static boolean globMatches(String glob, String name) {
+        return Pattern.compile(regex(glob), Pattern.DOTALL).matcher(name).matches();
     }
 
     public String text() {
@@ -26,5 +50,21 @@ public final class TestPattern {
 
     public boolean matches(String name) {
         return pattern.matcher(name).matches();
+    }
+
+    /** Also if the name contains this: Julia reports a set that passes without the sets in it. */
+    public boolean concerns(String name) {
+        return matches(name) || within(text, name);
+    }
+
+    public static boolean within(String inner, String outer) {
+        return inner.startsWith(outer + "/") || inner.startsWith(outer + "#");
+    }
+
+    private static String regex(String glob) {
+        StringBuilder regex = new StringBuilder();
+        glob.codePoints()
+                .forEach(c -> regex.append(c == '*' ? ".*" : c == '?' ? "." : Pattern.quote(Character.toString(c))));
+        return regex.toString();
     }
 }

@@ -2,10 +2,31 @@ package gpufleet.agent.protocol;
 
 import java.util.List;
 
-/** What a runner can select and start, with the tests that it must then report. */
+/**
+ * What a runner can select and start, with the tests that it must then report.
+ *
+ * @param tests empty if they are known only by running it; such a unit is called open
+ */
 public record Unit(String name, List<String> tests) {
+
+    /** After an open unit's name, it stands for its tests that a crash kept from running. */
+    public static final String REST = " (the rest)";
 
     public static Unit single(String test) {
         return new Unit(test, List.of(test));
+    }
+
+    public static Unit open(String name) {
+        return new Unit(name, List.of());
+    }
+
+    /** A test whose cases are known only when it runs is listed as {@code name[*]}, and reports {@code name[1]}. */
+    public static String family(String test) {
+        return test.endsWith("]") ? test.replaceFirst("(?:\\[\\d+])+$", "[*]") : test;
+    }
+
+    /** Its tests or, if it is open, itself. */
+    public List<String> names() {
+        return tests.isEmpty() ? List.of(name) : tests;
     }
 }

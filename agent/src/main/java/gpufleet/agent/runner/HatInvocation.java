@@ -3,7 +3,6 @@ package gpufleet.agent.runner;
 import gpufleet.agent.protocol.Exit;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.Recipe.Backend;
-import gpufleet.agent.protocol.Unit;
 import gpufleet.agent.runner.Transcript.Reach;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -24,7 +23,7 @@ final class HatInvocation implements Runner.Invocation {
     private static final Pattern FRAME = Pattern.compile("\\s+at (?:\\S+/)?(\\S+)\\.([^.(]+)\\(.*");
 
     private final String command;
-    private final Unit unit;
+    private final Batch batch;
     private final Backend backend;
     private final String className;
     private final List<HatSummary.Line> lines = new ArrayList<>();
@@ -34,11 +33,11 @@ final class HatInvocation implements Runner.Invocation {
     private @Nullable String reportedBackend;
     private @Nullable HatSummary summary;
 
-    HatInvocation(String command, Unit unit, Backend backend) {
+    HatInvocation(String command, Batch batch, Backend backend) {
         this.command = command;
-        this.unit = unit;
+        this.batch = batch;
         this.backend = backend;
-        this.className = unit.name().replaceFirst("#.*", "");
+        this.className = batch.name().replaceFirst("#.*", "");
     }
 
     @Override
@@ -81,15 +80,16 @@ final class HatInvocation implements Runner.Invocation {
         if (summary == null) {
             // A class prints its lines in one piece with the summary, so lines without one are not to be trusted.
             boolean started = begun || reportedBackend != null || !lines.isEmpty();
-            return new Transcript(List.of(), started ? Reach.CUT_SHORT : Reach.NEVER_BEGAN, false, invalid);
+            return new Transcript(
+                    List.of(), batch.tests(), started ? Reach.CUT_SHORT : Reach.NEVER_BEGAN, false, invalid);
         }
         // The engine times nothing, so the tests of a class share its time.
         double share = Math.round(exit.seconds() * 1000 / Math.max(1, lines.size())) / 1000.0;
-        List<Result> results = summary.reconcile(unit.name(), lines, share).stream()
+        List<Result> results = summary.reconcile(batch.name(), lines, share).stream()
                 .map(this::withException)
                 .toList();
         boolean failed = results.stream().anyMatch(result -> result.outcome().failure());
-        return new Transcript(results, Reach.FINISHED, failed, invalid);
+        return new Transcript(results, List.of(), Reach.FINISHED, failed, invalid);
     }
 
     private Result withException(Result result) {
@@ -97,7 +97,7 @@ final class HatInvocation implements Runner.Invocation {
             return result;
         }
         String message = exceptions.getOrDefault(result.name(), "the test threw an exception");
-        return new Result(result.name(), result.outcome(), result.seconds(), message);
+        return result.as(result.outcome(), message);
     }
 
     /** The engine takes the first backend on its class path, whatever was asked for. */

@@ -2,5 +2,25 @@ package gpufleet.agent.runner;
 
 import gpufleet.agent.protocol.Outcome;
 
-/** One test's outcome in one process. */
-public record Result(String name, Outcome outcome, double seconds, String message) {}
+/**
+ * One test's outcome in one process.
+ *
+ * @param output the end of its own output, if the framework tells that from the other tests'
+ */
+public record Result(String name, Outcome outcome, double seconds, String message, String output) {
+    private static final int LONGEST_MESSAGE = 1000;
+
+    public Result {
+        message = message.strip();
+        message = message.length() > LONGEST_MESSAGE ? message.substring(0, LONGEST_MESSAGE) + "…" : message;
+        output = outcome.trouble() ? Tail.of(output) : "";
+    }
+
+    public Result(String name, Outcome outcome, double seconds, String message) {
+        this(name, outcome, seconds, message, "");
+    }
+
+    public Result as(Outcome other, String why) {
+        return new Result(name, other, seconds, why, output);
+    }
+}

@@ -2,6 +2,7 @@ package gpufleet.agent.work;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import gpufleet.agent.host.Scratch;
 import gpufleet.agent.protocol.Event;
 import gpufleet.agent.protocol.Event.Phase;
 import gpufleet.agent.protocol.Job;
@@ -109,7 +110,10 @@ final class Builder {
     private boolean run(Step step) throws IOException {
         journal.enter(Phase.BUILD, step.name());
         Shell.Task task = new Shell.Task(step.command(), step.dir(), Duration.ofMillis(step.timeoutMillis()));
-        Shell.Ran ran = shell.run(task, line -> {});
+        Shell.Ran ran;
+        try (Scratch tmp = shell.scratch()) {
+            ran = shell.run(task, tmp, line -> {});
+        }
         if (ran.exit().ok()) {
             journal.add(new Event.Built(step.name(), true, ran.exit().seconds(), ran.log(false)));
         } else {

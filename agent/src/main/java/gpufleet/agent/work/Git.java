@@ -70,7 +70,8 @@ final class Git {
         ByteArrayOutputStream out = new ByteArrayOutputStream();
         ByteArrayOutputStream err = new ByteArrayOutputStream();
         String script = prelude + GIT + Bash.join(args) + redirect;
-        Exit exit = processes.run(new Command(script, checkout, Map.of("GIT_TERMINAL_PROMPT", "0"), LIMIT), out, err);
+        Exit exit = processes.run(
+                new Command(script, checkout, Map.of("GIT_TERMINAL_PROMPT", "0"), LIMIT, () -> 0), out, err);
         String name = args.stream()
                 .filter(arg -> arg.matches("[a-z][a-z-]*"))
                 .findFirst()

@@ -8,15 +8,20 @@ import gpufleet.agent.protocol.Event.Phase;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Job.Source;
+import gpufleet.agent.protocol.JobFiles;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.Status;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
+import java.util.function.BooleanSupplier;
 
 /** The order of a job's steps, and nothing else. */
 final class JobRun {
@@ -86,25 +91,27 @@ final class JobRun {
     private List<SuiteRun> list(Shell shell, Map<String, Hardware> usable) throws IOException {
         journal.enter(Phase.LIST, "");
         List<SuiteRun> suites = new ArrayList<>();
+        Set<String> names = new HashSet<>();
         for (Backend backend : job.recipe().backends()) {
             for (Suite suite : job.recipe().suitesOn(backend.name())) {
                 if (usable.containsKey(backend.name())) {
-                    SuiteRun run = new SuiteRun(suite, backend, root, shell, journal);
-                    run.list(job.tests());
+                    SuiteRun run = new SuiteRun(job, suite, backend, root, shell, journal);
+                    names.addAll(run.list());
                     suites.add(run);
                 }
             }
+        }
+        for (SuiteRun suite : suites) {
+            suite.choose(names);
         }
         return suites;
     }
 
     private void test(List<SuiteRun> suites, Map<String, Hardware> usable) throws IOException {
-        if (job.goal() == Goal.TEST) {
-            int jobs = job.machine().jobs() > 0
-                    ? job.machine().jobs()
-                    : Runtime.getRuntime().availableProcessors();
-            for (SuiteRun suite : suites) {
-                suite.run(Objects.requireNonNull(usable.get(suite.backend())), jobs);
+        BooleanSupplier enough = () -> Files.exists(folder.resolve(JobFiles.ENOUGH));
+        for (SuiteRun suite : job.goal() == Goal.TEST ? suites : List.<SuiteRun>of()) {
+            if (suite.run(Objects.requireNonNull(usable.get(suite.backend())), enough)) {
+                return;
             }
         }
     }

@@ -15,6 +15,7 @@ import gpufleet.agent.protocol.Lines;
 import gpufleet.agent.protocol.Status;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -23,6 +24,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
+import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** Runs the recipe's commands: after the set-up, in their folder, with a private TMPDIR and a log. */
@@ -45,14 +47,21 @@ final class Shell {
     private final Scratch scratch;
     private final String setup;
     private final AtomicInteger logs = new AtomicInteger();
+    private final AtomicInteger scratches = new AtomicInteger();
 
     /**
      * @param env the set-up sees these, and may change them
      * @param pinned the set-up cannot change these
      */
-    record Task(String command, String dir, Map<String, String> env, Map<String, String> pinned, Duration limit) {
+    record Task(
+            String command,
+            String dir,
+            Map<String, String> env,
+            Map<String, String> pinned,
+            Duration limit,
+            LongSupplier progress) {
         Task(String command, String dir, Duration limit) {
-            this(command, dir, Map.of(), Map.of(), limit);
+            this(command, dir, Map.of(), Map.of(), limit, () -> 0);
         }
     }
 
@@ -61,6 +70,12 @@ final class Shell {
         @Nullable
         Log log(boolean withTail) throws IOException {
             return output.isEmpty() ? null : new Log(number, withTail ? output.tail() : "");
+        }
+
+        /** For a test whose own output is known apart from the process's. */
+        Log logEnding(String tail) throws IOException {
+            output.createIfEmpty();
+            return new Log(number, tail);
         }
     }
 
@@ -95,25 +110,42 @@ final class Shell {
         }
     }
 
+    /** A folder for one command's TMPDIR. */
+    Scratch scratch() throws IOException {
+        return scratch.child(Integer.toString(scratches.incrementAndGet()));
+    }
+
+    /** Copies a file to where the controller fetches logs, and returns its number. */
+    int keep(Path file) throws IOException {
+        int number = logs.incrementAndGet();
+        Files.copy(file, folder.resolve(JobFiles.log(number)));
+        return number;
+    }
+
     /** Logs both streams, and hands their lines to the reader. */
-    Ran run(Task task, Consumer<String> reader) throws IOException {
-        return execute(task, reader, true);
+    Ran run(Task task, Scratch tmp, Consumer<String> reader) throws IOException {
+        return execute(task, tmp, reader, true);
     }
 
     /** Logs both streams, and hands only standard output to the reader. */
-    Ran capture(Task task, Consumer<String> reader) throws IOException {
-        return execute(task, reader, false);
+    Ran capture(Task task, Scratch tmp, Consumer<String> reader) throws IOException {
+        return execute(task, tmp, reader, false);
     }
 
-    private Ran execute(Task task, Consumer<String> reader, boolean merged) throws IOException {
+    Ran capture(Task task, Consumer<String> reader) throws IOException {
+        try (Scratch tmp = scratch()) {
+            return capture(task, tmp, reader);
+        }
+    }
+
+    private Ran execute(Task task, Scratch tmp, Consumer<String> reader, boolean merged) throws IOException {
         int number = logs.incrementAndGet();
         CappedLog log = new CappedLog(folder.resolve(JobFiles.log(number)), LOG_END_BYTES);
-        try (Scratch tmp = scratch.child(Integer.toString(number));
-                OutputStream out = new Tee(log, new Lines(LONGEST_LINE, line -> reader.accept(Escapes.strip(line))))) {
+        try (OutputStream out = new Tee(log, new Lines(LONGEST_LINE, line -> reader.accept(Escapes.strip(line))))) {
             Map<String, String> env = new HashMap<>(task.env());
             env.put("GPUFLEET_SERVER", job.machine().name());
             env.put("TMPDIR", tmp.path().toString());
-            Command command = new Command(script(task), checkout, env, task.limit());
+            Command command = new Command(script(task), checkout, env, task.limit(), task.progress());
             return new Ran(processes.run(command, out, merged ? null : log), number, log);
         }
     }

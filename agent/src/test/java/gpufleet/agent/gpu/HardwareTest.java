@@ -2,14 +2,12 @@ package gpufleet.agent.gpu;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import gpufleet.agent.Suites;
 import gpufleet.agent.protocol.Event.Presence;
 import gpufleet.agent.protocol.Exit;
 import gpufleet.agent.protocol.Recipe.Needs;
 import java.time.Duration;
 import java.util.List;
 import java.util.stream.Stream;
-import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -39,30 +37,5 @@ class HardwareTest {
 
         assertThat(hardware.presence()).isEqualTo(presence);
         assertThat(hardware.detail()).contains(detail);
-    }
-
-    @ParameterizedTest
-    @CsvSource(delimiter = '|', textBlock = """
-            1  | 0  | 8 | [a, b, c]
-            1  | 0  | 2 | [a, b]
-            2  | 0  | 8 | [a,b]
-            -1 | 0  | 8 | [a,b,c]
-            4  | 0  | 8 | []
-            1  | 30 | 8 | [a, b, c, a, b, c]
-            1  | 81 | 8 | []
-            0  | 0  | 2 | [null, null]
-            """)
-    void sharesOutTheCards(int gpus, long memory, int jobs, String masks) {
-        assertThat(Lane.share(CARDS, Suites.needing(gpus, memory), jobs).stream()
-                        .map(lane -> lane.mask().get("CUDA_VISIBLE_DEVICES"))
-                        .toList())
-                .hasToString(masks);
-    }
-
-    @Test
-    void cardsThatCannotBeToldApartTakeOneUnitAtATime() {
-        Card card = new Card("Arc", null, null);
-
-        assertThat(Lane.share(List.of(card, card), Suites.needing(1, 0), 8)).hasSize(1);
     }
 }

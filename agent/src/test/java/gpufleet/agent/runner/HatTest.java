@@ -15,7 +15,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class HatTest {
-    private static final Unit UNIT = new Unit("T", List.of("T#a", "T#b"));
+    private static final Batch UNIT = Batch.of(new Unit("T", List.of("T#a", "T#b")));
     private static final String BANNER = "Testing Backend: hat.backend.ffi.CudaBackend\n";
 
     @ParameterizedTest
@@ -53,7 +53,7 @@ class HatTest {
 
     @Test
     void findsOnlyTheMethodsThatTheEngineWillRun() {
-        Unit unit = HatSources.unit("TestX", """
+        Unit unit = JavaSources.unit("TestX", """
                 /* @HatTest void inLicence() { */
                 package hat.test;
                 import hat.test.annotation.HatTest;
@@ -67,7 +67,7 @@ class HatTest {
                     @HatTestHelper void helper() {}
                     static class Inner { @HatTest void nested() {} }
                 }
-                """);
+                """, "HatTest");
 
         assertThat(unit.tests())
                 .containsExactly("hat.test.TestX#plain", "hat.test.TestX#annotated", "hat.test.TestX#qualified$1");
@@ -77,7 +77,7 @@ class HatTest {
         HatInvocation invocation = new HatInvocation("", UNIT, new Backend("ffi-cuda", Needs.NONE, Map.of(), null));
         output.lines().forEach(invocation::read);
         Exit exit = new Exit(status, false, Duration.ZERO);
-        Truth.Judgement judgement = Truth.judge(UNIT, exit, invocation.finish(exit));
+        Truth.Judgement judgement = Truth.judge(UNIT, exit, invocation.finish(exit), null);
         return judgement.suspects().isEmpty()
                 ? judgement.results().stream()
                         .map(r -> r.name() + " " + r.outcome())

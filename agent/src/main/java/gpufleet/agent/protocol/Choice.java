@@ -1,0 +1,33 @@
+package gpufleet.agent.protocol;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Which tests a job is to run. A test must meet every part that is given.
+ *
+ * @param tests {@link TestPattern}s
+ * @param labels globs
+ * @param nightly whether tests with a nightly-only label run too
+ * @param affected the tests or suites that a change can affect; null for all
+ * @param only what did not pass last time; null for all
+ */
+public record Choice(
+        List<String> tests,
+        List<String> labels,
+        boolean nightly,
+        @Nullable List<String> affected,
+        @Nullable List<Part> only) {
+    public static final Choice ALL = new Choice(List.of(), List.of(), false, null, null);
+
+    /** @param test null for the whole unit; {@code unit} is null for the whole suite */
+    public record Part(
+            String backend,
+            String suite,
+            @Nullable String unit,
+            @Nullable String test) {}
+
+    public boolean narrows() {
+        return !tests.isEmpty() || !labels.isEmpty() || affected != null || only != null;
+    }
+}

@@ -1,0 +1,58 @@
+package gpufleet.agent.protocol;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * How a suite's tests are treated, whatever its runner. Every list of tests holds {@link TestPattern}s.
+ *
+ * @param retryLimits for each round of retries, the number of failures at which it is not worth making; the last
+ *     serves for later rounds
+ * @param disabledFile a file in the checkout with more of {@code disabled}, one a line
+ * @param artifacts globs of files to bring back
+ */
+public record Policy(
+        int retries,
+        List<Integer> retryLimits,
+        boolean failOnFlaky,
+        List<Label> labels,
+        List<String> disabled,
+        @Nullable String disabledFile,
+        List<KnownFailure> knownFailures,
+        @Nullable NewTests newTests,
+        List<String> artifacts) {
+
+    /**
+     * @param name a glob over the labels that the framework gives, and itself the label of {@code tests}
+     * @param exclusive whether its tests get all the cards, with nothing beside them
+     */
+    public record Label(
+            String name,
+            List<String> tests,
+            @Nullable Integer gpus,
+            @Nullable Long timeoutMillis,
+            boolean exclusive,
+            boolean nightly) {}
+
+    /**
+     * @param backends empty for all
+     * @param gpu text that the card's model holds; empty for any
+     */
+    public record KnownFailure(List<String> tests, List<String> backends, String gpu, String reason) {}
+
+    /** Tests that the last run of the branch {@code base} lacked must pass this often, each time within the limit. */
+    public record NewTests(String base, int passes, long timeoutMillis) {}
+
+    public Policy with(int retryCount, boolean flakyFails) {
+        return new Policy(
+                retryCount,
+                retryLimits,
+                flakyFails,
+                labels,
+                disabled,
+                disabledFile,
+                knownFailures,
+                newTests,
+                artifacts);
+    }
+}

@@ -1,0 +1,33 @@
+package gpufleet.agent.runner;
+
+import gpufleet.agent.protocol.Unit;
+import java.util.List;
+
+/**
+ * What one process is to run: a unit, or a part of one.
+ *
+ * @param name stands in for what goes wrong outside any test
+ * @param tests what it must report; empty if it is open
+ * @param only if it is open, patterns of the tests that are wanted; empty for all
+ * @param except if it is open, tests that have a result already
+ */
+public record Batch(String name, List<String> tests, List<String> only, List<String> except) {
+
+    public static Batch of(Unit unit) {
+        return new Batch(unit.name(), unit.tests(), List.of(), List.of());
+    }
+
+    public boolean open() {
+        return tests.isEmpty();
+    }
+
+    public Batch without(List<String> done) {
+        return new Batch(name, tests, only, done);
+    }
+
+    Batch narrowedTo(List<String> some) {
+        return open()
+                ? new Batch(name, List.of(), some, List.of())
+                : new Batch(some.size() == 1 ? some.get(0) : name, some, List.of(), List.of());
+    }
+}

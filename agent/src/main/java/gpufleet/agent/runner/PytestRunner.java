@@ -1,0 +1,59 @@
+package gpufleet.agent.runner;
+
+import gpufleet.agent.protocol.Bash;
+import gpufleet.agent.protocol.Unit;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+
+/** pytest, one process a file, with a plug-in of ours that selects by node id and reports as it goes. */
+final class PytestRunner implements Runner {
+    private static final String PLUGIN = "gpufleet_pytest";
+
+    private final SuiteKeys keys;
+    private EventFile listed = EventFile.none();
+
+    PytestRunner(SuiteKeys keys) {
+        this.keys = keys;
+    }
+
+    @Override
+    public Optional<String> listCommand(Path scratch) throws IOException {
+        return Optional.of(install(scratch) + keys.wrappedToList(command(scratch, "--collect-only")));
+    }
+
+    @Override
+    public List<Unit> units(Listing listing) throws IOException {
+        listed = EventFile.read(listing.scratch());
+        return listed.units(listing.exit());
+    }
+
+    @Override
+    public Traits traits(String name) {
+        return listed.traits(name);
+    }
+
+    @Override
+    public Invocation invocation(Batch batch, Path scratch) throws IOException {
+        String wanted = "--gpufleet-wanted=" + EventFile.writeWanted(scratch, batch.tests());
+        return EventFile.invocation(install(scratch) + keys.wrapped(command(scratch, wanted)), scratch);
+    }
+
+    private String command(Path scratch, String option) {
+        return keys.command(List.of(
+                "-p", PLUGIN, "--gpufleet-events=" + EventFile.in(scratch), "--continue-on-collection-errors", option));
+    }
+
+    /** Returns the line that lets Python find it. */
+    private static String install(Path scratch) throws IOException {
+        Path folder = Files.createDirectory(scratch.resolve("gpufleet-plugin"));
+        try (InputStream source = Objects.requireNonNull(PytestRunner.class.getResourceAsStream(PLUGIN + ".py"))) {
+            Files.copy(source, folder.resolve(PLUGIN + ".py"));
+        }
+        return "export PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}" + Bash.quote(folder.toString()) + "\n";
+    }
+}

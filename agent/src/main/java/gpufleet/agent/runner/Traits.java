@@ -1,0 +1,16 @@
+package gpufleet.agent.runner;
+
+import java.time.Duration;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a framework says of a test before it runs.
+ *
+ * @param locks tests that share one never run together
+ * @param serial whether nothing may run beside it
+ */
+public record Traits(List<String> labels, @Nullable Duration timeout, Set<String> locks, boolean serial) {
+    static final Traits NONE = new Traits(List.of(), null, Set.of(), false);
+}

@@ -1,0 +1,139 @@
+package gpufleet.agent.runner;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import gpufleet.agent.host.Scratch;
+import gpufleet.agent.protocol.Exit;
+import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.protocol.Unit;
+import gpufleet.agent.runner.Transcript.Reach;
+import gpufleet.agent.runner.Truth.Judgement;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Random;
+import net.jqwik.api.ForAll;
+import net.jqwik.api.Property;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** What the recordings do not show. */
+class ParsersTest {
+    private static final Exit OK = new Exit(0, false, Duration.ZERO);
+    private static final Batch ABC = Batch.of(new Unit("U", List.of("S.a", "S.b", "S.c")));
+
+    @Test
+    void aStickyCudaErrorIsBlamedOnItsFirstTest() {
+        String error = "sync: an illegal memory access was encountered (cudaErrorIllegalAddress)";
+        List<Result> results = List.of(
+                new Result("S.a", Outcome.FAILED, 0, "expected 1"),
+                new Result("S.b", Outcome.FAILED, 0, "", error),
+                new Result("S.c", Outcome.FAILED, 0, error));
+
+        Judgement judgement = Truth.judge(ABC, OK, Transcript.of(results, List.of(), Reach.FINISHED), null);
+
+        assertThat(outcomes(judgement)).containsExactly("S.a failed", "S.b failed");
+        assertThat(judgement.rest()).containsExactly("S.c");
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            ========= ERROR SUMMARY: 2 errors                                        | true
+            [1,1]<stdout>:========= ERROR SUMMARY: 1 error                           | true
+            ========= ERROR SUMMARY: 0 errors                                        | false
+            ========= RACECHECK SUMMARY: 1 hazard displayed (1 error, 0 warnings)    | true
+            ========= RACECHECK SUMMARY: 0 hazards displayed (0 errors, 0 warnings)  | false
+            """)
+    void theSanitizersErrorsAreSeen(String line, boolean error) {
+        Sanitizer sanitizer = new Sanitizer();
+        sanitizer.read(line);
+
+        assertThat(sanitizer.complaint() != null).isEqualTo(error);
+    }
+
+    @Test
+    void aRankThatDiesLeavesNoLaterTestPassed() {
+        Judgement judgement = gtest(ABC, 139, """
+                [1,0]<stdout>:[==========] Running 3 tests from 1 test suite.
+                [1,1]<stdout>:[==========] Running 3 tests from 1 test suite.
+                [1,1]<stdout>:[ RUN      ] S.a
+                [1,0]<stdout>:[ RUN      ] S.a
+                [1,0]<stdout>:[       OK ] S.a (0 ms)[1,0]<stdout>:[ RUN      ] S.b
+                [1,0]<stdout>:[       OK ] S.b (0 ms)
+                """);
+
+        assertThat(outcomes(judgement)).containsExactly("S.a crashed");
+        assertThat(judgement.rest()).containsExactly("S.b", "S.c");
+    }
+
+    @Test
+    void markersWithoutTimesOrAListAreRead() {
+        Judgement judgement = gtest(Batch.of(Unit.open("U")), 1, """
+                [ RUN      ] S.a
+                [       OK ] S.a
+                [ RUN      ] S.b
+                [  SKIPPED ] S.b: needs two nodes
+                [ RUN      ] S.c
+                [  FAILED  ] S.c
+                [  FAILED  ] 1 tests.
+                """);
+
+        assertThat(outcomes(judgement)).containsExactly("S.a passed", "S.b skipped", "S.c failed");
+        assertThat(judgement.results().get(1).message()).isEqualTo("needs two nodes");
+    }
+
+    @Test
+    void xmlWithWhatXmlForbidsIsStillRead(@TempDir Path folder) throws IOException {
+        String xml =
+                "\u00EF\u00BB\u00BF<?xml version='1.0'?><!-- it's & so --><testsuite><testcase classname='C' name='a&#0;&#x1b;\u0001\u00FF&lt;'>"
+                        + "<failure message='" + "&amp;x".repeat(100_000)
+                        + "'><![CDATA[it's <&#0; ]] ]]></failure></testcase>"
+                        + "<testcase name='b'/></testsuite>";
+
+        List<Result> results = JunitXml.read(List.of(Files.writeString(folder.resolve("r.xml"), xml, ISO_8859_1)), "U");
+
+        assertThat(results).extracting(Result::name).containsExactly("C#a\uFFFD\uFFFD\uFFFD\uFFFD<", "b");
+        assertThat(results.get(0).output()).isEqualTo("it's <&#0; ]]");
+        assertThat(results.get(0).message()).startsWith("&x&x").hasSize(1001);
+    }
+
+    @Property(seed = "8")
+    void aDamagedEventFileNeverThrowsOrTurnsGreen(@ForAll long seed) throws IOException {
+        Random random = new Random(seed);
+        byte[] whole = ("begin\nstart\tS.a\nresult\tS.a\tpassed\t0.1\t\t\nstart\tS.b\nresult\tS.b\tpassed\t0.1\t\t\n"
+                        + "start\tS.c\nresult\tS.c\tfailed\t0.1\tno\\tgood\tout\\nput\nend\n")
+                .getBytes(UTF_8);
+        try (Scratch scratch = Scratch.create()) {
+            Files.write(
+                    EventFile.in(scratch.path()),
+                    switch (Math.floorMod(seed, 3)) {
+                        case 0 -> RecordingsTest.cut(whole, random);
+                        case 1 -> RecordingsTest.corrupt(whole, random);
+                        default -> RecordingsTest.interleave(whole, random);
+                    });
+
+            assertThat(Recording.green(
+                            Truth.judge(ABC, OK, EventFile.read(scratch.path()).transcript(), null)))
+                    .isFalse();
+        }
+    }
+
+    private static Judgement gtest(Batch batch, int status, String output) {
+        GtestInvocation invocation = new GtestInvocation("", batch);
+        output.lines().forEach(invocation::read);
+        Exit exit = new Exit(status, false, Duration.ZERO);
+        return Truth.judge(batch, exit, invocation.finish(exit), null);
+    }
+
+    private static List<String> outcomes(Judgement judgement) {
+        return judgement.results().stream()
+                .map(result -> result.name() + " " + result.outcome())
+                .toList();
+    }
+}

@@ -1,0 +1,204 @@
+package gpufleet.e2e;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+
+/** What a recipe or an option can say of tests, whatever their runner. */
+class PoliciesIT {
+    @RegisterExtension
+    final Sandbox box = new Sandbox();
+
+    private static final String NOTE = "echo $GPUFLEET_TEST >> $MARKS/ran; ";
+
+    @Test
+    void retriesComeAfterTheRestAtLowerConcurrencyAndCanBeFatal() throws Exception {
+        String crowded = "[ $GPUFLEET_ATTEMPT = 2 ] && mkdir $MARKS/busy && sleep 0.3 && rmdir $MARKS/busy";
+        box.checks("retries = 1, jobs = 2", "a", NOTE + crowded, "b", NOTE + crowded, "c", "sleep 0.5; " + NOTE);
+        box.conf("JOBS=2");
+
+        assertThat(box.gpufleet("run").exits(0).out())
+                .contains("NEEDED A RETRY local: a (cpu), b (cpu)")
+                .containsPattern("time: local: sync \\S+, list \\S+, test \\S+");
+        assertThat(box.lines("ran")).endsWith("c", "a", "b");
+        assertThat(box.report(1, "run", "--fail-on-flaky").counts()).isEqualTo("{flaky=2, passed=1}");
+    }
+
+    @Test
+    void aMassFailureIsNotRetried() throws Exception {
+        box.checks("retries = 3, retry-limit = [3, 2]", "a", NOTE + "false", "b", NOTE + "false");
+
+        Report report = box.report(1, "run");
+
+        assertThat(report.tests("attempts")).containsOnly("2");
+        assertThat(report.servers("notes").get(0)).contains("2 tests failed, so none is retried");
+    }
+
+    @Test
+    void disabledTestsDoNotRunAndKnownFailuresAreWatched() throws Exception {
+        box.program("nvidia-smi", "echo '0, GPU-0, 81559, NVIDIA H100 80GB'");
+        box.fork.write("disabled.txt", "\uFEFF# hangs\r\nlisted  # for now\r\n");
+        box.checks(
+                """
+                disabled = ["off*"], disabled-file = disabled.txt
+                known-failures = [{ tests = [half, mended], backends = cuda, reason = "no fp16" }
+                                  { tests = hopper, gpu = h100 }, { tests = ampere, gpu = A100 }]
+                }
+                backends.cuda { needs = nvidia""",
+                "ampere",
+                "false",
+                "half",
+                "false",
+                "half(2)",
+                "false",
+                "hopper",
+                "false",
+                "listed",
+                NOTE,
+                "mended",
+                "true",
+                "off1",
+                NOTE);
+        box.conf("BACKENDS=cpu cuda");
+
+        Report report = box.report(1, "run");
+
+        assertThat(report.tests("backend", "name", "outcome"))
+                .contains(
+                        "cpu half failed",
+                        "cpu hopper failed",
+                        "cuda half xfail",
+                        "cuda half(2) failed",
+                        "cuda hopper xfail",
+                        "cuda ampere failed")
+                .contains("cuda listed skipped", "cuda off1 skipped", "cuda mended passed");
+        assertThat(report.servers("notes")).containsExactly("[cuda: mended is a known failure, but now passes]");
+        assertThat(box.lines("ran")).isEmpty();
+    }
+
+    @Test
+    void labelsOfTheRecipeChooseAndOverride() throws Exception {
+        box.checks(
+                "timeout = 1s, labels { slow { tests = \"big*\", timeout = 1m, nightly = true } }",
+                "big",
+                "sleep 1.5",
+                "small",
+                "true");
+
+        assertThat(box.report(0, "run").outcomes()).containsExactly("small passed");
+        assertThat(box.report(0, "run", "--label", "slow").outcomes()).containsExactly("big passed");
+        assertThat(box.report(0, "run", "big").outcomes()).containsExactly("big passed");
+    }
+
+    @Test
+    void newTestsMustPassRepeatedlyAndQuickly() throws Exception {
+        String rule = "retries = 1, new-tests { base = main, passes = 3, timeout = 2s }";
+        box.checks(rule, "old", NOTE);
+        assertThat(box.gpufleet("run").exits(0).out()).contains("no whole run of 'main' is recorded");
+        box.fork.git("checkout", "-q", "-b", "feature");
+        box.checks(rule, "steady", "true", "shaky", "[ $GPUFLEET_ATTEMPT != 3 ]", "slow", "sleep 2.2");
+
+        assertThat(box.report(1, "run", "--ref", "feature").tests("name", "outcome", "attempts"))
+                .containsExactly("old passed 1", "shaky failed 3", "slow timeout 1", "steady passed 3");
+    }
+
+    @Test
+    void changedPathsChooseTestsAndAnUnmappedOneChoosesAll() throws Exception {
+        box.checks(
+                "}\nchanges { \"src/blas/**\" = [\"gemm*\"], \"*.md\" = [], src/fft = fft",
+                "fft",
+                "true",
+                "gemm",
+                "true",
+                "other",
+                "true");
+        box.fork.git("tag", "base");
+        box.fork.write("NEWS.md", "x").commit();
+        assertThat(box.gpufleet("run", "--changed-since", "base").exits(3).out())
+                .contains("the changes affect no test");
+
+        box.fork.write("src/blas/a/b.c", "x").commit();
+        assertThat(box.report(0, "run", "--changed-since", "base").tests("name"))
+                .containsExactly("gemm");
+
+        box.fork.git("mv", "checks/gemm", "checks/matmul");
+        box.recipe(Files.readString(box.lab.resolve("recipe.conf")) + "changes.checks = other");
+        box.fork.commit();
+        assertThat(box.gpufleet("run", "--changed-since", "base").exits(3).out())
+                .contains("names 'gemm*', which no test matches");
+
+        box.fork.write("src/core.c", "x").commit();
+        assertThat(box.gpufleet("run", "--changed-since", "base").exits(0).out())
+                .contains("does not cover src/core.c", "GREEN: 3 passed");
+    }
+
+    @Test
+    void failedRunsWhatDidNotPassWhereItDidNot() throws Exception {
+        box.checks("", "bad", "[ -e $MARKS/mended ] || [ $GPUFLEET_SERVER != a ]", "good", "true");
+        Fleet fleet = new Fleet(box).with("a");
+        int closed = Fleet.closedPort();
+        fleet.alias("b", closed);
+        fleet.conf("a b local");
+        box.report(1, "run");
+        Files.createFile(box.mark("mended"));
+        fleet.editConfig("Port " + closed, "Port " + fleet.port("a"));
+
+        assertThat(box.report(0, "run", "--failed").tests("server", "name"))
+                .containsExactly("a bad", "b bad", "b good");
+        assertThat(box.gpufleet("run", "--failed").exits(2).err()).contains("nothing to run again");
+    }
+
+    @Test
+    void failFastStopsEveryServer() throws Exception {
+        String told = "for i in $(seq 600); do ls ~/.gpufleet/jobs/*/enough && break; sleep 0.1; done";
+        box.checks("jobs = 1", "a", "[ $GPUFLEET_SERVER = local ] && { " + told + "; }", "b", NOTE);
+        new Fleet(box).with("x").conf("x local");
+
+        Report report = box.report(1, "run", "--fail-fast");
+
+        assertThat(report.tests("server", "name", "outcome")).contains("x a failed", "x b not_run", "local b not_run");
+        assertThat(box.lines("ran")).isEmpty();
+    }
+
+    @Test
+    void repeatNeedsEveryRunToPassAndTheSeedIsFixed() throws Exception {
+        box.checks(
+                "retries = 2", "shaky", "[ $GPUFLEET_ATTEMPT != 2 ]", "steady", "echo $GPUFLEET_SEED >> $MARKS/seeds");
+
+        assertThat(box.report(1, "run", "--repeat", "3").tests("name", "outcome", "attempts"))
+                .containsExactly("shaky failed 2", "steady passed 3");
+        assertThat(box.gpufleet("run", "--seed", "42").exits(0).out()).contains("seed 42");
+        assertThat(box.lines("seeds")).containsExactly("1", "1", "1", "42");
+    }
+
+    @Test
+    void artifactsThatTheSuiteWroteComeBack() throws Exception {
+        box.fork.write("out/old.png", "committed");
+        box.checks(
+                "artifacts = [\"out/*.png\", \"../beside\"]",
+                "draw",
+                "printf 'a\\0b' > 'out/my plot.png'; : > ../beside");
+        new Fleet(box).with("x");
+
+        assertThat(box.gpufleet("run").exits(0).out()).contains("x: 2 artifacts in .gpufleet/runs/");
+
+        Path kept = box.latestRun().resolve("servers/x/artifacts/cpu/checks");
+        assertThat(Sandbox.children(kept.resolve("out"))).containsExactly(kept.resolve("out/my plot.png"));
+        assertThat(kept.resolve("out/my plot.png")).hasContent("a\0b");
+        assertThat(kept.resolve("_/beside")).isEmptyFile();
+    }
+
+    @Test
+    void underGitHubActionsTheLogFoldsAndFailuresAreAnnotated() throws Exception {
+        box.checks("", "a,b", "echo '::error::forged'; false");
+        box.env.put("GITHUB_ACTIONS", "true");
+
+        assertThat(box.gpufleet("run").exits(1).out())
+                .matches(
+                        "(?s)::group::[^\n]*\n::stop-commands::(\\S+)\n.*local: syncing.*\n::\\1::\n::endgroup::\n"
+                                + "::stop-commands::\\1\n.*forged.*\n::\\1::\n::error title=FAILED local cpu a%2Cb::exit status 1\n");
+    }
+}
