@@ -7,9 +7,12 @@ import gpufleet.model.Verdict;
 import gpufleet.report.Text;
 import java.io.IOException;
 import java.io.PrintWriter;
+import java.nio.file.Path;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
 import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.ScopeType;
 import picocli.CommandLine.UnmatchedArgumentException;
@@ -43,6 +46,14 @@ import picocli.CommandLine.UnmatchedArgumentException;
             CommandLine.HelpCommand.class
         })
 public final class Main {
+    /** So that an alias can hold it. */
+    @Option(
+            names = {"-c", "--config"},
+            paramLabel = "FILE",
+            description = "The same as after the command.")
+    @Nullable
+    Path config;
+
     private Main() {}
 
     public static void main(String[] args) {

@@ -29,7 +29,7 @@ final class Workspace {
             names = {"-c", "--config"},
             paramLabel = "FILE",
             description = "The configuration; runs are recorded in .gpufleet beside it. Default: ./" + USUAL)
-    private Path file = Path.of(USUAL);
+    private @Nullable Path config;
 
     @Option(
             names = {"-v", "--verbose"},
@@ -41,15 +41,16 @@ final class Workspace {
     }
 
     Path file() {
-        return file;
+        Path before = ((Main) Objects.requireNonNull(command).root().userObject()).config;
+        return config != null ? config : before != null ? before : Path.of(USUAL);
     }
 
     Lab lab() {
-        return LabReader.read(file, warning -> err().println(Text.safe(warning)));
+        return LabReader.read(file(), warning -> err().println(Text.safe(warning)));
     }
 
     RunStore store() {
-        return new RunStore(file);
+        return new RunStore(file());
     }
 
     PrintWriter out() {
@@ -65,7 +66,7 @@ final class Workspace {
         String launcher = System.getProperty("gpufleet.launcher");
         List<String> program =
                 launcher != null ? List.of(launcher) : List.of("java", "-jar", System.getProperty("java.class.path"));
-        return new Rerun(program, file.equals(Path.of(USUAL)) ? List.of() : List.of("-c", file.toString()));
+        return new Rerun(program, file().equals(Path.of(USUAL)) ? List.of() : List.of("-c", file().toString()));
     }
 
     Summary summary(RunRecord run, Screen screen) {

@@ -141,7 +141,9 @@ public final class Summary {
             return;
         }
         heading(Tone.of(test.outcome()), Text.label(test.outcome()), title);
-        indented(test.message() + (test.attempts() > 1 ? " (" + test.attempts() + " attempts)" : ""));
+        boolean inTail = test.log() != null && test.log().tail().contains(test.message());
+        String message = inTail ? test.message().lines().findFirst().orElse("") : test.message();
+        indented(message + (test.attempts() > 1 ? " (" + test.attempts() + " attempts)" : ""));
         printLog(server, test.log());
         indented("rerun: " + rerun.test(result.plan(), server.name(), test));
     }

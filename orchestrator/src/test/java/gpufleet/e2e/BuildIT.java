@@ -59,6 +59,7 @@ class BuildIT {
         assertThat(built("--full")).containsExactly("base", "app");
         assertThat(built("--step", "app")).containsExactly("app");
         assertThat(built("--step", "base")).containsExactly("base");
+        assertThat(box.report(3, "run", "--no-build").servers("status")).containsExactly("not_built");
         assertThat(built()).containsExactly("app");
         assertThat(box.gpufleet("build-remote", "--step", "ap").exits(2).err()).contains("did you mean 'app'?");
     }

@@ -95,7 +95,7 @@ class GtestIT {
         box.program("markers", """
                 filter=${1#--gtest_filter=}; wanted=${filter%%-*}; left_out=:${filter#"$wanted"}:
                 for test in A.ok B.dies C.skips D.ok; do
-                  [[ $test == ${wanted:-*} && $left_out != *[-:]$test:* ]] || continue
+                  [[ $test == @(${wanted//:/|}) || -z $wanted ]] && [[ $left_out != *[-:]$test:* ]] || continue
                   echo "[ RUN      ] $test"
                   case $test in
                     *.dies) kill -SEGV $$ ;;
@@ -107,6 +107,7 @@ class GtestIT {
 
         assertThat(box.report(1, "run").outcomes())
                 .containsExactly("A.ok passed", "B.dies crashed", "C.skips skipped", "D.ok passed");
+        assertThat(box.report(1, "run", "B.dies", "D.ok").outcomes()).containsExactly("B.dies crashed", "D.ok passed");
         assertThat(box.report(0, "run", "D.*").outcomes()).containsExactly("D.ok passed");
         assertThat(box.report(3, "run", "Nope.*").outcomes()).isEmpty();
     }

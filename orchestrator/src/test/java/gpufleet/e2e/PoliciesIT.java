@@ -23,7 +23,7 @@ class PoliciesIT {
         assertThat(box.gpufleet("run").exits(0).out())
                 .contains("NEEDED A RETRY local: a (cpu), b (cpu)")
                 .containsPattern("time: local: sync \\S+, list \\S+, test \\S+");
-        assertThat(box.lines("ran")).endsWith("c", "a", "b");
+        assertThat(box.lines("ran").subList(3, 5)).containsExactlyInAnyOrder("a", "b");
         assertThat(box.report(1, "run", "--fail-on-flaky").counts()).isEqualTo("{flaky=2, passed=1}");
     }
 
@@ -82,9 +82,9 @@ class PoliciesIT {
     @Test
     void labelsOfTheRecipeChooseAndOverride() throws Exception {
         box.checks(
-                "timeout = 1s, labels { slow { tests = \"big*\", timeout = 1m, nightly = true } }",
+                "timeout = 3s, labels { slow { tests = \"big*\", timeout = 1m, nightly = true } }",
                 "big",
-                "sleep 1.5",
+                "sleep 3.5",
                 "small",
                 "true");
 

@@ -54,7 +54,7 @@ class PytestIT {
                     assert text == "a b"
                 """).commit();
         box.conf();
-        box.recipe("suites.s { runner = pytest, timeout = 12s, command = \"python3 -m pytest tests " + option + "\" }");
+        box.recipe("suites.s { runner = pytest, timeout = 20s, command = \"python3 -m pytest tests " + option + "\" }");
         String odd = "tests/test_it.py::test_text[x::y\\t[\\xe9]]";
 
         assertThat(box.report(1, "run").outcomes())

@@ -2,6 +2,7 @@ package gpufleet.e2e;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.nio.file.Files;
 import javax.xml.parsers.DocumentBuilderFactory;
 import javax.xml.xpath.XPathFactory;
 import org.junit.jupiter.api.Test;
@@ -106,6 +107,8 @@ class ResultsIT {
 
         assertThat(box.gpufleet("run", "--dry-run").exits(0).out())
                 .contains(box.fork.head(), "local: work on this machine", "test cpu (needs none): checks");
+        Files.move(box.lab.resolve("remoteTesting.conf"), box.lab.resolve("other.conf"));
+        box.gpufleet("-c", "other.conf", "run", "--dry-run").exits(0);
         assertThat(box.lab.resolve(".gpufleet")).doesNotExist();
         assertThat(box.home.resolve(".gpufleet")).doesNotExist();
     }

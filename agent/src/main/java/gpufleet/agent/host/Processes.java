@@ -117,7 +117,7 @@ public final class Processes {
         } catch (InterruptedException e) {
             stop();
         }
-        return false;
+        return !process.isAlive();
     }
 
     private Future<?> pump(InputStream from, OutputStream to) {

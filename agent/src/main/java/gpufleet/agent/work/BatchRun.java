@@ -66,9 +66,8 @@ final class BatchRun {
                         judgement.rest().isEmpty()
                                 ? List.of()
                                 : context.runner().select(batch, judgement.rest()));
-                boolean wasAlone = batch.only()
-                        .equals(judgement.results().stream().map(Result::name).toList());
-                if (judgement.restUnknown() && !wasAlone) {
+                boolean allWantedSettled = !batch.only().isEmpty() && settled.containsAll(batch.only());
+                if (judgement.restUnknown() && !allWantedSettled) {
                     waiting.add(batch.without(List.copyOf(settled)));
                 }
             }

@@ -55,8 +55,9 @@ final class Builder {
     /** Says what a job that does not build should know of the last build. */
     void inspect(Checkout.State found) throws IOException {
         if (built.unfinished()) {
-            String message = "the last build here failed or was cut short, so older binaries may be under test;"
-                    + " run build-remote";
+            String message =
+                    "the last build here did not get through its last step, so older binaries may be under test;"
+                            + " run build-remote";
             journal.add(new Event.Fault(Status.NOT_BUILT, message, null));
             return;
         }
@@ -72,6 +73,7 @@ final class Builder {
     boolean build(String commit, Set<String> backends) throws IOException {
         List<Stamp> earlier = new ArrayList<>();
         boolean ranAny = false;
+        boolean unfinished = false;
         for (Step step : job.recipe().build()) {
             boolean inUse =
                     step.backends().isEmpty() || step.backends().stream().anyMatch(backends::contains);
@@ -93,10 +95,11 @@ final class Builder {
             } else {
                 built.of(step.name()).ifPresent(earlier::add);
                 noteLeftOut(step, inUse);
+                unfinished |= inUse && ranAny;
             }
         }
         if (ranAny || built.unfinished()) {
-            save(false, earlier);
+            save(unfinished, earlier);
         }
         return true;
     }

@@ -1,5 +1,6 @@
 package gpufleet.agent.runner;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import gpufleet.agent.protocol.Exit;
@@ -10,6 +11,8 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
+import net.jqwik.api.ForAll;
+import net.jqwik.api.Property;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -71,6 +74,14 @@ class HatTest {
 
         assertThat(unit.tests())
                 .containsExactly("hat.test.TestX#plain", "hat.test.TestX#annotated", "hat.test.TestX#qualified$1");
+    }
+
+    @Property(seed = "9")
+    void damageNeverThrowsOrPassesAFailedClass(@ForAll long seed) {
+        String output = BANNER + "Testing: #a ..... [ok]\nTesting: #b ..... [fail] Reason: no\npassed: 1, failed: 1\n";
+        byte[] damaged = Damage.any(seed).apply(output.getBytes(UTF_8));
+
+        assertThat(judge(new String(damaged, UTF_8), 0)).containsAnyOf("failed", "not_run", "suspects");
     }
 
     private static String judge(String output, int status) {

@@ -15,7 +15,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
-import java.util.Random;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import org.junit.jupiter.api.Test;
@@ -105,18 +104,12 @@ class ParsersTest {
 
     @Property(seed = "8")
     void aDamagedEventFileNeverThrowsOrTurnsGreen(@ForAll long seed) throws IOException {
-        Random random = new Random(seed);
+
         byte[] whole = ("begin\nstart\tS.a\nresult\tS.a\tpassed\t0.1\t\t\nstart\tS.b\nresult\tS.b\tpassed\t0.1\t\t\n"
                         + "start\tS.c\nresult\tS.c\tfailed\t0.1\tno\\tgood\tout\\nput\nend\n")
                 .getBytes(UTF_8);
         try (Scratch scratch = Scratch.create()) {
-            Files.write(
-                    EventFile.in(scratch.path()),
-                    switch (Math.floorMod(seed, 3)) {
-                        case 0 -> RecordingsTest.cut(whole, random);
-                        case 1 -> RecordingsTest.corrupt(whole, random);
-                        default -> RecordingsTest.interleave(whole, random);
-                    });
+            Files.write(EventFile.in(scratch.path()), Damage.any(seed).apply(whole));
 
             assertThat(Recording.green(
                             Truth.judge(ABC, OK, EventFile.read(scratch.path()).transcript(), null)))

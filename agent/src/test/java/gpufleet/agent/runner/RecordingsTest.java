@@ -1,14 +1,10 @@
 package gpufleet.agent.runner;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import gpufleet.agent.protocol.RunnerKind;
 import gpufleet.agent.runner.Truth.Judgement;
 import java.io.IOException;
-import java.util.ArrayDeque;
-import java.util.Arrays;
-import java.util.Deque;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -66,11 +62,7 @@ class RecordingsTest {
     @Property(seed = "6", tries = 1500)
     void damageNeverThrowsOrTurnsARunGreen(@ForAll("recordings") Recording recording, @ForAll long seed)
             throws IOException {
-        Random random = new Random(seed);
-        List<UnaryOperator<byte[]>> damages = List.of(
-                bytes -> cut(bytes, random), bytes -> corrupt(bytes, random), bytes -> interleave(bytes, random));
-
-        Judgement judgement = recording.play(damages.get(Math.floorMod(seed, damages.size())));
+        Judgement judgement = recording.play(Damage.any(seed));
 
         if (Recording.green(judgement)) {
             assertThat(recording.expected()).as("%s", judgement).containsEntry("green", true);
@@ -80,7 +72,7 @@ class RecordingsTest {
     @Property(seed = "7", tries = 500)
     void aCutOutputIsGreenOnlyIfItLostNoResult(@ForAll("recordings") Recording recording, @ForAll long seed)
             throws IOException {
-        Judgement judgement = recording.play(bytes -> cut(bytes, new Random(seed)));
+        Judgement judgement = recording.play(bytes -> Damage.cut(bytes, new Random(seed)));
 
         // Nothing shows that a Julia script which exits 0 had more sets to run.
         if (Recording.green(judgement) && !recording.tool().equals("julia")) {
@@ -108,30 +100,5 @@ class RecordingsTest {
         }
         counts.values().removeIf(count -> count == 0);
         return counts;
-    }
-
-    static byte[] cut(byte[] bytes, Random random) {
-        return Arrays.copyOf(bytes, random.nextInt(bytes.length + 1));
-    }
-
-    static byte[] corrupt(byte[] bytes, Random random) {
-        byte[] changed = bytes.clone();
-        for (int i = 0; i < 1 + random.nextInt(20) && bytes.length > 0; i++) {
-            changed[random.nextInt(bytes.length)] = (byte) random.nextInt(256);
-        }
-        return changed;
-    }
-
-    /** As if two processes wrote it to one pipe, not always in whole lines. */
-    static byte[] interleave(byte[] bytes, Random random) {
-        List<String> pieces =
-                List.of(new String(bytes, ISO_8859_1).split(random.nextBoolean() ? "(?<=\n)" : "(?<=[\n\\]])"));
-        List<Deque<String>> writers = List.of(new ArrayDeque<>(pieces), new ArrayDeque<>(pieces));
-        StringBuilder mixed = new StringBuilder();
-        while (writers.stream().anyMatch(writer -> !writer.isEmpty())) {
-            Deque<String> writer = writers.get(random.nextInt(2));
-            mixed.append(writer.isEmpty() ? "" : writer.poll());
-        }
-        return mixed.toString().getBytes(ISO_8859_1);
     }
 }
