@@ -7,7 +7,7 @@ import org.eclipse.jgit.util.SystemReader;
 
 /**
  * Left alone, JGit spends seconds measuring the file system's clock, with scratch files in the user's repository, and
- * keeps the result under their home. We only read, so its cautious default serves.
+ * keeps the result under their home. We only read, so we tell it that the clock is coarse.
  */
 final class QuietJGit extends SystemReader.Delegate {
     private QuietJGit() {
@@ -20,25 +20,14 @@ final class QuietJGit extends SystemReader.Delegate {
         }
     }
 
+    /** This is where it looks for an earlier measurement. */
     @Override
-    public FileBasedConfig openJGitConfig(Config parent, FS fs) {
-        return new FileBasedConfig(parent, null, fs) {
+    public FileBasedConfig openUserConfig(Config parent, FS fs) {
+        return new FileBasedConfig(parent, super.openUserConfig(parent, fs).getFile(), fs) {
             @Override
             public String getString(String section, String subsection, String name) {
-                boolean clock = section.equals("filesystem");
-                return clock ? "2 seconds" : super.getString(section, subsection, name);
+                return section.equals("filesystem") ? "2 seconds" : super.getString(section, subsection, name);
             }
-
-            @Override
-            public boolean isOutdated() {
-                return false;
-            }
-
-            @Override
-            public void load() {}
-
-            @Override
-            public void save() {}
         };
     }
 }
