@@ -17,7 +17,7 @@ prefix=$(CDPATH='' cd "$prefix" && pwd)
 
 CDPATH='' cd "$(dirname "$0")/.."
 echo "Building gpufleet..."
-mvn --batch-mode --quiet -Djansi.noreset=true -Dmaven.test.skip package
+mvn --batch-mode --quiet -Dmaven.test.skip package
 
 # Folders of the prefix that exist keep their owner and mode.
 stage=$(mktemp -d)
