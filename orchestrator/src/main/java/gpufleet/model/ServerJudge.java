@@ -131,9 +131,7 @@ final class ServerJudge {
             return List.of();
         }
         List<Tested> results = suite.results(whyMissing());
-        boolean silentlyIdle = results.stream()
-                .allMatch(test -> test.outcome().harmless() && !test.outcome().pass());
-        if (!results.isEmpty() && silentlyIdle) {
+        if (SuiteState.idle(results)) {
             problems.add(new Problem(null, key + ": no test passed", false, null));
         }
         return results;

@@ -59,6 +59,14 @@ public final class SuiteState {
         return expected;
     }
 
+    /** Whether there are results, and none of them shows the code either working or broken. */
+    public static boolean idle(List<Tested> results) {
+        return !results.isEmpty()
+                && results.stream()
+                        .allMatch(test ->
+                                test.outcome().harmless() && !test.outcome().pass());
+    }
+
     int done() {
         return reported.size();
     }

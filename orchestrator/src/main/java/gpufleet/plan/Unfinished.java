@@ -24,15 +24,11 @@ public final class Unfinished {
             for (Suite suite : job.recipe().suitesOn(cell.backend())) {
                 SuiteState state = server.suites().get(SuiteState.key(cell.backend(), suite.name()));
                 List<Tested> results = state == null ? List.of() : state.results("");
-                boolean idle = !results.isEmpty()
-                        && results.stream()
-                                .allMatch(t ->
-                                        t.outcome().harmless() && !t.outcome().pass());
                 boolean unlisted = state == null
                         ? cell.presence() != Presence.ABSENT || cell.doubtful()
                         : state.listed().problem() != null
                                 || (results.isEmpty() && state.listed().leftOut() == 0);
-                if (unlisted || idle) {
+                if (unlisted || SuiteState.idle(results)) {
                     parts.addAll(askedLastTime(job, cell.backend(), suite.name()));
                 }
                 results.stream()

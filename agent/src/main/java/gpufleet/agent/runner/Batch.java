@@ -21,6 +21,11 @@ public record Batch(String name, List<String> tests, List<String> only, List<Str
         return tests.isEmpty();
     }
 
+    /** Its tests or, if it is open, itself. */
+    public List<String> names() {
+        return new Unit(name, tests).names();
+    }
+
     public Batch without(List<String> done) {
         return new Batch(name, tests, only, done);
     }

@@ -1,7 +1,6 @@
 package gpufleet.agent.runner;
 
 import gpufleet.agent.protocol.Bash;
-import gpufleet.agent.protocol.Unit;
 import java.io.IOException;
 import java.net.URISyntaxException;
 import java.nio.file.Path;
@@ -9,11 +8,10 @@ import java.util.List;
 import java.util.Optional;
 
 /** JUnit 4 and Jupiter from a class path, one JVM a class, through our own listener on that class path. */
-final class JunitRunner implements Runner {
+final class JunitRunner extends ListeningRunner {
     private static final String LISTENER = "gpufleet.agent.junit.JunitMain";
 
     private final SuiteKeys keys;
-    private EventFile listed = EventFile.none();
 
     JunitRunner(SuiteKeys keys) {
         this.keys = keys;
@@ -22,17 +20,6 @@ final class JunitRunner implements Runner {
     @Override
     public Optional<String> listCommand(Path scratch) throws IOException {
         return Optional.of(keys.wrappedToList(command(scratch, "list", classes())));
-    }
-
-    @Override
-    public List<Unit> units(Listing listing) throws IOException {
-        listed = EventFile.read(listing.scratch());
-        return listed.units(listing.exit());
-    }
-
-    @Override
-    public Traits traits(String name) {
-        return listed.traits(name);
     }
 
     @Override

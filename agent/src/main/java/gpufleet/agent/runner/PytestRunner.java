@@ -1,7 +1,6 @@
 package gpufleet.agent.runner;
 
 import gpufleet.agent.protocol.Bash;
-import gpufleet.agent.protocol.Unit;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -11,11 +10,10 @@ import java.util.Objects;
 import java.util.Optional;
 
 /** pytest, one process a file, with a plug-in of ours that selects by node id and reports as it goes. */
-final class PytestRunner implements Runner {
+final class PytestRunner extends ListeningRunner {
     private static final String PLUGIN = "gpufleet_pytest";
 
     private final SuiteKeys keys;
-    private EventFile listed = EventFile.none();
 
     PytestRunner(SuiteKeys keys) {
         this.keys = keys;
@@ -24,17 +22,6 @@ final class PytestRunner implements Runner {
     @Override
     public Optional<String> listCommand(Path scratch) throws IOException {
         return Optional.of(install(scratch) + keys.wrappedToList(command(scratch, "--collect-only")));
-    }
-
-    @Override
-    public List<Unit> units(Listing listing) throws IOException {
-        listed = EventFile.read(listing.scratch());
-        return listed.units(listing.exit());
-    }
-
-    @Override
-    public Traits traits(String name) {
-        return listed.traits(name);
     }
 
     @Override

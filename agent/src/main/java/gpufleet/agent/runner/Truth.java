@@ -54,7 +54,7 @@ public final class Truth {
     public static Judgement judge(Batch batch, Exit exit, Transcript transcript, @Nullable String taint) {
         Truth truth = new Truth(batch, exit);
         if (transcript.invalid() != null) {
-            truth.leaveUnrun(batch.open() ? List.of(batch.name()) : batch.tests(), transcript.invalid());
+            truth.leaveUnrun(batch.names(), transcript.invalid());
         } else {
             truth.weigh(transcript, taint);
         }

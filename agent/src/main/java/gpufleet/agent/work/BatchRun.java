@@ -141,11 +141,10 @@ final class BatchRun {
     }
 
     private Ran giveUp(Batch batch) {
-        List<Result> unrun = (batch.open() ? List.of(batch.name()) : batch.tests())
-                .stream()
-                        .map(test -> new Result(
-                                test, Outcome.NOT_RUN, 0, "not tried, after " + hangs + " tests in a row timed out"))
-                        .toList();
+        List<Result> unrun = batch.names().stream()
+                .map(test ->
+                        new Result(test, Outcome.NOT_RUN, 0, "not tried, after " + hangs + " tests in a row timed out"))
+                .toList();
         return new Ran(new Judgement(unrun, List.of(), null, List.of(), false), null);
     }
 

@@ -140,9 +140,7 @@ final class Rounds {
         Slots empty = new Slots(hardware.cards(), suite.gpuMemory(), true);
         String why = "its gpus or gpu-memory is more than this server has (" + hardware.detail() + ")";
         for (Work large : work.stream().filter(w -> !empty.couldFit(w.demand())).toList()) {
-            for (String test : large.batch().open()
-                    ? List.of(large.batch().name())
-                    : large.batch().tests()) {
+            for (String test : large.batch().names()) {
                 ledger.record(large, 1, new Result(test, Outcome.NOT_RUN, 0, why), List.of(), null);
             }
         }
