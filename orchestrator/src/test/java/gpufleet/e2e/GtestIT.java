@@ -113,6 +113,19 @@ class GtestIT {
     }
 
     @Test
+    void aTestSetAsideAfterAStickyErrorCannotVanish() throws Exception {
+        box.program("markers", """
+                echo '[==========] Running 0 tests'; echo '[==========] 0 tests ran.'; [ -z "$1" ] || exit 0
+                printf '[ RUN      ] A.ok\\n[       OK ] A.ok\\n'
+                for test in A.wild A.later; do
+                  printf '[ RUN      ] %s\\nan illegal memory access\\n[  FAILED  ] %s\\n' $test $test
+                done; exit 1""");
+        box.recipe("suites.s { runner = gtest, command = markers, lists = false, known-failures.tests = A.wild }");
+
+        assertThat(box.report(3, "run").outcomes()).containsExactly("A.ok passed", "A.wild xfail", "A.later not_run");
+    }
+
+    @Test
     void aSanitizersErrorIsNarrowedToItsTest() throws Exception {
         // Like the real one, it reports at the end and leaves the status at 0.
         box.program(

@@ -94,6 +94,13 @@ class PoliciesIT {
     }
 
     @Test
+    void aNightlyLabelOnAnExactNameHoldsBackNoOtherTest() throws Exception {
+        box.checks("labels.slow { tests = gemm, nightly = true }", "gemm", "true", "gemm(2)", "false");
+
+        assertThat(box.report(1, "run").outcomes()).containsExactly("gemm(2) failed");
+    }
+
+    @Test
     void newTestsMustPassRepeatedlyAndQuickly() throws Exception {
         String rule = "retries = 1, new-tests { base = main, passes = 3, timeout = 2s }";
         box.checks(rule, "old", NOTE);

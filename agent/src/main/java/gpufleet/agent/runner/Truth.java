@@ -116,6 +116,12 @@ public final class Truth {
                 .filter(test ->
                         running.stream().noneMatch(name -> Unit.family(name).equals(test)))
                 .toList();
+        // A family's cases always run together, so those after the deadly one cannot run afresh.
+        List<String> cutFamilies = running.stream()
+                .map(Unit::family)
+                .filter(family -> !running.contains(family) && batch.tests().contains(family))
+                .toList();
+        leaveUnrun(cutFamilies, "any cases after the one that ended the process did not run");
         if (advanced) {
             rest.addAll(others);
         } else {

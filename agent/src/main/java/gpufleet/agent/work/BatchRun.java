@@ -46,11 +46,14 @@ final class BatchRun {
     }
 
     void run() throws IOException {
+        // No list holds the tests of an open batch, so nothing else would miss one that was set aside.
+        Set<String> owed = new LinkedHashSet<>();
         Deque<Batch> waiting = new ArrayDeque<>(List.of(work.batch()));
         for (Batch batch = waiting.poll(); batch != null; batch = waiting.poll()) {
             int before = settled.size();
             Ran ran = start(batch);
             Judgement judgement = ran.judgement();
+            owed.addAll(batch.open() ? judgement.rest() : List.of());
             narrow(batch, ran);
             if (settled.size() == before
                     && (judgement.restUnknown() || !judgement.rest().isEmpty())) {
@@ -71,6 +74,11 @@ final class BatchRun {
                     waiting.add(batch.without(List.copyOf(settled)));
                 }
             }
+        }
+        owed.removeAll(settled);
+        for (String test : owed) {
+            Result unrun = new Result(test, Outcome.NOT_RUN, 0, "it was to run afresh, but never reported");
+            context.ledger().record(work, attempt, unrun, lease.cards(), null);
         }
     }
 

@@ -12,6 +12,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 
 /** A test's labels, from its framework and from the recipe, and what they ask for it. */
 final class Labels {
@@ -20,10 +21,10 @@ final class Labels {
     private final Map<String, List<TestPattern>> members = new HashMap<>();
     private final Map<String, List<Label>> rules = new HashMap<>();
 
-    Labels(Suite suite, Runner runner) {
+    Labels(Suite suite, Runner runner, Set<String> listed) {
         this.suite = suite;
         this.runner = runner;
-        suite.policy().labels().forEach(label -> members.put(label.name(), TestPattern.all(label.tests())));
+        suite.policy().labels().forEach(label -> members.put(label.name(), TestPattern.among(listed, label.tests())));
     }
 
     List<String> of(String test) {

@@ -45,7 +45,7 @@ final class Selection {
             Predicate<String> disabled) {
         this.choice = choice;
         this.runner = runner;
-        this.labels = new Labels(suite, runner);
+        this.labels = new Labels(suite, runner, listedAnywhere);
         this.listedAnywhere = listedAnywhere;
         this.disabled = disabled;
         this.asked = TestPattern.among(listedAnywhere, choice.tests());

@@ -57,6 +57,17 @@ class ParsersTest {
     }
 
     @Test
+    void aCaseThatDiesLeavesTheRestOfItsFamilyUnrun() {
+        Batch family = Batch.of(new Unit("C", List.of("C#even[*]")));
+        List<Result> first = List.of(new Result("C#even[1]", Outcome.PASSED, 0, ""));
+
+        Judgement judgement =
+                Truth.judge(family, OK, Transcript.of(first, List.of("C#even[2]"), Reach.CUT_SHORT), null);
+
+        assertThat(outcomes(judgement)).containsExactly("C#even[1] passed", "C#even[2] crashed", "C#even[*] not_run");
+    }
+
+    @Test
     void aRankThatDiesLeavesNoLaterTestPassed() {
         Judgement judgement = gtest(ABC, 139, """
                 [1,0]<stdout>:[==========] Running 3 tests from 1 test suite.
