@@ -33,12 +33,13 @@ final class Attendance {
     /** Follows the run to its end, reports it, and returns the exit code. */
     int finish(ReportFiles files) throws IOException {
         ActionsLog actions = ActionsLog.open(screen.out());
+        RunResult result;
         try (actions) {
             drive(Errand.FINISH);
             actions.endFold();
-            workspace.summary(run, screen).print();
+            result = run.result();
+            workspace.summary(run, result, screen).print();
         }
-        RunResult result = run.result();
         actions.annotate(result);
         files.write(result);
         return exit(result);

@@ -33,7 +33,7 @@ final class CancelCommand implements Callable<Integer> {
         if (run.result().verdict() != Verdict.CANCELLED && run.states().stream().allMatch(CancelCommand::stopped)) {
             workspace.out().println("The run had already ended.");
         }
-        workspace.summary(run, screen).printVerdict();
+        workspace.summary(run, run.result(), screen).printVerdict();
         return run.states().stream().allMatch(CancelCommand::stopped) ? 0 : Verdict.INCOMPLETE.exit();
     }
 

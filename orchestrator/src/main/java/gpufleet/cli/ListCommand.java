@@ -50,7 +50,7 @@ final class ListCommand implements Callable<Integer> {
                 suite.expected().forEach(test -> workspace.out().println(Text.safe(where + "\t" + test)));
             }
         }
-        workspace.summary(run, aside).printTrouble();
+        workspace.summary(run, run.result(), aside).printTrouble();
         return attendance.exit(run.result());
     }
 }

@@ -23,8 +23,8 @@ final class ReportCommand implements Callable<Integer> {
     public Integer call() throws IOException {
         RunRecord run = choice.open(workspace);
         files.check();
-        workspace.summary(run, Screen.standard(workspace.out())).print();
         RunResult result = run.result();
+        workspace.summary(run, result, Screen.standard(workspace.out())).print();
         files.write(result);
         return result.verdict().exit();
     }

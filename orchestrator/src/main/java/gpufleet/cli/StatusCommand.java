@@ -41,7 +41,7 @@ final class StatusCommand implements Callable<Integer> {
                                     .command("attach", List.of(run.plan().run())));
             return Verdict.INCOMPLETE.exit();
         }
-        workspace.summary(run, new Screen(workspace.out(), null)).printVerdict();
+        workspace.summary(run, result, new Screen(workspace.out(), null)).printVerdict();
         return result.verdict().exit();
     }
 }

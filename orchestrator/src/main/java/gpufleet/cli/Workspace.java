@@ -1,8 +1,10 @@
 package gpufleet.cli;
 
+import gpufleet.agent.protocol.Event.Kept;
 import gpufleet.agent.protocol.Event.Log;
 import gpufleet.config.LabReader;
 import gpufleet.model.Lab;
+import gpufleet.model.RunResult;
 import gpufleet.report.Rerun;
 import gpufleet.report.Screen;
 import gpufleet.report.Summary;
@@ -69,16 +71,16 @@ final class Workspace {
         return new Rerun(program, file().equals(Path.of(USUAL)) ? List.of() : List.of("-c", file().toString()));
     }
 
-    Summary summary(RunRecord run, Screen screen) {
-        return new Summary(run.result(), screen, rerun(), new Summary.Places() {
+    Summary summary(RunRecord run, RunResult result, Screen screen) {
+        return new Summary(result, screen, rerun(), new Summary.Places() {
             @Override
             public Path log(String server, Log log) {
-                return run.server(server).log(log.number());
+                return run.server(server, log.number()).log(log.number());
             }
 
             @Override
-            public Path artifacts(String server) {
-                return run.server(server).artifacts();
+            public Path artifacts(String server, Kept kept) {
+                return run.server(server, kept.number()).artifacts();
             }
         });
     }

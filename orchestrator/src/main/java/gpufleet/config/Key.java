@@ -18,6 +18,8 @@ enum Key {
     SETUP,
     JAVA,
     GPUS,
+    GPU_WAIT,
+    LEASE_DIR,
     JOBS,
     POOL,
     SLURM,

@@ -12,9 +12,12 @@ import gpufleet.agent.protocol.RunnerKind;
 import gpufleet.model.NearMiss;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.regex.Pattern;
 import java.util.regex.PatternSyntaxException;
@@ -28,8 +31,8 @@ final class RecipeReader {
     private static final List<String> STEP_KEYS =
             List.of("name", "command", "dir", "inputs", "outputs", "backends", "timeout");
     private static final List<String> BACKEND_KEYS = List.of("needs", "env", "engine");
-    private static final List<String> SUITE_KEYS =
-            List.of("runner", "dir", "backends", "env", "timeout", "gpus", "gpu-memory", "jobs");
+    private static final List<String> SUITE_KEYS = List.of(
+            "runner", "dir", "backends", "env", "timeout", "gpus", "gpu-memory", "jobs", "batch", "split", "after");
 
     private final Problems problems;
     private final Node defaults;
@@ -63,7 +66,9 @@ final class RecipeReader {
             }
             steps.add(step);
         }
-        List<Suite> suites = named(root, "suites").stream().map(this::suite).toList();
+        List<Node> suiteNodes = named(root, "suites");
+        List<Suite> suites = suiteNodes.stream().map(this::suite).toList();
+        checkOrder(suiteNodes, suites);
         Map<String, List<String>> changes = new TreeMap<>();
         root.get("changes")
                 .map(Node::members)
@@ -140,8 +145,39 @@ final class RecipeReader {
                 timeout(node, "unit-timeout"),
                 new PolicyReader(node, defaults, this::backendsOf).read(),
                 node.get("gpus").flatMap(PolicyReader::gpus).orElse(1),
-                node.get("gpu-memory").flatMap(Node::bytes).orElse(0L),
-                node.get("jobs").flatMap(n -> n.number(1, MOST)).orElse(0));
+                node.get("gpu-memory").flatMap(RecipeReader::gpuMemory).orElse(0L),
+                node.get("jobs").flatMap(n -> n.number(1, MOST)).orElse(0),
+                new Recipe.Packing(
+                        node.get("batch").map(Node::flag).orElse(true),
+                        node.get("split").map(Node::flag).orElse(true),
+                        node.get("after").map(Node::texts).orElse(List.of())));
+    }
+
+    private static Optional<Long> gpuMemory(Node node) {
+        return "auto".equalsIgnoreCase(String.valueOf(node.value().unwrapped()))
+                ? Optional.of(Suite.AUTO_MEMORY)
+                : node.bytes();
+    }
+
+    /** Suites that wait for each other would wait for ever. */
+    private static void checkOrder(List<Node> nodes, List<Suite> suites) {
+        Map<String, List<String>> before = new LinkedHashMap<>();
+        suites.forEach(suite -> before.put(suite.name(), suite.packing().after()));
+        for (Node node : nodes) {
+            node.get("after").ifPresent(after -> {
+                Set<String> reached = new LinkedHashSet<>(after.texts());
+                reached.stream()
+                        .filter(name -> !before.containsKey(name))
+                        .forEach(name ->
+                                after.error("there is no suite '" + name + "'" + NearMiss.hint(name, before.keySet())));
+                for (int step = 0; step < suites.size(); step++) {
+                    List.copyOf(reached).forEach(name -> reached.addAll(before.getOrDefault(name, List.of())));
+                }
+                if (reached.contains(node.name())) {
+                    after.error("this makes the suite wait for itself");
+                }
+            });
+        }
     }
 
     private static void checkPattern(Node node) {

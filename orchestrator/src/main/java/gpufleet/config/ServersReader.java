@@ -1,5 +1,8 @@
 package gpufleet.config;
 
+import com.typesafe.config.ConfigException;
+import com.typesafe.config.ConfigValueFactory;
+import gpufleet.agent.protocol.Job.Leasing;
 import gpufleet.agent.protocol.Job.Machine;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.config.ConfFile.Section;
@@ -12,10 +15,12 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Locale;
 import java.util.Optional;
 import java.util.Set;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
 
 /** The servers of remoteTesting.conf, each with its section laid over the file's top. */
 final class ServersReader {
@@ -126,9 +131,17 @@ final class ServersReader {
                 name,
                 get(own, Key.SETUP).map(Setting::text).orElse(""),
                 get(own, Key.GPUS).map(this::gpus).orElse(List.of()),
-                get(own, Key.JOBS).map(this::jobs).orElse(0));
+                get(own, Key.JOBS).map(this::jobs).orElse(0),
+                new Leasing(
+                        get(own, Key.LEASE_DIR).map(this::leaseFolder).orElse(Leasing.USUAL.folder()),
+                        get(own, Key.GPU_WAIT).map(this::waitMillis).orElse(Leasing.USUAL.waitMillis())));
         List<String> backends = required(own, Key.BACKENDS).map(this::backends).orElse(List.of());
-        return new Server(machine, address, backends, own.get(Key.BACKENDS).isPresent());
+        return new Server(
+                machine,
+                address,
+                backends,
+                own.get(Key.BACKENDS).isPresent(),
+                get(own, Key.POOL).map(Setting::text).orElse(null));
     }
 
     /** An empty value in a section takes the setting away for that server. */
@@ -151,8 +164,6 @@ final class ServersReader {
             // Ignoring them would build and test on a cluster's login node.
             get(own, key).ifPresent(s -> problems.error(s.place(), key + ": this version cannot run through Slurm"));
         }
-        get(own, Key.POOL)
-                .ifPresent(s -> problems.warning(s.place(), "POOL: this version runs every test on every server"));
     }
 
     private Optional<String> oneUser(Setting setting) {
@@ -200,7 +211,7 @@ final class ServersReader {
     private List<String> gpus(Setting setting) {
         List<String> ids = setting.text().equalsIgnoreCase("all") ? List.of() : setting.words();
         ids.stream()
-                .filter(id -> !id.matches("\\d+|GPU-[\\p{XDigit}-]+"))
+                .filter(id -> !id.matches("\\d+|(GPU|MIG)-[\\w/-]+"))
                 .forEach(id -> problems.error(setting.place(), "GPUS takes cards' indexes or UUIDs, not '" + id + "'"));
         return ids;
     }
@@ -210,6 +221,31 @@ final class ServersReader {
             return Integer.parseInt(setting.text());
         }
         problems.error(setting.place(), "JOBS must be a whole number from 1 to 9999, not '" + setting.text() + "'");
+        return 0;
+    }
+
+    private String leaseFolder(Setting setting) {
+        if (!setting.text().startsWith("/")) {
+            problems.error(setting.place(), "LEASE_DIR must be an absolute path, the same for all who use the server");
+        }
+        return setting.text();
+    }
+
+    private long waitMillis(Setting setting) {
+        String typed = setting.text().toLowerCase(Locale.ROOT).replaceFirst("(?<=\\d) *(?:(m)ins?|(s)ecs?)$", "$1$2");
+        try {
+            if (typed.matches("0|\\d{1,6}(\\.\\d+)? *[a-z]+")) {
+                return ConfigValueFactory.fromAnyRef(typed)
+                        .atKey("wait")
+                        .getDuration("wait")
+                        .toMillis();
+            }
+        } catch (ConfigException e) {
+            LoggerFactory.getLogger(ServersReader.class).debug("GPU_WAIT is no duration", e);
+        }
+        problems.error(
+                setting.place(),
+                "GPU_WAIT takes a time with its unit, such as 90s, 10m or 2h, not '" + setting.text() + "'");
         return 0;
     }
 }

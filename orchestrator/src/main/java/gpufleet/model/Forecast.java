@@ -22,20 +22,20 @@ public record Forecast(int done, int total, @Nullable Double secondsLeft) {
             Map<String, SuiteState> suites = state.suites();
             int done = suites.values().stream().mapToInt(SuiteState::done).sum();
             int total = suites.values().stream()
-                    .mapToInt(suite -> Math.max(suite.done(), suite.expected().size()))
+                    .mapToInt(suite -> Math.max(suite.done(), suite.size()))
                     .sum();
             Entered now = state.phase().orElse(null);
             double left = Double.NaN;
             if (now != null && now.phase() == Phase.TEST) {
                 left = testing(suites, past, done);
             } else if (now != null && now.phase() == Phase.BUILD) {
-                left = building(state.assignment().job(), now.detail(), past);
+                left = building(state.job(), now.detail(), past);
             }
             return new Forecast(done, total, Double.isNaN(left) ? null : Math.max(0, left - state.secondsSilent()));
         }
     }
 
-    /** Each suite at its pace in the last run, or else in this one, or else at the pace of this run's other suites. */
+    /** Each suite at its pace in the last run, or else in this one, or else at the pace of this run's other suites. They run side by side. */
     private static double testing(Map<String, SuiteState> suites, Past.OfServer past, int done) {
         double overall =
                 suites.values().stream().mapToDouble(SuiteState::seconds).sum() / done;
@@ -43,11 +43,11 @@ public record Forecast(int done, int total, @Nullable Double secondsLeft) {
         for (Map.Entry<String, SuiteState> entry : suites.entrySet()) {
             SuiteState suite = entry.getValue();
             Pace before = past.suites().get(entry.getKey());
-            double each = before != null
+            double each = before != null && before.tests() > 0
                     ? (before.seconds() + suite.seconds()) / (before.tests() + suite.done())
                     : suite.done() > 0 ? suite.seconds() / suite.done() : overall;
-            int remaining = suite.expected().size() - suite.done();
-            left += remaining > 0 ? remaining * each : 0;
+            int remaining = suite.size() - suite.done();
+            left = Math.max(left, remaining > 0 ? remaining * each : 0);
         }
         return left;
     }
@@ -59,14 +59,15 @@ public record Forecast(int done, int total, @Nullable Double secondsLeft) {
                 .dropWhile(name -> !name.equals(current))
                 .mapToDouble(name -> past.steps().getOrDefault(name, name.equals(current) ? Double.NaN : 0))
                 .sum();
+        double testing = 0;
         if (job.goal() == Job.Goal.TEST && !job.choice().narrows()) {
             for (Backend backend : job.recipe().backends()) {
                 for (Suite suite : job.recipe().suitesOn(backend.name())) {
-                    Pace pace = past.suites().get(SuiteState.key(backend.name(), suite.name()));
-                    left += pace == null ? 0 : pace.seconds();
+                    Pace pace = past.suites().get(Job.key(backend.name(), suite.name()));
+                    testing = Math.max(testing, pace == null ? 0 : pace.seconds());
                 }
             }
         }
-        return left;
+        return left + testing;
     }
 }

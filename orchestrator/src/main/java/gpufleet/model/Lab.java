@@ -23,7 +23,12 @@ public record Lab(
         List<Server> servers) {
 
     /** @param insists whether its own section names the backends, so that none may be absent */
-    public record Server(Machine machine, Address address, List<String> backends, boolean insists) {
+    public record Server(
+            Machine machine,
+            Address address,
+            List<String> backends,
+            boolean insists,
+            @Nullable String pool) {
         public String name() {
             return machine.name();
         }

@@ -34,7 +34,17 @@ public record Plan(
      * @param insists whether none of its backends may be absent
      * @param hadBefore the best that earlier runs found of each kind of hardware
      */
-    public record Assignment(String folder, Address address, Job job, boolean insists, Map<String, String> hadBefore) {
+    public record Assignment(
+            String folder,
+            Address address,
+            Job job,
+            boolean insists,
+            Map<String, String> hadBefore,
+            @Nullable String pool) {
+        public Assignment with(String otherFolder, Job otherJob) {
+            return new Assignment(otherFolder, address, otherJob, insists, hadBefore, pool);
+        }
+
         public String name() {
             return job.machine().name();
         }

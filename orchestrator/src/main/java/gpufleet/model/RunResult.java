@@ -9,6 +9,7 @@ import gpufleet.agent.protocol.TestPattern;
 import gpufleet.model.ServerResult.Cell;
 import gpufleet.model.ServerResult.Problem;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -26,13 +27,23 @@ public record RunResult(
         Plan plan, Verdict verdict, @Nullable String commit, List<ServerResult> servers, List<String> doubts) {
 
     public static RunResult of(Plan plan, List<ServerState> states) {
-        List<ServerResult> servers = states.stream().map(ServerResult::of).toList();
+        List<String> doubts = new ArrayList<>();
+        Map<String, ServerResult> pooled = new HashMap<>();
+        for (Pool pool : Pool.among(states)) {
+            PoolJudge judge = new PoolJudge(pool);
+            List<ServerResult> members = judge.results();
+            members.forEach(member -> pooled.put(member.name(), member));
+            doubts.addAll(judge.doubts(members));
+        }
+        List<ServerResult> servers = states.stream()
+                .filter(state -> !state.job().inherits())
+                .map(state -> Objects.requireNonNullElseGet(pooled.get(state.name()), () -> ServerResult.of(state)))
+                .toList();
         List<String> commits = servers.stream()
                 .map(ServerResult::commit)
                 .filter(Objects::nonNull)
                 .distinct()
                 .toList();
-        List<String> doubts = new ArrayList<>();
         if (commits.size() > 1) {
             doubts.add("the servers are at different commits; run build-remote to bring them to one");
         }

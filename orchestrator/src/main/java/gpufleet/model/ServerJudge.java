@@ -16,11 +16,26 @@ import gpufleet.agent.protocol.Status;
 import gpufleet.model.ServerResult.Cell;
 import gpufleet.model.ServerResult.Problem;
 import java.util.ArrayList;
+import java.util.EnumSet;
 import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Holds a server's journal against its job. What the job asked for and the journal does not show is a problem. */
 final class ServerJudge {
+    /** These keep tests from running, and cast no doubt on those that ran. */
+    private static final Set<Status> LEAVES_ONLY_A_GAP = EnumSet.of(
+            Status.UNREACHABLE,
+            Status.HOST_KEY_REFUSED,
+            Status.LOGIN_REFUSED,
+            Status.NO_JAVA,
+            Status.START_FAILED,
+            Status.SYNC_FAILED,
+            Status.SETUP_FAILED,
+            Status.GPU_FAULT,
+            Status.GPU_BUSY,
+            Status.LOST);
+
     private final ServerState state;
     private final Job job;
     private final List<Problem> problems = new ArrayList<>();
@@ -29,7 +44,7 @@ final class ServerJudge {
 
     ServerJudge(ServerState state) {
         this.state = state;
-        this.job = state.assignment().job();
+        this.job = state.job();
         this.notices = new ArrayList<>(state.notices());
     }
 
@@ -43,6 +58,7 @@ final class ServerJudge {
                 job.recipe().backends().stream().map(b -> cell(b, sound)).toList();
         return new ServerResult(
                 state.name(),
+                state.assignment().pool(),
                 status,
                 state.commit(),
                 state.seconds(),
@@ -64,7 +80,7 @@ final class ServerJudge {
         } else if (status == Status.OK) {
             String wanted = job.source() == null ? state.commit() : job.source().commit();
             if (wanted == null || !wanted.equals(state.commit())) {
-                fault(Status.SYNC_FAILED, "its journal does not show the commit that was pinned", null);
+                fault(Status.SYNC_FAILED, "its journal does not show the commit that was pinned", null, false);
             }
         }
     }
@@ -73,7 +89,7 @@ final class ServerJudge {
     private Cell cell(Backend backend, boolean sound) {
         int before = problems.size();
         Probed probed = backend.needs() == Needs.NONE
-                ? new Probed(Needs.NONE, Presence.PRESENT, "")
+                ? new Probed(Needs.NONE, Presence.PRESENT, "", List.of())
                 : state.probes().get(backend.needs());
         List<Tested> tests = new ArrayList<>();
         if (job.goal() != Goal.BUILD) {
@@ -82,18 +98,24 @@ final class ServerJudge {
             }
             boolean expected = sound && (probed == null || probed.presence() != Presence.ABSENT);
             for (Suite suite : job.recipe().suitesOn(backend.name())) {
-                String key = SuiteState.key(backend.name(), suite.name());
+                String key = Job.key(backend.name(), suite.name());
                 List<Tested> results = suite(key, state.suites().get(key), expected);
                 if (suite.policy().failOnFlaky()
                         && results.stream().anyMatch(test -> test.outcome() == Outcome.FLAKY)) {
-                    problems.add(new Problem(null, key + ": a flaky test counts as a failure here", true, null));
+                    problems.add(new Problem(null, key + ": a flaky test counts as a failure here", true, null, false));
                 }
                 tests.addAll(results);
             }
         }
         Presence presence = probed == null ? null : probed.presence();
         boolean doubtful = problems.size() > before || presence == Presence.BROKEN;
-        return new Cell(backend.name(), presence, probed == null ? "" : probed.detail(), tests, doubtful);
+        return new Cell(
+                backend.name(),
+                presence,
+                probed == null ? "" : probed.detail(),
+                probed == null ? List.of() : probed.cards(),
+                tests,
+                doubtful);
     }
 
     private void checkHardware(Backend backend, Probed probed) {
@@ -107,7 +129,7 @@ final class ServerJudge {
         } else if (probed.presence() == Presence.CPU_ONLY) {
             String said = name + ": OpenCL has no GPU here, only the CPU (" + probed.detail() + ")";
             if (Presence.PRESENT.toString().equals(before)) {
-                fault(Status.GPU_FAULT, said + ", but an earlier run found one", null);
+                fault(Status.GPU_FAULT, said + ", but an earlier run found one", null, false);
             } else {
                 notices.add(said);
             }
@@ -117,22 +139,22 @@ final class ServerJudge {
     private List<Tested> suite(String key, @Nullable SuiteState suite, boolean expected) {
         if (suite == null) {
             if (expected) {
-                problems.add(new Problem(null, key + ": its journal does not show this suite", false, null));
+                problems.add(new Problem(null, key + ": its journal does not show this suite", false, null, false));
             }
             return List.of();
         }
         Listed listed = suite.listed();
         if (listed.problem() != null) {
-            problems.add(new Problem(null, key + ": " + listed.problem(), false, listed.log()));
-        } else if (suite.expected().isEmpty() && listed.leftOut() == 0) {
-            problems.add(new Problem(null, key + ": the suite lists no tests", false, null));
+            problems.add(new Problem(null, key + ": " + listed.problem(), false, listed.log(), false));
+        } else if ((listed.whole() == null ? suite.size() : listed.whole().tests()) == 0 && listed.leftOut() == 0) {
+            problems.add(new Problem(null, key + ": the suite lists no tests", false, null, false));
         }
         if (job.goal() == Goal.LIST) {
             return List.of();
         }
         List<Tested> results = suite.results(whyMissing());
-        if (SuiteState.idle(results)) {
-            problems.add(new Problem(null, key + ": no test passed", false, null));
+        if (listed.whole() == null && SuiteState.idle(results)) {
+            problems.add(new Problem(null, key + ": no test passed", false, null, false));
         }
         return results;
     }
@@ -148,10 +170,14 @@ final class ServerJudge {
         return running ? "not finished yet" : "the server gave no result for it";
     }
 
-    /** The first fault names the status, except that a failed build outweighs others and a running job has none. */
     private void fault(Status kind, String message, @Nullable Log log) {
+        fault(kind, message, log, LEAVES_ONLY_A_GAP.contains(kind));
+    }
+
+    /** The first fault names the status, except that a failed build outweighs others and a running job has none. */
+    private void fault(Status kind, String message, @Nullable Log log, boolean onlyAGap) {
         boolean outweighs = status == Status.OK || kind == Status.BUILD_FAILED || kind == Status.RUNNING;
         status = outweighs ? kind : status;
-        problems.add(new Problem(kind, message, kind == Status.BUILD_FAILED, log));
+        problems.add(new Problem(kind, message, kind == Status.BUILD_FAILED, log, onlyAGap));
     }
 }

@@ -1,7 +1,9 @@
 package gpufleet.model;
 
+import gpufleet.agent.protocol.Event.Entered;
 import gpufleet.agent.protocol.Event;
 import gpufleet.agent.protocol.Event.Phase;
+import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.Recipe.Needs;
 import gpufleet.agent.protocol.Status;
@@ -40,7 +42,7 @@ public final class ServerState {
     public synchronized void apply(Event event) {
         heardAtNanos = System.nanoTime();
         if (event instanceof Event.Tested test) {
-            SuiteState suite = suites.get(SuiteState.key(test.backend(), test.suite()));
+            SuiteState suite = suites.get(Job.key(test.backend(), test.suite()));
             if (suite == null) {
                 faults.add(new Event.Fault(Status.AGENT_FAILED, "its journal has a result of no listed suite", null));
             } else {
@@ -59,7 +61,7 @@ public final class ServerState {
         } else if (event instanceof Event.Built built) {
             steps.add(built);
         } else if (event instanceof Event.Listed listed) {
-            suites.put(SuiteState.key(listed.backend(), listed.suite()), new SuiteState(listed));
+            suites.put(Job.key(listed.backend(), listed.suite()), new SuiteState(listed));
         } else if (event instanceof Event.Fault fault) {
             faults.add(fault);
         } else {
@@ -70,6 +72,9 @@ public final class ServerState {
     private void applyLate(Event event) {
         if (event instanceof Event.Kept kept) {
             artifacts.add(kept);
+        } else if (event instanceof Event.Settled settled) {
+            Optional.ofNullable(suites.get(Job.key(settled.backend(), settled.suite())))
+                    .ifPresent(suite -> suite.settle(settled.names()));
         } else if (event instanceof Event.FailedFast) {
             failedFast = true;
         } else if (event instanceof Event.Ended last) {
@@ -95,6 +100,10 @@ public final class ServerState {
 
     public Assignment assignment() {
         return assignment;
+    }
+
+    public Job job() {
+        return assignment.job();
     }
 
     public String name() {
@@ -158,7 +167,7 @@ public final class ServerState {
         return notices.stream().distinct().toList();
     }
 
-    /** By {@link SuiteState#key}. */
+    /** By {@link Job#key}. */
     public synchronized Map<String, SuiteState> suites() {
         return new LinkedHashMap<>(suites);
     }

@@ -22,6 +22,7 @@ import gpufleet.model.Plan.Assignment;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -60,9 +61,7 @@ public final class Planner {
                 null);
         List<Assignment> assignments = new ArrayList<>();
         for (Server server : servers) {
-            List<Part> only = background.unfinished() == null
-                    ? null
-                    : background.unfinished().getOrDefault(server.name(), List.of());
+            List<Part> only = background.unfinished() == null ? null : unfinished(server, background.unfinished());
             if (only != null && only.isEmpty()) {
                 continue;
             }
@@ -79,7 +78,8 @@ public final class Planner {
                             new Choice(choice.tests(), choice.labels(), choice.nightly(), choice.affected(), only),
                             background),
                     server.insists(),
-                    background.past().of(server.name()).hardware()));
+                    background.past().of(server.name()).hardware(),
+                    server.pool()));
         }
         if (assignments.isEmpty()) {
             throw new BadUsage("--failed: the last run left nothing to run again");
@@ -89,7 +89,26 @@ public final class Planner {
                 && request.suites().isEmpty()
                 && background.unfinished() == null;
         List<String> mapped = unfiltered && choice.affected() != null ? choice.affected() : List.of();
-        return new Plan(Json.FORMAT, run, request.goal(), lab.fork(), pin, choice, mapped, notes, assignments);
+        return new Plan(
+                Json.FORMAT,
+                run,
+                request.goal(),
+                lab.fork(),
+                pin,
+                choice,
+                mapped,
+                notes,
+                Shares.dealt(assignments, background.past()));
+    }
+
+    /** What failed on one member of a pool may now run on any. */
+    private List<Part> unfinished(Server server, Map<String, List<Part>> byServer) {
+        return lab.servers().stream()
+                .filter(other -> other.name().equals(server.name())
+                        || (server.pool() != null && server.pool().equals(other.pool())))
+                .flatMap(other -> byServer.getOrDefault(other.name(), List.of()).stream())
+                .distinct()
+                .toList();
     }
 
     private Job job(String run, Server server, @Nullable Pin pin, Choice choice, Background background) {
@@ -115,7 +134,7 @@ public final class Planner {
                 run,
                 request.goal(),
                 source,
-                new Machine(machine.name(), machine.setup(), machine.gpus(), jobs),
+                new Machine(machine.name(), machine.setup(), machine.gpus(), jobs, machine.leasing()),
                 new Recipe(all.setup(), all.build(), backends, suites()),
                 request.full() ? stepNames() : request.steps(),
                 choice,
@@ -123,7 +142,9 @@ public final class Planner {
                         request.manner().repeat(),
                         request.manner().failFast(),
                         Objects.requireNonNullElse(request.manner().seed(), lab.seed())),
-                background.established());
+                background.established(),
+                request.goal() == Goal.TEST ? background.past().costsOf(server.name(), server.pool()) : Map.of(),
+                Map.of());
     }
 
     private List<Backend> backendsOf(Server server) {

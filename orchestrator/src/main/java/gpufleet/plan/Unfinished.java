@@ -6,6 +6,7 @@ import gpufleet.agent.protocol.Event.Tested;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.Unit;
+import gpufleet.model.RunResult;
 import gpufleet.model.ServerResult;
 import gpufleet.model.ServerResult.Cell;
 import gpufleet.model.ServerState;
@@ -17,18 +18,28 @@ import java.util.List;
 public final class Unfinished {
     private Unfinished() {}
 
-    public static List<Part> of(ServerState server) {
-        Job job = server.assignment().job();
+    public static List<Part> of(ServerState server, RunResult run) {
+        ServerResult judged = run.servers().stream()
+                .filter(each -> each.name().equals(server.name()))
+                .findFirst()
+                .orElseThrow();
+        // In a pool a member may well have listed nothing, or passed nothing.
+        boolean vouchedFor = server.assignment().pool() != null
+                && judged.problems().isEmpty()
+                && run.doubts().isEmpty();
+        Job job = server.job();
         List<Part> parts = new ArrayList<>();
-        for (Cell cell : ServerResult.of(server).cells()) {
+        for (Cell cell : judged.cells()) {
             for (Suite suite : job.recipe().suitesOn(cell.backend())) {
-                SuiteState state = server.suites().get(SuiteState.key(cell.backend(), suite.name()));
-                List<Tested> results = state == null ? List.of() : state.results("");
+                SuiteState state = server.suites().get(Job.key(cell.backend(), suite.name()));
+                List<Tested> results = cell.tests().stream()
+                        .filter(test -> test.suite().equals(suite.name()))
+                        .toList();
                 boolean unlisted = state == null
                         ? cell.presence() != Presence.ABSENT || cell.doubtful()
                         : state.listed().problem() != null
                                 || (results.isEmpty() && state.listed().leftOut() == 0);
-                if (unlisted || SuiteState.idle(results)) {
+                if (!vouchedFor && (unlisted || SuiteState.idle(results))) {
                     parts.addAll(askedLastTime(job, cell.backend(), suite.name()));
                 }
                 results.stream()

@@ -3,8 +3,10 @@ package gpufleet.report;
 import com.fasterxml.jackson.core.JsonEncoding;
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
+import gpufleet.agent.protocol.Card;
 import gpufleet.agent.protocol.Event.Tested;
 import gpufleet.agent.protocol.Json;
+import gpufleet.agent.protocol.Usage;
 import gpufleet.model.RunResult;
 import gpufleet.model.ServerResult;
 import gpufleet.model.ServerResult.Cell;
@@ -34,7 +36,7 @@ public final class JsonReport {
             json.writeArrayFieldStart("tests");
             for (ServerResult server : result.servers()) {
                 for (Tested test : server.tests()) {
-                    writeTest(json, server.name(), test);
+                    writeTest(json, server, test);
                 }
             }
             json.writeEndArray();
@@ -46,6 +48,7 @@ public final class JsonReport {
     private static void writeServer(JsonGenerator json, ServerResult server) throws IOException {
         json.writeStartObject();
         json.writeStringField("name", server.name());
+        json.writeStringField("pool", server.pool());
         json.writeStringField("status", server.status().toString());
         json.writeStringField("commit", server.commit());
         json.writeNumberField("seconds", server.seconds());
@@ -62,15 +65,29 @@ public final class JsonReport {
                     "hardware",
                     cell.presence() == null ? "unknown" : cell.presence().toString());
             json.writeStringField("detail", cell.hardware());
+            writeCards(json, cell.cards());
             json.writeEndObject();
         }
         json.writeEndArray();
         json.writeEndObject();
     }
 
-    private static void writeTest(JsonGenerator json, String server, Tested test) throws IOException {
+    private static void writeCards(JsonGenerator json, List<Card> cards) throws IOException {
+        json.writeArrayFieldStart("cards");
+        for (Card card : cards) {
+            json.writeStartObject();
+            json.writeStringField("model", card.model());
+            json.writeStringField("uuid", card.uuid());
+            json.writeObjectField("memory", card.memory());
+            json.writeStringField("driver", card.driver());
+            json.writeEndObject();
+        }
+        json.writeEndArray();
+    }
+
+    private static void writeTest(JsonGenerator json, ServerResult server, Tested test) throws IOException {
         json.writeStartObject();
-        json.writeStringField("server", server);
+        json.writeStringField("server", server.name());
         json.writeStringField("backend", test.backend());
         json.writeStringField("suite", test.suite());
         json.writeStringField("name", test.name());
@@ -78,6 +95,11 @@ public final class JsonReport {
         json.writeNumberField("attempts", test.attempts());
         json.writeNumberField("seconds", test.seconds());
         json.writeStringField("message", Text.safe(test.message()));
+        Usage usage = test.usage();
+        writeTexts(json, "cards", usage == null ? List.of() : usage.cards());
+        json.writeObjectField("peak_memory", usage == null ? null : usage.memory());
+        json.writeObjectField("peak_gpu_memory", usage == null ? null : usage.gpuMemory());
+        json.writeObjectField("seen_on_gpu", usage == null ? null : usage.onCard());
         json.writeEndObject();
     }
 

@@ -77,7 +77,9 @@ final class Matrix {
         if (cell.doubtful()) {
             return new Entry("?? no tests", Tone.DOUBT);
         }
-        return server.status() == Status.OK ? new Entry("none chosen", Tone.QUIET) : trouble(server.status());
+        return server.status() == Status.OK
+                ? new Entry(server.pool() == null ? "none chosen" : "no share", Tone.QUIET)
+                : trouble(server.status());
     }
 
     private static Entry build(ServerResult server) {

@@ -52,6 +52,7 @@ final class PlainProgress implements Progress {
             case BUILD -> "building " + entered.detail();
             case LIST -> "listing";
             case TEST -> "testing " + entered.detail();
+            case GPU_WAIT -> "waiting for a card: " + entered.detail();
         };
     }
 

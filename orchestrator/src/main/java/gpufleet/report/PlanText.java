@@ -47,7 +47,8 @@ public final class PlanText {
         Address address = server.address();
         Job job = server.job();
         String login = (address.user() == null ? "" : address.user() + "@") + address.host();
-        lines.add(server.name() + ": " + address.checkout() + " on " + (address.local() ? "this machine" : login));
+        lines.add(server.name() + ": " + address.checkout() + " on " + (address.local() ? "this machine" : login)
+                + (server.pool() == null ? "" : ", in the pool " + server.pool()));
         for (Step step : job.source() == null ? List.<Step>of() : job.recipe().build()) {
             if (job.forcedSteps().isEmpty() || job.forcedSteps().contains(step.name())) {
                 String when = job.forcedSteps().isEmpty() ? " (if out of date)" : "";

@@ -1,5 +1,6 @@
 package gpufleet.report;
 
+import gpufleet.agent.protocol.Event.Kept;
 import gpufleet.agent.protocol.Event.Log;
 import gpufleet.agent.protocol.Event.Tested;
 import gpufleet.agent.protocol.Job.Goal;
@@ -18,6 +19,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -40,7 +42,7 @@ public final class Summary {
     public interface Places {
         Path log(String server, Log log);
 
-        Path artifacts(String server);
+        Path artifacts(String server, Kept kept);
     }
 
     public Summary(RunResult result, Screen screen, Rerun rerun, Places files) {
@@ -65,10 +67,11 @@ public final class Summary {
         List<String> notes = new ArrayList<>(result.plan().notes());
         for (ServerResult server : result.servers()) {
             server.notices().forEach(notice -> notes.add(server.name() + ": " + notice));
-            if (!server.artifacts().isEmpty()) {
-                notes.add(server.name() + ": " + Text.count(server.artifacts().size(), "artifact") + " in "
-                        + shown(files.artifacts(server.name())));
-            }
+            server.artifacts().stream()
+                    .collect(Collectors.groupingBy(
+                            kept -> files.artifacts(server.name(), kept), TreeMap::new, Collectors.counting()))
+                    .forEach((folder, count) ->
+                            notes.add(server.name() + ": " + Text.count(count, "artifact") + " in " + shown(folder)));
         }
         if (!notes.isEmpty()) {
             out.println();
@@ -110,7 +113,7 @@ public final class Summary {
         }
         for (ServerResult server : timed) {
             String phases = server.phases().entrySet().stream()
-                    .map(phase -> phase.getKey() + " " + Text.duration(phase.getValue()))
+                    .map(phase -> Text.spaced(phase.getKey()) + " " + Text.duration(phase.getValue()))
                     .collect(Collectors.joining(", "));
             out.println(screen.paint(Tone.QUIET, Text.line("time: " + server.name() + ": " + phases)));
         }

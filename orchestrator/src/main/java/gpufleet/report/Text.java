@@ -18,6 +18,9 @@ public final class Text {
 
     /** Free of all that a terminal would act on or XML forbids, and of passwords in URLs. */
     public static String safe(String text) {
+        if (text.chars().allMatch(c -> c >= ' ' && c <= '~' && c != '@')) {
+            return text;
+        }
         String plain = Escapes.strip(text).replaceAll("\r\n?", "\n");
         return Fork.redact(UNSHOWABLE.matcher(plain).replaceAll("\uFFFD"));
     }

@@ -99,7 +99,7 @@ final class Follower {
         if (stage() != Stage.STARTED && errand != Errand.LOOK && !run.cancelAsked()) {
             record.record(state.contact().reached(Stage.ASKED));
             touch();
-            Source source = state.assignment().job().source();
+            Source source = state.job().source();
             launcher.start((held, file) -> Packs.write(
                     run.plan().fork(), Objects.requireNonNull(source).commit(), held, file));
             record.record(state.contact().reached(Stage.STARTED));
@@ -145,7 +145,7 @@ final class Follower {
             launcher.cancel();
             toldToCancel = true;
         }
-        boolean failsFast = state.assignment().job().mode().failFast();
+        boolean failsFast = state.job().mode().failFast();
         if (failsFast && !toldEnough && run.states().stream().anyMatch(ServerState::failedFast)) {
             folder.sayEnough();
             toldEnough = true;

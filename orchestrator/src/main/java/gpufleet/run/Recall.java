@@ -8,6 +8,7 @@ import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.model.BadUsage;
 import gpufleet.model.Lab;
 import gpufleet.model.Plan;
+import gpufleet.model.RunResult;
 import gpufleet.model.ServerState;
 import gpufleet.plan.Background;
 import gpufleet.plan.Request;
@@ -69,13 +70,14 @@ public final class Recall {
     private static Map<String, List<Part>> unfinished(RunStore store) throws IOException {
         RunRecord last = store.latest(plan -> plan.goal() == Goal.TEST, run -> true)
                 .orElseThrow(() -> new BadUsage("--failed: no earlier run of tests is recorded"));
-        if (last.result().running()) {
+        RunResult result = last.result();
+        if (result.running()) {
             throw new BadUsage(
                     "--failed: the run " + last.plan().run() + " has no result here yet; attach to it first");
         }
         Map<String, List<Part>> parts = new HashMap<>();
         for (ServerState server : last.states()) {
-            parts.put(server.name(), Unfinished.of(server));
+            parts.putIfAbsent(server.name(), Unfinished.of(server, result));
         }
         return parts;
     }

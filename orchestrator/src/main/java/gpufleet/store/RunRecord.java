@@ -1,15 +1,21 @@
 package gpufleet.store;
 
+import gpufleet.agent.protocol.JobFiles;
 import gpufleet.agent.protocol.Json;
 import gpufleet.model.Plan;
 import gpufleet.model.Plan.Assignment;
 import gpufleet.model.RunResult;
 import gpufleet.model.ServerState;
 import java.io.IOException;
+import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
 import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.stream.Stream;
 
 /** One run's folder. Several controllers may have it open at once. */
 public final class RunRecord {
@@ -17,13 +23,20 @@ public final class RunRecord {
 
     private final Path folder;
     private final Plan plan;
-    private final List<ServerRecord> servers = new ArrayList<>();
+    private final List<ServerRecord> servers = new CopyOnWriteArrayList<>();
+    private final List<ServerState> states = new CopyOnWriteArrayList<>();
+
+    /** The second jobs of a pool's members. */
+    record Heirs(int format, List<Assignment> jobs) implements Json.Stored {}
 
     private RunRecord(Path folder, Plan plan) throws IOException {
         this.folder = folder;
         this.plan = plan;
-        for (Assignment server : plan.servers()) {
-            servers.add(new ServerRecord(folder.resolve("servers").resolve(server.folder()), server));
+        add(plan.servers());
+        for (String pool : pools()) {
+            if (Files.exists(heirsFile(pool))) {
+                add(Json.read(heirsFile(pool), Heirs.class).jobs());
+            }
         }
     }
 
@@ -52,23 +65,41 @@ public final class RunRecord {
         return plan;
     }
 
+    /** One for each job: the plan's, and then those that inherit. */
     public List<ServerRecord> servers() {
         return servers;
     }
 
-    public ServerRecord server(String name) {
+    /** The record of the server's job that made the log with this number. */
+    public ServerRecord server(String name, int log) {
         return servers.stream()
                 .filter(server -> server.state().name().equals(name))
-                .findFirst()
+                .min(Comparator.comparing(
+                        server -> server.state().job().inherits() != log > JobFiles.FIRST_INHERITED_LOG))
                 .orElseThrow();
     }
 
+    /** It grows when a pool hands work over. */
     public List<ServerState> states() {
-        return servers.stream().map(ServerRecord::state).toList();
+        return Collections.unmodifiableList(states);
     }
 
     public RunResult result() {
-        return RunResult.of(plan, states());
+        return RunResult.of(plan, List.copyOf(states));
+    }
+
+    /** Records the pool's second jobs, unless another controller was first, and returns those that stand. */
+    public List<ServerRecord> handOver(String pool, List<Assignment> jobs) throws IOException {
+        Path draft = Files.createTempFile(folder, "heirs", "");
+        try {
+            Json.write(draft, new Heirs(Json.FORMAT, jobs));
+            Files.createLink(heirsFile(pool), draft);
+            return add(jobs);
+        } catch (FileAlreadyExistsException e) {
+            return add(Json.read(heirsFile(pool), Heirs.class).jobs());
+        } finally {
+            Files.delete(draft);
+        }
     }
 
     /** Kept on disk, so that a server that cannot be told now is told by the next controller to reach it. */
@@ -78,5 +109,26 @@ public final class RunRecord {
 
     public boolean cancelAsked() {
         return Files.exists(folder.resolve("cancel"));
+    }
+
+    private List<ServerRecord> add(List<Assignment> jobs) throws IOException {
+        List<ServerRecord> added = new ArrayList<>();
+        for (Assignment job : jobs) {
+            added.add(new ServerRecord(folder.resolve("servers").resolve(job.folder()), job));
+        }
+        servers.addAll(added);
+        states.addAll(added.stream().map(ServerRecord::state).toList());
+        return added;
+    }
+
+    private List<String> pools() {
+        return plan.servers().stream()
+                .flatMap(server -> Stream.ofNullable(server.pool()))
+                .distinct()
+                .toList();
+    }
+
+    private Path heirsFile(String pool) {
+        return folder.resolve("heirs-" + (pools().indexOf(pool) + 1) + ".json");
     }
 }

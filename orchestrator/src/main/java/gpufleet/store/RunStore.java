@@ -97,23 +97,16 @@ public final class RunStore {
     }
 
     public void learn(List<ServerState> states) throws IOException {
-        Past past = past();
-        for (ServerState state : states) {
-            past = past.with(state);
-        }
-        Json.write(pastFile(), past);
+        Json.write(pastFile(), past().with(states));
     }
 
     private Past withRun(Past earlier, String id) {
-        Past past = earlier;
         try {
-            for (ServerRecord server : record(id).servers()) {
-                past = past.with(server.state());
-            }
+            return earlier.with(record(id).states());
         } catch (IOException e) {
             LOG.debug("run {} adds nothing to what is known of the servers", id, e);
+            return earlier;
         }
-        return past;
     }
 
     private Path pastFile() {

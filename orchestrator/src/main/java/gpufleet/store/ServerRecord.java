@@ -1,7 +1,5 @@
 package gpufleet.store;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import gpufleet.agent.protocol.Event;
 import gpufleet.agent.protocol.JobFiles;
 import gpufleet.agent.protocol.JournalFormat;
@@ -10,14 +8,15 @@ import gpufleet.agent.protocol.Status;
 import gpufleet.model.Contact;
 import gpufleet.model.Plan.Assignment;
 import gpufleet.model.ServerState;
-import java.io.BufferedInputStream;
-import java.io.ByteArrayOutputStream;
+import java.io.BufferedOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
-import java.io.RandomAccessFile;
+import java.nio.channels.Channels;
+import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.util.Optional;
 import java.util.function.Consumer;
 
@@ -27,7 +26,6 @@ import java.util.function.Consumer;
  * write the same thing.
  */
 public final class ServerRecord {
-    private static final int LONGEST_LINE = 128 << 20;
 
     private final Path folder;
     private final ServerState state;
@@ -82,20 +80,18 @@ public final class ServerRecord {
     }
 
     private void replay() throws IOException {
-        try (InputStream in = new BufferedInputStream(Files.newInputStream(journalFile()))) {
-            ByteArrayOutputStream line = new ByteArrayOutputStream();
-            for (int b = in.read(); b >= 0 && line.size() < LONGEST_LINE; b = in.read()) {
-                line.write(b);
-                if (b == '\n') {
-                    Optional<Event> event = JournalFormat.parse(line.toString(UTF_8));
-                    if (event.isEmpty()) {
-                        return;
-                    }
-                    state.apply(event.get());
-                    offset += line.size();
-                    line.reset();
+        try (InputStream in = Files.newInputStream(journalFile())) {
+            in.transferTo(new JournalLines() {
+                private boolean damaged;
+
+                @Override
+                void accept(byte[] bytes, int from, int length) {
+                    Optional<Event> event = damaged ? Optional.empty() : JournalFormat.parse(bytes, from, length);
+                    damaged = event.isEmpty();
+                    event.ifPresent(state::apply);
+                    offset += damaged ? 0 : length;
                 }
-            }
+            });
         }
     }
 
@@ -107,43 +103,35 @@ public final class ServerRecord {
         return folder.resolve("contact.json");
     }
 
-    private final class Appender extends OutputStream {
+    private final class Appender extends JournalLines {
         private final Consumer<Event> listener;
-        private final RandomAccessFile file;
-        private final ByteArrayOutputStream line = new ByteArrayOutputStream();
+        private final OutputStream file;
         private boolean closed;
 
         Appender(Consumer<Event> listener) throws IOException {
             this.listener = listener;
             Files.createDirectories(folder);
-            this.file = new RandomAccessFile(journalFile().toFile(), "rw");
-        }
-
-        @Override
-        public void write(int b) throws IOException {
-            write(new byte[] {(byte) b}, 0, 1);
+            FileChannel copy = FileChannel.open(journalFile(), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
+            this.file = new BufferedOutputStream(Channels.newOutputStream(copy.position(offset)), 1 << 16);
         }
 
         @Override
         public void write(byte[] bytes, int from, int length) throws IOException {
             synchronized (ServerRecord.this) {
-                for (int i = from; i < from + length && !closed; i++) {
-                    line.write(bytes[i]);
-                    if (bytes[i] == '\n' || line.size() >= LONGEST_LINE) {
-                        accept();
-                    }
+                if (!closed) {
+                    super.write(bytes, from, length);
+                    file.flush();
                 }
             }
         }
 
         /** A line that is damaged on the server itself is passed over, and the run cannot be green. */
-        private void accept() throws IOException {
-            file.seek(offset);
-            file.write(line.toByteArray());
-            offset += line.size();
-            Event event = JournalFormat.parse(line.toString(UTF_8))
-                    .orElse(new Event.Fault(Status.AGENT_FAILED, "a line of its journal is damaged", null));
-            line.reset();
+        @Override
+        void accept(byte[] bytes, int from, int length) throws IOException {
+            file.write(bytes, from, length);
+            offset += length;
+            Event event = JournalFormat.parse(bytes, from, length)
+                    .orElseGet(() -> new Event.Fault(Status.AGENT_FAILED, "a line of its journal is damaged", null));
             state.apply(event);
             listener.accept(event);
         }

@@ -81,7 +81,7 @@ class CtestIT {
 
     @Test
     void paddlesSchemeIsAFewLines() throws Exception {
-        box.program("nvidia-smi", "for i in 0 1 2; do echo \"$i, GPU-$i, 81559, NVIDIA H100\"; done");
+        Cards.install(box, 3);
         project("""
                 foreach(type UNIT DIST EXCLUSIVE NIGHTLY DIST:NIGHTLY)
                   sh(${type} "echo ${type} $(echo $CUDA_VISIBLE_DEVICES | tr , ' ' | wc -w) >> $MARKS/cards" LABELS RUN_TYPE=${type})

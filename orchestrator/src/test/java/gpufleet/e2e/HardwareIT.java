@@ -10,17 +10,13 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Backends and cards. A script that prints a real H100's answers stands in for nvidia-smi. */
+/** Backends and cards. A script stands in for nvidia-smi. */
 class HardwareIT {
     @RegisterExtension
     final Sandbox box = new Sandbox();
 
-    private static final String TWO_CARDS = """
-            echo '0, GPU-aaaa0000-2222-3333-4444-555555555555, 81559, NVIDIA H100 80GB HBM3'
-            echo '1, GPU-bbbb0000-2222-3333-4444-555555555555, [N/A], NVIDIA H100 80GB HBM3'""";
-
     /** Hides any real card of this machine from the probe. */
-    private static final String NO_TOOL = "SETUP=command() { [ \"$2\" != nvidia-smi ] && builtin command \"$@\"; }";
+    static final String NO_TOOL = "SETUP=command() { [ \"$2\" != nvidia-smi ] && builtin command \"$@\"; }";
 
     @BeforeEach
     void project() throws Exception {
@@ -36,22 +32,25 @@ class HardwareIT {
 
     @Test
     void eachUnitHasACardToItself() throws Exception {
-        box.program("nvidia-smi", TWO_CARDS);
+        Cards.install(box, 2);
 
-        box.report(0, "run");
+        Report report = box.report(0, "run");
 
-        assertThat(box.lines("cards")).containsOnly("cpu none", "cuda GPU-aaaa", "cuda GPU-bbbb");
+        assertThat(box.lines("cards")).containsOnly("cpu none", "cuda GPU-a", "cuda GPU-b");
+        assertThat(report.tests("backend", "cards")).containsOnly("cpu []", "cuda [GPU-a]", "cuda [GPU-b]");
+        assertThat(report.servers("backends").get(0))
+                .contains("{model=NVIDIA H100 80GB HBM3, uuid=GPU-b, memory=83886080000, driver=580.178.04}");
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"GPUS=1", "GPUS=GPU-bbbb", "SETUP=export CUDA_VISIBLE_DEVICES=1"})
+    @ValueSource(strings = {"GPUS=1", "GPUS=GPU-b", "SETUP=export CUDA_VISIBLE_DEVICES=1"})
     void onlyTheAllowedCardIsUsed(String setting) throws Exception {
-        box.program("nvidia-smi", TWO_CARDS);
+        Cards.install(box, 2);
         box.conf("BACKENDS=cuda", setting);
 
         box.report(0, "run");
 
-        assertThat(box.lines("cards")).containsOnly("cuda GPU-bbbb");
+        assertThat(box.lines("cards")).containsOnly("cuda GPU-b");
     }
 
     @Test
@@ -69,7 +68,7 @@ class HardwareIT {
     @Test
     void absenceIsFineOnlyIfTheBackendRanElsewhereAndWasNeverHere() throws Exception {
         Programs.require("a machine without NVIDIA's driver", !Files.exists(Path.of("/dev/nvidiactl")));
-        box.program("nvidia-smi", TWO_CARDS);
+        Cards.install(box, 2);
         Fleet fleet = new Fleet(box).with("gpu", "mac");
         fleet.conf("gpu mac", "BACKENDS=cpu cuda", "[server mac]", NO_TOOL);
         assertThat(box.gpufleet("run").exits(0).out()).containsPattern("mac +ok 4 passed +absent");

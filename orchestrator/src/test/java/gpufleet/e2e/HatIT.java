@@ -20,6 +20,7 @@ class HatIT {
         Path standIn = Sandbox.PROJECT.resolve("orchestrator/src/test/resources/babylon");
         box.bash("cp -R " + standIn + "/repo/. ../fork && cp " + standIn + "/bin/* ../bin && chmod +x ../bin/*")
                 .exits(0);
+        Cards.install(box, 1);
         testClass("TestArrays", "void testAdd() {}", "void testAVeryLongNameThatTouchesTheDots() { Gpu.print(); }");
         conf("local", "ffi-cuda ffi-opencl");
     }

@@ -39,7 +39,7 @@ class PoliciesIT {
 
     @Test
     void disabledTestsDoNotRunAndKnownFailuresAreWatched() throws Exception {
-        box.program("nvidia-smi", "echo '0, GPU-0, 81559, NVIDIA H100 80GB'");
+        Cards.install(box, 1);
         box.fork.write("disabled.txt", "\uFEFF# hangs\r\nlisted  # for now\r\n");
         box.checks(
                 """

@@ -13,12 +13,16 @@ class PytestIT {
     @RegisterExtension
     final Sandbox box = new Sandbox();
 
-    @BeforeEach
-    void tools() throws Exception {
+    static void install(Sandbox box) throws Exception {
         Programs.require(
                 "pytest with xdist",
                 box.bash("/usr/bin/python3 -c 'import xdist'").exit() == 0);
         box.program("python3", "exec /usr/bin/python3 \"$@\"");
+    }
+
+    @BeforeEach
+    void tools() throws Exception {
+        install(box);
         box.conf("RECIPE=pytest");
     }
 

@@ -69,7 +69,9 @@ final class Sandbox implements BeforeEachCallback, AfterEachCallback {
     /** A configuration for {@code local}; later lines replace earlier ones. */
     void conf(String... lines) throws IOException {
         String usual = "SERVERS=local\nFORK=" + fork.dir() + "\nBRANCH=main\nBACKENDS=cpu\nREMOTE_PATH=work\n";
-        write(lab.resolve("remoteTesting.conf"), usual + "RECIPE=recipe.conf\n" + String.join("\n", lines) + "\n");
+        write(
+                lab.resolve("remoteTesting.conf"),
+                usual + "LEASE_DIR=" + root + "\nRECIPE=recipe.conf\n" + String.join("\n", lines) + "\n");
     }
 
     void recipe(String text) throws IOException {

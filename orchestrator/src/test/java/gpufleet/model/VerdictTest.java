@@ -120,7 +120,7 @@ class VerdictTest {
         List<String> onCpu = replaced("present", Presence.CPU_ONLY.toString());
         assertThat(verdict(onCpu)).isEqualTo(Verdict.GREEN);
 
-        past = past.with(state(plan(), 1, GREEN)).with(state(plan(), 1, onCpu));
+        past = past.with(List.of(state(plan(), 1, GREEN))).with(List.of(state(plan(), 1, onCpu)));
         assertThat(verdict(onCpu)).isEqualTo(Verdict.INCOMPLETE);
     }
 

@@ -30,7 +30,7 @@ class JournalTest {
 
             RunRecord run = sample.store.open(null);
             assertThat(run.result().servers().get(0).status()).isEqualTo(Status.RUNNING);
-            ServerRecord server = run.server("local");
+            ServerRecord server = run.servers().get(0);
             try (OutputStream appender = server.appender(event -> {})) {
                 for (int at = (int) server.offset(); at < onServer.length; at += piece) {
                     appender.write(onServer, at, Math.min(piece, onServer.length - at));

@@ -37,7 +37,7 @@ class StoredFormatTest {
             assertThat(stored.of("local").suites().get("cpu/checks").tests()).isEqualTo(5);
 
             Files.writeString(file, "{\"form");
-            assertThat(sample.store.past()).isEqualTo(stored);
+            assertThat(sample.store.past().servers()).isEqualTo(stored.servers());
         }
     }
 

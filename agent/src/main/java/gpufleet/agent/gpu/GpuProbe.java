@@ -3,24 +3,35 @@ package gpufleet.agent.gpu;
 import gpufleet.agent.protocol.Exit;
 import gpufleet.agent.protocol.Recipe.Needs;
 import java.util.List;
-import java.util.function.Supplier;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Function;
 
-/** Asks one vendor's tool which devices a server has. */
+/** Asks one vendor's tool which devices a server has, and how they are doing. */
 public interface GpuProbe {
     String command();
 
     /** @param output the command's standard output and error */
     Hardware read(Exit exit, List<String> output);
 
+    /** The command that reads the devices' health and use; empty if the vendor has none. */
+    default Optional<String> gaugeCommand(List<Device> devices) {
+        return Optional.empty();
+    }
+
+    default Reading readGauges(List<String> output) {
+        return new Reading(Map.of(), List.of(), "");
+    }
+
     /**
      * @param allowed the {@code GPUS} setting
-     * @param nvidia NVIDIA's cards, which its OpenCL driver shares with CUDA
+     * @param others the cards of a vendor, which its OpenCL driver shares with CUDA or HIP
      */
-    static GpuProbe of(Needs needs, List<String> allowed, Supplier<Hardware> nvidia) {
+    static GpuProbe of(Needs needs, List<String> allowed, Function<Needs, Hardware> others) {
         return switch (needs) {
             case NVIDIA -> new NvidiaProbe(allowed);
-            case OPENCL -> new OpenClProbe(nvidia);
-            case AMD -> new AmdProbe();
+            case OPENCL -> new OpenClProbe(others);
+            case AMD -> new AmdProbe(allowed);
             case NONE -> throw new IllegalArgumentException("nothing to probe");
         };
     }

@@ -1,24 +1,31 @@
 package gpufleet.agent.gpu;
 
+import gpufleet.agent.protocol.Card;
 import gpufleet.agent.protocol.Event.Presence;
 import gpufleet.agent.protocol.Exit;
+import gpufleet.agent.protocol.Recipe.Needs;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
-import java.util.function.Supplier;
+import java.util.Map;
+import java.util.function.Function;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /** OpenCL's devices by {@code clinfo}; where that is not installed, its registered drivers. */
 final class OpenClProbe implements GpuProbe {
-    private static final Pattern PROPERTY = Pattern.compile("\\[[^\\]]*/\\d+\\]\\s+CL_DEVICE_(NAME|TYPE)\\s+(.*)");
+    private static final Pattern PROPERTY =
+            Pattern.compile("\\[[^\\]]*/\\d+\\]\\s+CL_(?:DEVICE|DRIVER)_(NAME|TYPE|GLOBAL_MEM_SIZE|VERSION)\\s+(.*)");
     private static final Pattern CPU_DRIVER = Pattern.compile("(?i).*(pocl|intelocl|oclgrind).*");
     private static final Pattern NVIDIA = Pattern.compile("(?i).*(nvidia|tesla|geforce|quadro).*");
     private static final String DRIVER = "driver=";
 
-    private final Supplier<Hardware> nvidia;
+    private static final Pattern ROCM = Pattern.compile("gfx\\p{XDigit}{3,}.*");
 
-    OpenClProbe(Supplier<Hardware> nvidia) {
-        this.nvidia = nvidia;
+    private final Function<Needs, Hardware> others;
+
+    OpenClProbe(Function<Needs, Hardware> others) {
+        this.others = others;
     }
 
     @Override
@@ -39,19 +46,18 @@ final class OpenClProbe implements GpuProbe {
         if (!exit.ok()) {
             return Hardware.broken("clinfo failed: " + exit.describe());
         }
-        List<Card> gpus = new ArrayList<>();
-        List<Card> cpus = new ArrayList<>();
-        String name = "";
-        for (String line : output) {
-            Matcher property = PROPERTY.matcher(line);
-            if (line.startsWith(DRIVER)) {
-                Card unnamed = new Card("OpenCL driver " + line.substring(DRIVER.length()), null, null);
-                (CPU_DRIVER.matcher(line).matches() ? cpus : gpus).add(unnamed);
-            } else if (property.matches() && property.group(1).equals("NAME")) {
-                name = property.group(2).strip();
-            } else if (property.matches()) {
-                (property.group(2).contains("GPU") ? gpus : cpus).add(new Card(name, null, null));
-            }
+        List<Device> gpus = new ArrayList<>();
+        List<Device> cpus = new ArrayList<>();
+        for (Map<String, String> properties : devices(output)) {
+            String memory = properties.getOrDefault("GLOBAL_MEM_SIZE", "");
+            Card card = new Card(
+                    properties.getOrDefault("NAME", ""),
+                    null,
+                    memory.matches("\\d{1,18}") ? Long.valueOf(memory) : null,
+                    properties.get("VERSION"));
+            boolean gpu = properties.getOrDefault("TYPE", "").contains("GPU");
+            List<Device> kind = gpu ? gpus : cpus;
+            kind.add(Device.unconfined(card, gpu ? Vendor.OTHER : Vendor.CPU, kind.size()));
         }
         if (!gpus.isEmpty()) {
             return pinned(gpus);
@@ -59,18 +65,42 @@ final class OpenClProbe implements GpuProbe {
         if (cpus.isEmpty()) {
             return Hardware.absent("no OpenCL device");
         }
-        Hardware processor = Hardware.of(Presence.CPU_ONLY, cpus);
+        Hardware processor = Hardware.of(Presence.CPU_ONLY, cpus, "");
         return output.contains("has-gpu")
                 ? Hardware.broken("it has a GPU, but OpenCL offers only the CPU (" + processor.detail()
                         + "); register the GPU's driver, or export OCL_ICD_FILENAMES in SETUP")
                 : processor;
     }
 
-    /** NVIDIA's OpenCL driver obeys CUDA's mask, so its cards can be shared out like CUDA's. */
-    private Hardware pinned(List<Card> gpus) {
-        if (gpus.stream().allMatch(gpu -> NVIDIA.matcher(gpu.model()).matches())) {
-            return nvidia.get();
+    /** Each begins with its name. The driver's version follows the device's, and takes its place. */
+    private static List<Map<String, String>> devices(List<String> output) {
+        List<Map<String, String>> devices = new ArrayList<>();
+        for (String line : output) {
+            Matcher property = PROPERTY.matcher(line);
+            if (line.startsWith(DRIVER)) {
+                String type = CPU_DRIVER.matcher(line).matches() ? "CPU" : "GPU";
+                devices.add(new HashMap<>(
+                        Map.of("NAME", "OpenCL driver " + line.substring(DRIVER.length()), "TYPE", type)));
+            } else if (property.matches()) {
+                if (devices.isEmpty() || property.group(1).equals("NAME")) {
+                    devices.add(new HashMap<>());
+                }
+                devices.get(devices.size() - 1)
+                        .put(property.group(1), property.group(2).strip());
+            }
         }
-        return Hardware.of(Presence.PRESENT, gpus);
+        return devices;
+    }
+
+    /** NVIDIA's and ROCm's OpenCL drivers obey their vendor's mask, so their cards can be shared out like CUDA's and HIP's. */
+    private Hardware pinned(List<Device> gpus) {
+        if (gpus.stream().allMatch(gpu -> NVIDIA.matcher(gpu.card().model()).matches())) {
+            return others.apply(Needs.NVIDIA);
+        }
+        boolean rocm =
+                gpus.stream().allMatch(gpu -> ROCM.matcher(gpu.card().model()).matches());
+        return rocm && others.apply(Needs.AMD).presence() != Presence.ABSENT
+                ? others.apply(Needs.AMD)
+                : Hardware.of(Presence.PRESENT, gpus, "");
     }
 }

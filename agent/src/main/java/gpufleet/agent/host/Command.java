@@ -10,4 +10,5 @@ import java.util.function.LongSupplier;
  *
  * @param limit how long it may go without a change in {@code progress}
  */
-public record Command(String script, Path dir, Map<String, String> env, Duration limit, LongSupplier progress) {}
+public record Command(
+        String script, Path dir, Map<String, String> env, Duration limit, LongSupplier progress, Meter meter) {}

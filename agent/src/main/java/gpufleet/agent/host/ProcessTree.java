@@ -1,14 +1,11 @@
 package gpufleet.agent.host;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
-
-import java.io.File;
 import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collection;
 import java.util.HashSet;
-import java.util.Objects;
+import java.util.List;
 import java.util.Set;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
@@ -22,20 +19,28 @@ final class ProcessTree {
 
     private static final Duration GRACE = Duration.ofSeconds(2);
     private static final Duration PAUSE = Duration.ofMillis(20);
-    private static final boolean HAS_PROC = Files.exists(Path.of("/proc/self/stat"));
 
     private ProcessTree() {}
 
-    /** Asks first, so that MPI launchers and containers can tidy up; then insists, for a bounded time. */
-    static void end(@Nullable ProcessHandle leader, String mark) {
-        Set<ProcessHandle> members = new HashSet<>();
+    /**
+     * Asks first, so that MPI launchers and containers can tidy up; then insists, for a bounded time.
+     *
+     * @param known processes that were seen to belong to it
+     * @return the programs that were running
+     */
+    static List<String> end(@Nullable ProcessHandle leader, String mark, Collection<ProcessHandle> known) {
+        Set<ProcessHandle> members = new HashSet<>(known);
         if (leader != null && leader.isAlive()) {
             members.add(leader);
             leader.descendants().forEach(members::add);
         }
         long start = System.nanoTime();
         refresh(members, leader, mark);
-        members.forEach(ProcessHandle::destroy);
+        List<String> programs = new ArrayList<>();
+        for (ProcessHandle member : members) {
+            programs.add(Proc.read(member.pid(), "comm").strip());
+            member.destroy();
+        }
         while (!members.isEmpty() && System.nanoTime() - start < 2 * GRACE.toNanos()) {
             LockSupport.parkNanos(PAUSE.toNanos());
             refresh(members, leader, mark);
@@ -43,42 +48,21 @@ final class ProcessTree {
                 members.forEach(ProcessHandle::destroyForcibly);
             }
         }
-        if (!HAS_PROC && leader != null) {
+        if (!Proc.EXISTS && leader != null) {
             killGroup(leader.pid());
         }
+        return programs;
     }
 
     private static void refresh(Set<ProcessHandle> members, @Nullable ProcessHandle leader, String mark) {
-        if (HAS_PROC) {
-            String session = leader == null ? "none" : Long.toString(leader.pid());
-            for (String name : Objects.requireNonNullElse(new File("/proc").list(), new String[0])) {
-                if (Character.isDigit(name.charAt(0)) && belongs(Long.parseLong(name), session, mark)) {
-                    ProcessHandle.of(Long.parseLong(name)).ifPresent(members::add);
-                }
+        for (long pid : Proc.pids()) {
+            if ((leader != null && Proc.stat(pid).session() == leader.pid())
+                    || Proc.variable(pid, MARK).startsWith(mark)) {
+                ProcessHandle.of(pid).ifPresent(members::add);
             }
         }
         // isAlive() is true of a zombie.
-        members.removeIf(
-                member -> !member.isAlive() || statField(member.pid(), 0).equals("Z"));
-    }
-
-    private static boolean belongs(long pid, String session, String mark) {
-        return statField(pid, 3).equals(session) || read(pid, "environ").contains(MARK + "=" + mark);
-    }
-
-    /** Counts from the field after the program's name, which may hold spaces: state, parent, group, session. */
-    private static String statField(long pid, int index) {
-        String stat = read(pid, "stat");
-        String[] fields = stat.substring(stat.lastIndexOf(')') + 1).strip().split(" ", index + 2);
-        return index < fields.length ? fields[index] : "";
-    }
-
-    private static String read(long pid, String file) {
-        try {
-            return Files.readString(Path.of("/proc", Long.toString(pid), file), ISO_8859_1);
-        } catch (IOException goneOrSomeoneElses) {
-            return "";
-        }
+        members.removeIf(member -> !member.isAlive() || Proc.stat(member.pid()).zombie());
     }
 
     private static void killGroup(long group) {

@@ -5,13 +5,13 @@ import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -28,11 +28,12 @@ public final class Processes {
     /** Looking for leftovers takes milliseconds, so after quicker commands it waits until the job ends. */
     private static final Duration WORTH_A_SWEEP = Duration.ofMillis(250);
 
-    private static final List<String> OWN_GROUP = ownGroup();
+    private static final List<String> SHELL = shell();
 
     private final String jobMark;
     private final AtomicInteger started = new AtomicInteger();
     private final ExecutorService pumps = Executors.newCachedThreadPool();
+    private final Set<String> running = ConcurrentHashMap.newKeySet();
     private volatile boolean stopped;
 
     /** @param job a name that no other job on this machine has */
@@ -49,9 +50,19 @@ public final class Processes {
     public Exit run(Command command, OutputStream out, @Nullable OutputStream err) throws IOException {
         checkNotStopped();
         String mark = jobMark + started.incrementAndGet() + "/";
+        running.add(mark);
+        try {
+            return run(command, mark, out, err);
+        } finally {
+            running.remove(mark);
+        }
+    }
+
+    private Exit run(Command command, String mark, OutputStream out, @Nullable OutputStream err) throws IOException {
         long start = System.nanoTime();
         Process process =
                 builder(command, mark).redirectErrorStream(err == null).start();
+        command.meter().started(process.pid(), mark);
         List<Future<?>> output = new ArrayList<>(List.of(pump(process.getInputStream(), out)));
         if (err != null) {
             output.add(pump(process.getErrorStream(), err));
@@ -59,7 +70,9 @@ public final class Processes {
         boolean ended = await(process, command);
         Duration took = Duration.ofNanos(System.nanoTime() - start);
         if (!ended || took.compareTo(WORTH_A_SWEEP) > 0 || !drained(output, POLL_MILLIS)) {
-            ProcessTree.end(process.toHandle(), mark);
+            List<String> programs =
+                    ProcessTree.end(process.toHandle(), mark, command.meter().members());
+            command.meter().left(ended ? programs : List.of());
         }
         // A child that escaped with the pipe must not hold up the job.
         drained(output, TimeUnit.SECONDS.toMillis(5));
@@ -78,14 +91,20 @@ public final class Processes {
         }
     }
 
-    /** Ends whatever the named job's commands left running. */
-    public static void endLeftoversOf(String job) {
-        ProcessTree.end(null, job + "/");
+    /** Ends whatever the named job's commands left running, and returns those programs. */
+    public static List<String> endLeftoversOf(String job) {
+        return ProcessTree.end(null, job + "/", List.of());
+    }
+
+    /** If a command of this job that is over left the process behind, ends it and its kin, and returns those programs. */
+    public List<String> endIfStray(long pid) {
+        String mark = Proc.variable(pid, ProcessTree.MARK);
+        return mark.startsWith(jobMark) && !running.contains(mark) ? ProcessTree.end(null, mark, List.of()) : List.of();
     }
 
     private static ProcessBuilder builder(Command command, String mark) {
-        List<String> words = new ArrayList<>(OWN_GROUP);
-        words.addAll(List.of("bash", "--norc", "-c", command.script()));
+        List<String> words = new ArrayList<>(SHELL);
+        words.add(command.script());
         ProcessBuilder builder =
                 new ProcessBuilder(words).directory(command.dir().toFile()).redirectInput(new File("/dev/null"));
         Map<String, String> env = builder.environment();
@@ -144,15 +163,24 @@ public final class Processes {
         }
     }
 
-    /** macOS has no setsid, but it has perl. */
-    private static List<String> ownGroup() {
-        return onPath("setsid")
-                ? List.of("setsid")
-                : onPath("perl") ? List.of("perl", "-e", "setpgrp; exec @ARGV") : List.of();
+    /** The words that run a script in a group of its own. macOS has no setsid, but it has perl. */
+    private static List<String> shell() {
+        List<String> words = new ArrayList<>();
+        onPath("setsid")
+                .ifPresentOrElse(
+                        words::add,
+                        () -> onPath("perl")
+                                .ifPresent(perl -> words.addAll(List.of(perl, "-e", "setpgrp; exec @ARGV"))));
+        words.addAll(List.of(onPath("bash").orElse("bash"), "--norc", "-c"));
+        return words;
     }
 
-    private static boolean onPath(String program) {
-        return Arrays.stream(System.getenv().getOrDefault("PATH", "").split(":"))
-                .anyMatch(dir -> Files.isExecutable(Path.of(dir, program)));
+    private static Optional<String> onPath(String program) {
+        for (String dir : System.getenv().getOrDefault("PATH", "").split(":", -1)) {
+            if (dir.startsWith("/") && new File(dir, program).canExecute()) {
+                return Optional.of(dir + "/" + program);
+            }
+        }
+        return Optional.empty();
     }
 }

@@ -2,6 +2,7 @@ package gpufleet.agent.protocol;
 
 import gpufleet.agent.protocol.Recipe.Needs;
 import java.util.List;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** One line of a journal: a fact that the agent saw. Times called {@code at} are the server's epoch milliseconds. */
@@ -19,8 +20,15 @@ public sealed interface Event {
     /** The commit that git reports for the checkout. */
     record CheckedOut(String commit) implements Event {}
 
-    /** @param detail the devices, or why there are none */
-    record Probed(Needs needs, Presence presence, String detail) implements Event {}
+    /**
+     * @param detail the devices, or why there are none
+     * @param cards those that we may use
+     */
+    record Probed(Needs needs, Presence presence, String detail, List<Card> cards) implements Event {
+        public Probed {
+            cards = Objects.requireNonNullElse(cards, List.of());
+        }
+    }
 
     /** A build step that succeeded, or did not need to run. */
     record Built(
@@ -33,6 +41,7 @@ public sealed interface Event {
      * @param matched the job's patterns and labels that chose something here
      * @param leftOut how many units the patterns left out
      * @param problem why the suite could not be listed
+     * @param whole in a pool, that of which {@code units} is this member's share
      */
     record Listed(
             String backend,
@@ -41,8 +50,20 @@ public sealed interface Event {
             List<String> matched,
             int leftOut,
             @Nullable String problem,
-            @Nullable Log log)
+            @Nullable Log log,
+            @Nullable Whole whole)
             implements Event {}
+
+    /**
+     * All the chosen tests of a suite, as one member of a pool listed them.
+     *
+     * @param digest the sum of their names' hashes
+     * @param lanes how many units this member can run at once
+     */
+    record Whole(int tests, long digest, int lanes) {}
+
+    /** These open units and families of cases have reported all that they will. */
+    record Settled(String backend, String suite, List<String> names) implements Event {}
 
     /** A test's standing after an attempt. One with more {@code attempts} replaces it. */
     record Tested(
@@ -55,7 +76,8 @@ public sealed interface Event {
             int attempts,
             double seconds,
             String message,
-            @Nullable Log log)
+            @Nullable Log log,
+            @Nullable Usage usage)
             implements Event {}
 
     /** A file that a suite wrote, kept in the job's folder under a log's number. */
@@ -79,7 +101,8 @@ public sealed interface Event {
         PROBE,
         BUILD,
         LIST,
-        TEST;
+        TEST,
+        GPU_WAIT;
 
         @Override
         public String toString() {

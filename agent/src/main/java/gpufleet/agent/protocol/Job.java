@@ -1,7 +1,9 @@
 package gpufleet.agent.protocol;
 
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -11,6 +13,8 @@ import org.jspecify.annotations.Nullable;
  * @param recipe with only the backends and suites that this server is asked for
  * @param forcedSteps build steps to run, up to date or not, in place of the out-of-date ones
  * @param established by suite, the tests that the last run of its base branch had
+ * @param costs by {@link #key}
+ * @param shares by {@link #key}; a suite without one runs whole
  */
 public record Job(
         int format,
@@ -22,8 +26,15 @@ public record Job(
         List<String> forcedSteps,
         Choice choice,
         Mode mode,
-        Map<String, List<String>> established)
+        Map<String, List<String>> established,
+        Map<String, Costs> costs,
+        Map<String, Share> shares)
         implements Json.Stored {
+
+    public Job {
+        costs = Objects.requireNonNullElse(costs, Map.of());
+        shares = Objects.requireNonNullElse(shares, Map.of());
+    }
 
     /** How far the job goes. */
     public enum Goal {
@@ -47,11 +58,39 @@ public record Job(
      * @param gpus indexes or UUIDs of the cards that we may use; empty for all
      * @param jobs most units at once, or 0 for the CPU count
      */
-    public record Machine(String name, String setup, List<String> gpus, int jobs) {}
+    public record Machine(String name, String setup, List<String> gpus, int jobs, Leasing leasing) {
+        public Machine {
+            leasing = Objects.requireNonNullElse(leasing, Leasing.USUAL);
+        }
+    }
+
+    /**
+     * @param folder where all who use the machine keep their leases
+     * @param waitMillis how long other people's jobs may keep every waiting unit from its cards
+     */
+    public record Leasing(String folder, long waitMillis) {
+        public static final Leasing USUAL =
+                new Leasing("/tmp", Duration.ofMinutes(30).toMillis());
+    }
 
     /** @param repeat how often each test must pass */
     public record Mode(int repeat, boolean failFast, int seed) {
         /** GoogleTest takes no larger one. */
         public static final int LARGEST_SEED = 99_999;
+    }
+
+    /** The name of a suite on a backend. */
+    public static String key(String backend, String suite) {
+        return backend + "/" + suite;
+    }
+
+    /** Whether it takes over what other members of its pool left unfinished. */
+    public boolean inherits() {
+        return shares.values().stream().anyMatch(share -> share.cuts().size() > 1);
+    }
+
+    public Job with(List<Recipe.Backend> backends, Map<String, Share> other) {
+        Recipe part = new Recipe(recipe.setup(), recipe.build(), backends, recipe.suites());
+        return new Job(format, run, goal, source, machine, part, forcedSteps, choice, mode, established, costs, other);
     }
 }

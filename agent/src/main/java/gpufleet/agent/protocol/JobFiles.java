@@ -15,7 +15,10 @@ public final class JobFiles {
     /** The size of the largest log or artifact. */
     public static final int LARGEST = 256 << 20;
 
-    /** The git objects that the controller sent. */
+    /** A job that inherits numbers its logs from here, so that a server's name and a number find any log. */
+    public static final int FIRST_INHERITED_LOG = 500_000_000;
+
+    /** The git objects that the controller sent.  */
     public static final String PACK = "source.pack";
 
     /** The commits at which the history in {@link #PACK} is cut off, one a line. */

@@ -1,5 +1,7 @@
 package gpufleet.agent.protocol;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonToken;
 import java.io.IOException;
@@ -19,9 +21,14 @@ public final class JournalFormat {
         return Json.text(Map.of(event.getClass().getSimpleName(), event)) + "\n";
     }
 
-    /** Empty if the line is damaged. */
     public static Optional<Event> parse(String line) {
-        try (JsonParser parser = Json.CODEC.createParser(line)) {
+        byte[] bytes = line.getBytes(UTF_8);
+        return parse(bytes, 0, bytes.length);
+    }
+
+    /** Empty if the line is damaged. */
+    public static Optional<Event> parse(byte[] bytes, int from, int length) {
+        try (JsonParser parser = Json.CODEC.getStreamingFactory().createParser(bytes, from, length)) {
             Class<?> kind = parser.nextToken() == JsonToken.START_OBJECT ? KINDS.get(parser.nextFieldName()) : null;
             if (kind == null || parser.nextToken() != JsonToken.START_OBJECT) {
                 return Optional.empty();

@@ -2,6 +2,7 @@ package gpufleet.agent.protocol;
 
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** One project's build and suites, checked and with every default filled in. */
@@ -32,7 +33,7 @@ public record Recipe(String setup, List<Step> build, List<Backend> backends, Lis
      * @param options the keys that belong to its runner
      * @param backends empty for all
      * @param gpus cards a unit, or {@link #ALL_GPUS}
-     * @param gpuMemory bytes a unit needs, or 0 for whole cards
+     * @param gpuMemory bytes a unit needs, 0 for whole cards, or {@link #AUTO_MEMORY}
      * @param jobs most units at once, or 0 for the server's limit
      */
     public record Suite(
@@ -46,17 +47,36 @@ public record Recipe(String setup, List<Step> build, List<Backend> backends, Lis
             Policy policy,
             int gpus,
             long gpuMemory,
-            int jobs) {
+            int jobs,
+            Packing packing) {
         public static final int ALL_GPUS = -1;
+        public static final long AUTO_MEMORY = -1;
+
+        public Suite {
+            packing = Objects.requireNonNullElse(packing, new Packing(true, true, List.of()));
+        }
+
+        /** Whether a listed unit's tests may run in several processes, or on several servers. */
+        public boolean divisible() {
+            return packing.split() && runner.divisible();
+        }
 
         public boolean runsOn(String backend) {
             return backends.isEmpty() || backends.contains(backend);
         }
 
         public Suite with(Policy other) {
-            return new Suite(name, runner, dir, options, backends, env, timeoutMillis, other, gpus, gpuMemory, jobs);
+            return new Suite(
+                    name, runner, dir, options, backends, env, timeoutMillis, other, gpus, gpuMemory, jobs, packing);
         }
     }
+
+    /**
+     * @param batch whether short units may share a process
+     * @param split whether a long unit may be cut up
+     * @param after the suites that must have ended before this one begins
+     */
+    public record Packing(boolean batch, boolean split, List<String> after) {}
 
     /** The hardware without which a backend is absent. */
     public enum Needs {

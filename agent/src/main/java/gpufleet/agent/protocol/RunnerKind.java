@@ -30,6 +30,11 @@ public enum RunnerKind {
         return words(required + " " + optional + " wrap");
     }
 
+    /** Whether any of a unit's tests can be run without the others, in one process, and each is timed. */
+    public boolean divisible() {
+        return this == GTEST || this == JUNIT || this == PYTEST;
+    }
+
     private static List<String> words(String text) {
         return Stream.of(text.split(" ")).filter(word -> !word.isEmpty()).toList();
     }

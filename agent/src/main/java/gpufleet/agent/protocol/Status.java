@@ -15,6 +15,8 @@ public enum Status {
     BUILD_FAILED,
     NOT_BUILT,
     GPU_FAULT,
+    GPU_BUSY,
+    GPU_UNUSED,
     AGENT_FAILED,
     LOST;
 

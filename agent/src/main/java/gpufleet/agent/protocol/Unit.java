@@ -1,6 +1,7 @@
 package gpufleet.agent.protocol;
 
 import java.util.List;
+import java.util.regex.Pattern;
 
 /**
  * What a runner can select and start, with the tests that it must then report.
@@ -12,6 +13,13 @@ public record Unit(String name, List<String> tests) {
     /** After an open unit's name, it stands for its tests that a crash kept from running. */
     public static final String REST = " (the rest)";
 
+    private static final Pattern CASE = Pattern.compile("(?:\\[\\d+])+$");
+
+    /** A list can hold a million of these, so none keeps a spare copy of its name or spare room. */
+    public Unit {
+        tests = tests.size() == 1 && tests.get(0).equals(name) ? List.of(name) : List.copyOf(tests);
+    }
+
     public static Unit single(String test) {
         return new Unit(test, List.of(test));
     }
@@ -22,7 +30,7 @@ public record Unit(String name, List<String> tests) {
 
     /** A test whose cases are known only when it runs is listed as {@code name[*]}, and reports {@code name[1]}. */
     public static String family(String test) {
-        return test.endsWith("]") ? test.replaceFirst("(?:\\[\\d+])+$", "[*]") : test;
+        return test.endsWith("]") ? CASE.matcher(test).replaceFirst("[*]") : test;
     }
 
     /** Its tests or, if it is open, itself. */

@@ -26,6 +26,11 @@ public record Batch(String name, List<String> tests, List<String> only, List<Str
         return new Unit(name, tests).names();
     }
 
+    /** Whether the result stands for something that went wrong with the batch as such. */
+    public boolean isTrouble(Result result) {
+        return result.name().equals(name) && !result.outcome().harmless();
+    }
+
     public Batch without(List<String> done) {
         return new Batch(name, tests, only, done);
     }

@@ -9,7 +9,6 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -48,7 +47,7 @@ final class CommandRunner implements Runner {
         boolean shared = keys.get("reports")
                 .filter(glob -> !VARIABLE.matcher(glob).find())
                 .isPresent();
-        return shared ? new Traits(List.of(), null, Set.of("reports"), false) : Traits.NONE;
+        return shared ? Traits.SHARED_REPORTS : Traits.NONE;
     }
 
     @Override

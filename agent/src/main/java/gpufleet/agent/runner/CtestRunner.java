@@ -17,6 +17,11 @@ final class CtestRunner implements Runner {
     }
 
     @Override
+    public boolean regroups() {
+        return keys.blindToUnit();
+    }
+
+    @Override
     public Optional<String> listCommand(Path scratch) {
         return Optional.of(keys.wrappedToList(ctest() + " --show-only=json-v1"));
     }

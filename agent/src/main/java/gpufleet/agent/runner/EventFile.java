@@ -100,6 +100,10 @@ final class EventFile {
                 .toList();
     }
 
+    boolean lists(String unit) {
+        return units.containsKey(unit);
+    }
+
     Traits traits(String test) {
         return traits.getOrDefault(test, Traits.NONE);
     }

@@ -35,6 +35,11 @@ final class GtestRunner implements Runner {
     }
 
     @Override
+    public boolean regroups() {
+        return keys.blindToUnit();
+    }
+
+    @Override
     public Optional<String> listCommand(Path scratch) {
         String list = (keys.get("wrap").isPresent() ? ONLY_RANK_0 : "") + keys.command(List.of("--gtest_list_tests"));
         return keys.get("lists").equals(Optional.of("false"))

@@ -18,6 +18,11 @@ final class JunitRunner extends ListeningRunner {
     }
 
     @Override
+    public boolean regroups() {
+        return keys.blindToUnit();
+    }
+
+    @Override
     public Optional<String> listCommand(Path scratch) throws IOException {
         return Optional.of(keys.wrappedToList(command(scratch, "list", classes())));
     }

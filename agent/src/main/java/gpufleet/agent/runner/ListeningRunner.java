@@ -18,4 +18,8 @@ abstract class ListeningRunner implements Runner {
     public final Traits traits(String name) {
         return listed.traits(name);
     }
+
+    final boolean lists(String unit) {
+        return listed.lists(unit);
+    }
 }

@@ -45,6 +45,11 @@ final class MavenRunner implements Runner {
         return List.of(Unit.open(keys.suite().name()));
     }
 
+    @Override
+    public Traits traits(String name) {
+        return Traits.SHARED_REPORTS;
+    }
+
     /** Surefire would read anything else as a list, an exclusion or a regular expression. */
     @Override
     public boolean mayHold(Unit open, TestPattern pattern) {

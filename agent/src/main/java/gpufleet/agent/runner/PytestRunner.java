@@ -19,6 +19,12 @@ final class PytestRunner extends ListeningRunner {
         this.keys = keys;
     }
 
+    /** With xdist the plug-in lists one unit, whose process runs many files at once by itself. */
+    @Override
+    public boolean regroups() {
+        return keys.blindToUnit() && !lists("pytest");
+    }
+
     @Override
     public Optional<String> listCommand(Path scratch) throws IOException {
         return Optional.of(install(scratch) + keys.wrappedToList(command(scratch, "--collect-only")));

@@ -34,6 +34,11 @@ public interface Runner {
         return List.of(whole.narrowedTo(tests));
     }
 
+    /** Whether one process can run the tests of any listed units, and gains by it. */
+    default boolean regroups() {
+        return false;
+    }
+
     /** Whether running an open unit could turn up a test that the pattern names. */
     default boolean mayHold(Unit open, TestPattern pattern) {
         return true;

@@ -12,5 +12,8 @@ import org.jspecify.annotations.Nullable;
  * @param serial whether nothing may run beside it
  */
 public record Traits(List<String> labels, @Nullable Duration timeout, Set<String> locks, boolean serial) {
+    /** For units whose reports could be taken for each other's. */
+    static final Traits SHARED_REPORTS = new Traits(List.of(), null, Set.of("reports"), false);
+
     static final Traits NONE = new Traits(List.of(), null, Set.of(), false);
 }

@@ -9,6 +9,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.time.Duration;
+import java.util.List;
 import java.util.concurrent.locks.LockSupport;
 
 /** Gives one job at a time the checkout. The system drops the lock when its agent dies. */
@@ -17,18 +18,20 @@ final class CheckoutLock implements Closeable {
 
     private final FileChannel channel;
     private final String job;
+    private final Journal journal;
 
     /** A file of its own, since closing any channel on the lock file would release the lock. */
     private final Path holder;
 
-    CheckoutLock(Path stateFolder, String job) throws IOException {
+    CheckoutLock(Path stateFolder, String job, Journal journal) throws IOException {
+        this.journal = journal;
         this.job = job;
         this.holder = stateFolder.resolve("holder");
         this.channel =
                 FileChannel.open(stateFolder.resolve("lock"), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
     }
 
-    void acquire(Journal journal, Processes processes) throws IOException {
+    void acquire(Processes processes) throws IOException {
         String told = "";
         while (channel.tryLock() == null) {
             String other = holder();
@@ -58,10 +61,11 @@ final class CheckoutLock implements Closeable {
     @Override
     public void close() throws IOException {
         try (channel) {
-            Processes.endLeftoversOf(job);
+            List<String> left = Processes.endLeftoversOf(job);
             if (holder().equals(job)) {
                 Files.delete(holder);
             }
+            journal.leftovers("a quick command", left);
         }
     }
 }

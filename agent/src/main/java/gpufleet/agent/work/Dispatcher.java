@@ -1,92 +1,244 @@
 package gpufleet.agent.work;
 
+import gpufleet.agent.gpu.Demand;
+import gpufleet.agent.gpu.Device;
+import gpufleet.agent.gpu.Lease;
+import gpufleet.agent.gpu.Load;
 import gpufleet.agent.gpu.Slots;
-import gpufleet.agent.gpu.Slots.Lease;
+import gpufleet.agent.gpu.Slots.Obstacle;
+import gpufleet.agent.host.Processes;
+import gpufleet.agent.protocol.Job.Machine;
+import java.io.Closeable;
 import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.util.ArrayDeque;
-import java.util.Deque;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.HashSet;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionException;
-import java.util.function.BooleanSupplier;
-import java.util.stream.IntStream;
+import java.util.Set;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Starts work in order, as cards and locks come free. Work that waits for cards is not overtaken, so a large request
- * cannot starve; work that waits for a lock is.
+ * Starts the work of all of a job's suites as jobs, cards and locks come free: that for cards first, and the longest
+ * first. Work that waits for leased cards is not overtaken on them, so a large request cannot starve.
  */
-final class Dispatcher {
-    private final Deque<Work> waiting;
+final class Dispatcher implements Closeable {
+    /** Other runs and other people give no word when they leave. */
+    private static final long POLL_MILLIS = 25;
+
+    /** How far to look past work that cannot start, so that a long backlog behind one lock stays cheap. */
+    private static final int LOOKAHEAD = 200;
+
+    private final int jobs;
     private final Slots slots;
-    private final BooleanSupplier enough;
+    private final Patience patience;
+    private final Processes processes;
+    private final ExecutorService threads = Executors.newCachedThreadPool();
+    private final List<Round> rounds = new ArrayList<>();
+    private final List<Turn> turns = new ArrayList<>();
+    private boolean keptWaiting;
+    private @Nullable Exception failure;
 
-    interface Worker {
-        void run(Work work, Lease lease) throws IOException;
+    private record Turn(Round round, Work work, Lease lease, Set<String> units) {}
+
+    Dispatcher(Machine machine, Function<Device, Load> loads, Processes processes, Journal journal) {
+        this.jobs = jobs(machine);
+        this.slots = new Slots(Path.of(machine.leasing().folder()), loads);
+        this.patience = new Patience(Duration.ofMillis(machine.leasing().waitMillis()), loads, journal);
+        this.processes = processes;
     }
 
-    private record Turn(Work work, Lease lease) {}
-
-    /** @param work all of which could fit the slots */
-    Dispatcher(List<Work> work, Slots slots, BooleanSupplier enough) {
-        this.waiting = new ArrayDeque<>(work);
-        this.slots = slots;
-        this.enough = enough;
+    static int jobs(Machine machine) {
+        return machine.jobs() > 0 ? machine.jobs() : Runtime.getRuntime().availableProcessors();
     }
 
-    void run(int jobs, Worker worker) {
-        CompletableFuture<?>[] threads = IntStream.range(0, Math.min(jobs, waiting.size()))
-                .mapToObj(i -> CompletableFuture.runAsync(() -> serve(worker), task -> new Thread(task).start()))
-                .toArray(CompletableFuture<?>[]::new);
+    /** Returns when nothing of the round runs or can still start. When any work breaks, nothing more starts. */
+    synchronized void run(Round round) throws IOException {
+        rounds.add(round);
         try {
-            CompletableFuture.allOf(threads).join();
-        } catch (CompletionException e) {
-            throw e.getCause() instanceof RuntimeException cause ? cause : e;
-        }
-    }
-
-    private void serve(Worker worker) {
-        try {
-            for (Optional<Turn> turn = next(); turn.isPresent(); turn = next()) {
-                worker.run(turn.get().work(), turn.get().lease());
-                done(turn.get().lease());
+            for (advance(); !isOver(round); advance()) {
+                wait(keptWaiting ? POLL_MILLIS : 10 * POLL_MILLIS);
             }
-        } catch (IOException e) {
-            throw new UncheckedIOException(e);
         } catch (InterruptedException e) {
             throw new IllegalStateException(e);
         } finally {
-            abandon();
+            rounds.removeIf(round::isSame);
+        }
+        if (failure instanceof IOException broken) {
+            throw broken;
+        } else if (failure instanceof RuntimeException broken) {
+            throw broken;
         }
     }
 
-    private synchronized Optional<Turn> next() throws InterruptedException {
-        while (!waiting.isEmpty() && !enough.getAsBoolean()) {
-            for (Iterator<Work> queue = waiting.iterator(); queue.hasNext(); ) {
-                Work work = queue.next();
-                Optional<Lease> lease = slots.take(work.demand());
-                if (lease.isPresent()) {
-                    queue.remove();
-                    return Optional.of(new Turn(work, lease.get()));
-                } else if (!slots.lockedOut(work.demand())) {
-                    break;
+    @Override
+    public synchronized void close() throws IOException {
+        threads.shutdown();
+        slots.close();
+    }
+
+    private boolean isOver(Round round) {
+        return running(round) == 0
+                && (round.backlog().isEmpty()
+                        || failure != null
+                        || round.enough().getAsBoolean());
+    }
+
+    private void advance() {
+        try {
+            processes.checkNotStopped();
+            keptWaiting = false;
+            while (failure == null && turns.size() < jobs && startOne()) {
+                keptWaiting = false;
+            }
+            if (!keptWaiting) {
+                slots.leaveQueue();
+            }
+        } catch (IOException | RuntimeException e) {
+            failure = Objects.requireNonNullElse(failure, e);
+        }
+    }
+
+    private boolean startOne() throws IOException {
+        rounds.sort(
+                Comparator.comparing((Round round) -> round.hardware().devices().isEmpty())
+                        .thenComparingDouble(round -> -round.backlog().nextSeconds()));
+        Set<String> awaited = new HashSet<>();
+        for (Round round : rounds) {
+            if (!round.backlog().isEmpty() && hasRoom(round) && !round.enough().getAsBoolean()) {
+                Optional<Boolean> decided = startOne(round, awaited);
+                if (decided.isPresent()) {
+                    return decided.get();
                 }
             }
-            wait();
+        }
+        return false;
+    }
+
+    /**
+     * Returns whether to look again, or empty to go on to the next round.
+     *
+     * @param awaited the cards for which work before this waits
+     */
+    private Optional<Boolean> startOne(Round round, Set<String> awaited) throws IOException {
+        Set<Demand> refused = new HashSet<>();
+        Iterator<Work> waiting = round.backlog().iterator();
+        for (int looked = 0; looked < LOOKAHEAD && waiting.hasNext(); looked++) {
+            Work work = waiting.next();
+            Demand demand = work.demand();
+            if (refused.contains(demand) || meetsTwin(round, work)) {
+                continue;
+            }
+            List<String> cards = Device.ids(round.hardware().suiting(demand));
+            if (!Collections.disjoint(awaited, cards)) {
+                break;
+            }
+            Slots.Answer answer = slots.take(round.hardware(), demand);
+            if (answer.lease() != null) {
+                start(round, work, answer.lease());
+                return Optional.of(true);
+            }
+            Obstacle obstacle = Objects.requireNonNull(answer.obstacle());
+            if (givesUp(round, demand, obstacle)) {
+                notifyAll();
+                return Optional.of(true);
+            } else if (obstacle == Obstacle.OWN_UNITS || obstacle == Obstacle.OTHER_RUNS) {
+                awaited.addAll(cards);
+                return demand.exclusive() ? Optional.of(false) : Optional.empty();
+            }
+            refused.add(demand);
         }
         return Optional.empty();
     }
 
-    private synchronized void done(Lease lease) {
-        slots.giveBack(lease);
-        notifyAll();
+    private boolean givesUp(Round round, Demand demand, Obstacle obstacle) throws IOException {
+        boolean others = obstacle == Obstacle.OTHER_RUNS || obstacle == Obstacle.OTHER_PEOPLE;
+        keptWaiting |= others;
+        boolean stalled = others
+                && turns.stream()
+                        .allMatch(turn -> Collections.disjoint(
+                                turn.lease().devices(), round.hardware().devices()));
+        return (stalled || obstacle == Obstacle.WITHDRAWN) && patience.runsOut(round, demand, obstacle);
     }
 
-    /** When one thread breaks, the others start nothing more. */
-    private synchronized void abandon() {
-        waiting.clear();
-        notifyAll();
+    private void start(Round round, Work first, Lease lease) throws IOException {
+        Work work = round.backlog().take(first, next -> !meetsTwin(round, next));
+        Set<String> units = new HashSet<>();
+        work.parts().forEach(part -> units.add(part.unit()));
+        Turn turn = new Turn(round, work, lease, units);
+        turns.add(turn);
+        threads.execute(() -> serve(turn));
+        if (!lease.devices().isEmpty()) {
+            patience.served(round);
+        }
+    }
+
+    private void serve(Turn turn) {
+        long start = System.nanoTime();
+        Round.Done done = new Round.Done(List.of(), 0);
+        Exception broke = new IllegalStateException("a unit's thread died");
+        try {
+            done = turn.round().worker().run(turn.work(), turn.lease());
+            broke = null;
+        } catch (IOException | RuntimeException e) {
+            broke = e;
+        } finally {
+            finish(turn, done, (System.nanoTime() - start) / 1e9, broke);
+        }
+    }
+
+    private synchronized void finish(Turn turn, Round.Done done, double seconds, @Nullable Exception broke) {
+        failure = failure == null ? broke : failure;
+        turns.removeIf(other -> other.work().equals(turn.work()));
+        turn.round().backlog().finished(turn.work(), seconds, done.testSeconds());
+        turn.round().backlog().putFirst(done.again());
+        try {
+            slots.giveBack(turn.lease());
+        } catch (IOException e) {
+            failure = Objects.requireNonNullElse(failure, e);
+        }
+        advance();
+        if (keptWaiting || isOver(turn.round())) {
+            notifyAll();
+        }
+    }
+
+    /** A suite's own limit holds across its backends. */
+    private boolean hasRoom(Round round) {
+        int ofSuite = 0;
+        for (Turn turn : turns) {
+            ofSuite += turn.round().suite().name().equals(round.suite().name()) ? 1 : 0;
+        }
+        return running(round) < round.jobs()
+                && (round.suite().jobs() == 0 || ofSuite < round.suite().jobs());
+    }
+
+    private int running(Round round) {
+        int running = 0;
+        for (Turn turn : turns) {
+            running += turn.round().isSame(round) ? 1 : 0;
+        }
+        return running;
+    }
+
+    /** Whether one of its units is running in the same folder for another backend or suite. */
+    private boolean meetsTwin(Round round, Work work) {
+        for (Turn turn : turns) {
+            if (!turn.round().isSame(round)
+                    && round.shunsTwins()
+                    && turn.round().suite().dir().equals(round.suite().dir())
+                    && work.parts().stream().anyMatch(part -> turn.units().contains(part.unit()))) {
+                return true;
+            }
+        }
+        return false;
     }
 }

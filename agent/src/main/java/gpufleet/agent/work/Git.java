@@ -3,6 +3,7 @@ package gpufleet.agent.work;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.host.Command;
+import gpufleet.agent.host.Meter;
 import gpufleet.agent.host.Processes;
 import gpufleet.agent.protocol.Bash;
 import gpufleet.agent.protocol.Exit;
@@ -71,7 +72,9 @@ final class Git {
         ByteArrayOutputStream err = new ByteArrayOutputStream();
         String script = prelude + GIT + Bash.join(args) + redirect;
         Exit exit = processes.run(
-                new Command(script, checkout, Map.of("GIT_TERMINAL_PROMPT", "0"), LIMIT, () -> 0), out, err);
+                new Command(script, checkout, Map.of("GIT_TERMINAL_PROMPT", "0"), LIMIT, () -> 0, new Meter()),
+                out,
+                err);
         String name = args.stream()
                 .filter(arg -> arg.matches("[a-z][a-z-]*"))
                 .findFirst()

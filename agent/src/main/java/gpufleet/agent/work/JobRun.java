@@ -13,15 +13,12 @@ import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.Status;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
-import java.util.function.BooleanSupplier;
 
 /** The order of a job's steps, and nothing else. */
 final class JobRun {
@@ -47,17 +44,18 @@ final class JobRun {
         Source source = job.source();
         Path state = checkout.stateFolder(source != null);
         try (Scratch scratch = Scratch.create();
-                CheckoutLock lock = new CheckoutLock(state, String.valueOf(folder.getFileName()))) {
-            lock.acquire(journal, processes);
+                CheckoutLock lock = new CheckoutLock(state, String.valueOf(folder.getFileName()), journal)) {
+            lock.acquire(processes);
             Shell shell = new Shell(job, folder, root, processes, scratch);
             Builder builder = new Builder(job, root, state, git, shell, journal);
             journal.enter(Phase.SYNC, "");
             String commit = source == null ? takeAsItStands(builder) : sync(source, builder, state);
             journal.add(new Event.CheckedOut(commit));
             shell.checkSetup();
-            Map<String, Hardware> usable = new Probes(job, shell, journal).usableBackends();
+            Probes probes = new Probes(job, shell, journal);
+            Map<String, Hardware> usable = probes.usableBackends();
             if ((source == null || builder.build(commit, usable.keySet())) && job.goal() != Goal.BUILD) {
-                test(list(shell, usable), usable);
+                test(list(shell, usable), shell, probes);
             }
         }
     }
@@ -94,8 +92,9 @@ final class JobRun {
         Set<String> names = new HashSet<>();
         for (Backend backend : job.recipe().backends()) {
             for (Suite suite : job.recipe().suitesOn(backend.name())) {
-                if (usable.containsKey(backend.name())) {
-                    SuiteRun run = new SuiteRun(job, suite, backend, root, shell, journal);
+                Hardware hardware = usable.get(backend.name());
+                if (hardware != null) {
+                    SuiteRun run = new SuiteRun(job, suite, backend, hardware, root, shell, journal);
                     names.addAll(run.list());
                     suites.add(run);
                 }
@@ -107,11 +106,11 @@ final class JobRun {
         return suites;
     }
 
-    private void test(List<SuiteRun> suites, Map<String, Hardware> usable) throws IOException {
-        BooleanSupplier enough = () -> Files.exists(folder.resolve(JobFiles.ENOUGH));
-        for (SuiteRun suite : job.goal() == Goal.TEST ? suites : List.<SuiteRun>of()) {
-            if (suite.run(Objects.requireNonNull(usable.get(suite.backend())), enough)) {
-                return;
+    private void test(List<SuiteRun> suites, Shell shell, Probes probes) throws IOException {
+        if (job.goal() == Goal.TEST) {
+            try (Watch watch = new Watch(probes.gauged(), shell, processes, journal);
+                    Dispatcher dispatcher = new Dispatcher(job.machine(), watch, processes, journal)) {
+                new Floor(dispatcher, watch, folder.resolve(JobFiles.ENOUGH)).run(suites);
             }
         }
     }

@@ -9,6 +9,8 @@ import java.io.Closeable;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.List;
+import java.util.TreeSet;
 
 /** The job's journal. Lines are only ever added, each in one write, so that any prefix of it is true. */
 final class Journal implements Closeable {
@@ -34,6 +36,12 @@ final class Journal implements Closeable {
 
     void notice(String text) throws IOException {
         add(new Event.Notice(text));
+    }
+
+    void leftovers(String who, List<String> programs) throws IOException {
+        if (!programs.isEmpty()) {
+            notice(who + " left processes running, which were ended: " + String.join(", ", new TreeSet<>(programs)));
+        }
     }
 
     @Override

@@ -52,7 +52,7 @@ final class Labels {
             exclusive |= rule.exclusive();
             limit = rule.timeoutMillis() == null ? limit : Duration.ofMillis(rule.timeoutMillis());
         }
-        return new Demand(gpus, exclusive, traits.locks(), limit);
+        return new Demand(gpus, Math.max(0, suite.gpuMemory()), exclusive, traits.locks(), limit);
     }
 
     private List<Label> rules(String label) {

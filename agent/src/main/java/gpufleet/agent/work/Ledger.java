@@ -1,10 +1,11 @@
 package gpufleet.agent.work;
 
-import gpufleet.agent.gpu.Card;
+import gpufleet.agent.protocol.Card;
 import gpufleet.agent.protocol.Event;
 import gpufleet.agent.protocol.Event.Log;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.TestPattern;
+import gpufleet.agent.protocol.Usage;
 import gpufleet.agent.runner.Result;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -34,8 +35,8 @@ final class Ledger {
             Work work, int attempt, Result result, @Nullable Log log) {
         /** And not a stand-in for what went wrong round the tests. */
         boolean isTest() {
-            return work.batch().tests().contains(result.name())
-                    || !result.name().equals(work.batch().name());
+            return !result.name().equals(work.batch().name())
+                    || work.batch().tests().contains(result.name());
         }
     }
 
@@ -72,18 +73,20 @@ final class Ledger {
                     .toList();
             if (!outer.isEmpty()
                     && outer.stream().allMatch(result -> result.outcome().pass())) {
-                put(old.work(), attempt, outcomeAfter(old, before.as(Outcome.PASSED, "")), old.log());
+                put(old.work(), attempt, outcomeAfter(old, before.as(Outcome.PASSED, "")), old.log(), null);
             } else if (before.outcome().pass()) {
                 put(
                         old.work(),
                         attempt,
                         before.as(Outcome.NOT_RUN, "it passed before, but run " + attempt + " did not report it"),
+                        null,
                         null);
             }
         }
     }
 
-    synchronized void record(Work work, int attempt, Result raw, List<Card> cards, Shell.@Nullable Ran process)
+    synchronized void record(
+            Work work, int attempt, Result raw, List<Card> cards, Shell.@Nullable Ran process, @Nullable Usage usage)
             throws IOException {
         Result result = distinct(work, rules.apply(raw, cards, journal));
         Entry old = entries.get(result.name());
@@ -101,9 +104,20 @@ final class Ledger {
                     old.work(),
                     attempt,
                     next,
-                    next.outcome().trouble() && !result.outcome().failure() ? old.log() : log);
+                    next.outcome().trouble() && !result.outcome().failure() ? old.log() : log,
+                    usage);
         } else if (old == null ? attempt == 1 || !result.outcome().harmless() : isNews(old, attempt, result)) {
-            put(work, attempt, result, log);
+            put(work, attempt, result, log, usage);
+        }
+    }
+
+    /** Says that the work's open unit, or its families of cases, will report nothing more. */
+    void settle(Work work) throws IOException {
+        List<String> names = new ArrayList<>(
+                work.batch().open() ? List.of(work.unit()) : work.batch().tests());
+        names.removeIf(name -> !work.batch().open() && !name.endsWith("[*]"));
+        if (!names.isEmpty()) {
+            journal.add(new Event.Settled(backend, suite, names));
         }
     }
 
@@ -142,7 +156,8 @@ final class Ledger {
         return before.outcome() == Outcome.FLAKY && now.outcome().pass() ? before : now;
     }
 
-    private void put(Work work, int attempt, Result result, @Nullable Log log) throws IOException {
+    private void put(Work work, int attempt, Result result, @Nullable Log log, @Nullable Usage usage)
+            throws IOException {
         entries.put(result.name(), new Entry(work, attempt, result, log));
         hasFailure = hasFailure || result.outcome().failure();
         journal.add(new Event.Tested(
@@ -155,6 +170,7 @@ final class Ledger {
                 attempt,
                 result.seconds(),
                 result.message(),
-                log));
+                log,
+                usage));
     }
 }

@@ -1,5 +1,6 @@
 package gpufleet.agent.work;
 
+import gpufleet.agent.gpu.Device;
 import gpufleet.agent.gpu.GpuProbe;
 import gpufleet.agent.gpu.Hardware;
 import gpufleet.agent.protocol.Event;
@@ -21,12 +22,14 @@ import java.util.Map;
 /** Finds out, once for each kind, whether the server has the hardware that the job's backends need. */
 final class Probes {
     /** A busy server can take ten seconds to answer. */
-    private static final Duration LIMIT = Duration.ofSeconds(60);
+    static final Duration LIMIT = Duration.ofSeconds(60);
 
     private final Job job;
     private final Shell shell;
     private final Journal journal;
     private final Map<Needs, Hardware> found = new EnumMap<>(Map.of(Needs.NONE, Hardware.NOT_NEEDED));
+
+    private final Map<GpuProbe, List<Device>> gauged = new LinkedHashMap<>();
 
     Probes(Job job, Shell shell, Journal journal) {
         this.job = job;
@@ -48,6 +51,11 @@ final class Probes {
         return usable;
     }
 
+    /** The devices that each probe can keep watch on. */
+    Map<GpuProbe, List<Device>> gauged() {
+        return gauged;
+    }
+
     private Hardware hardware(Needs needs) {
         if (!found.containsKey(needs)) {
             try {
@@ -61,11 +69,19 @@ final class Probes {
 
     private Hardware probe(Needs needs) throws IOException {
         journal.enter(Phase.PROBE, needs.toString());
-        GpuProbe probe = GpuProbe.of(needs, job.machine().gpus(), () -> hardware(Needs.NVIDIA));
+        GpuProbe probe = GpuProbe.of(needs, job.machine().gpus(), this::hardware);
         List<String> output = new ArrayList<>();
-        Shell.Ran ran = shell.capture(new Shell.Task("exec 2>&1\n" + probe.command(), ".", LIMIT), output::add);
+        Shell.Ran ran = shell.capture(
+                new Shell.Task(shell.rememberSetup() + "exec 2>&1\n" + probe.command(), ".", LIMIT), output::add);
         Hardware hardware = probe.read(ran.exit(), output);
-        journal.add(new Event.Probed(needs, hardware.presence(), hardware.detail()));
+        journal.add(new Event.Probed(needs, hardware.presence(), hardware.detail(), hardware.cards()));
+        if (!hardware.remark().isEmpty()) {
+            journal.notice(hardware.remark());
+        }
+        if (!hardware.devices().isEmpty()
+                && probe.gaugeCommand(hardware.devices()).isPresent()) {
+            gauged.put(probe, hardware.devices());
+        }
         return hardware;
     }
 }

@@ -1,7 +1,8 @@
 package gpufleet.agent.work;
 
+import gpufleet.agent.gpu.Demand;
 import gpufleet.agent.gpu.Hardware;
-import gpufleet.agent.gpu.Slots;
+import gpufleet.agent.protocol.Costs;
 import gpufleet.agent.protocol.Event;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Outcome;
@@ -12,51 +13,53 @@ import gpufleet.agent.runner.Result;
 import gpufleet.agent.work.Ledger.Entry;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.function.BooleanSupplier;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** The order of a suite's attempts: all its work once, then retries of what failed, then repeats of what passed. */
 final class Rounds {
     private final Job job;
     private final Suite suite;
-    private final BatchRun.Context context;
+    private final Track track;
     private final Ledger ledger;
     private final Rules rules;
     private final Journal journal;
-    private final Hardware hardware;
-    private final BooleanSupplier toldToStop;
+    private final Floor floor;
 
-    /** @param toldToStop whether another suite or server has failed fast */
-    Rounds(
-            Job job,
-            Suite suite,
-            BatchRun.Context context,
-            Rules rules,
-            Journal journal,
-            Hardware hardware,
-            BooleanSupplier toldToStop) {
+    Rounds(Job job, Track track, Rules rules, Floor floor) {
         this.job = job;
-        this.suite = suite;
-        this.context = context;
-        this.ledger = context.ledger();
+        this.suite = track.suite();
+        this.track = track;
+        this.ledger = track.ledger();
         this.rules = rules;
-        this.journal = journal;
-        this.hardware = hardware;
-        this.toldToStop = toldToStop;
+        this.journal = track.journal();
+        this.floor = floor;
+    }
+
+    /** The most units of the suite at once. */
+    static int jobs(Job job, Suite suite) {
+        int all = Dispatcher.jobs(job.machine());
+        return suite.jobs() > 0 ? Math.min(all, suite.jobs()) : all;
     }
 
     /** Returns whether the job is to fail fast. */
-    boolean run(List<Work> work) throws IOException {
+    boolean run(List<Work> work, @Nullable Costs costs) throws IOException {
         Policy policy = suite.policy();
         int retries = job.mode().repeat() > 1 ? 0 : policy.retries();
-        int serverJobs = job.machine().jobs() > 0
-                ? job.machine().jobs()
-                : Runtime.getRuntime().availableProcessors();
-        int jobs = suite.jobs() > 0 ? Math.min(serverJobs, suite.jobs()) : serverJobs;
-        dispatch(fitting(work), 1, jobs, retries == 0, true);
+        int jobs = jobs(job, suite);
+        // A process cannot be told to stop between two tests, so failing fast needs them small.
+        boolean batch = track.runner().regroups()
+                && suite.packing().batch()
+                && !job.mode().failFast();
+        boolean split = track.runner().regroups() && suite.divisible();
+        Packer packer = new Packer(track.hardware(), jobs, batch, split);
+        dispatch(packer.backlog(fitting(work), costs, suite.gpuMemory() == Suite.AUTO_MEMORY), 1, jobs, retries == 0);
         for (int retry = 1; retry <= retries; retry++) {
             List<Entry> failed = retryable(retry);
             if (!failed.isEmpty()) {
@@ -120,30 +123,39 @@ final class Rounds {
                             ? job.mode().repeat() > 1
                             : names.equals(whole.batch().tests());
                     List<Batch> batches =
-                            all ? List.of(whole.batch()) : context.runner().select(whole.batch(), names);
-                    batches.forEach(batch -> work.add(whole.with(batch)));
+                            all ? List.of(whole.batch()) : track.runner().select(whole.batch(), names);
+                    batches.forEach(batch -> work.add(
+                            shared ? whole.with(batch) : whole.with(batch).alone()));
                 });
         ledger.beginRound(tests);
-        dispatch(work, attempt, jobs, last, shared);
+        dispatch(new Backlog(work), attempt, jobs, last);
         ledger.endRound(attempt);
     }
 
     /** @param last whether a failure in this round is final */
-    private void dispatch(List<Work> work, int attempt, int jobs, boolean last, boolean shared) {
-        BooleanSupplier enough =
-                () -> job.mode().failFast() && ((last && ledger.hasFailure()) || toldToStop.getAsBoolean());
-        new Dispatcher(work, new Slots(hardware.cards(), suite.gpuMemory(), shared), enough)
-                .run(jobs, (next, lease) -> new BatchRun(context, next, lease, attempt).run());
+    private void dispatch(Backlog backlog, int attempt, int jobs, boolean last) throws IOException {
+        BooleanSupplier enough = () -> job.mode().failFast() && ((last && ledger.hasFailure()) || floor.toldToStop());
+        floor.dispatcher().run(new Round(track, backlog, jobs, enough, (next, lease) -> {
+            BatchRun run = new BatchRun(track, next, lease, attempt);
+            List<Work> again = run.run();
+            if (job.mode().failFast() && last && ledger.hasFailure()) {
+                floor.stop();
+            }
+            return new Round.Done(again, run.testSeconds());
+        }));
     }
 
     private List<Work> fitting(List<Work> work) throws IOException {
-        Slots empty = new Slots(hardware.cards(), suite.gpuMemory(), true);
+        Hardware hardware = track.hardware();
+        Map<Demand, Boolean> fits = new HashMap<>();
+        work.forEach(each -> fits.computeIfAbsent(each.demand(), demand -> hardware.lanes(demand, 1) > 0));
         String why = "its gpus or gpu-memory is more than this server has (" + hardware.detail() + ")";
-        for (Work large : work.stream().filter(w -> !empty.couldFit(w.demand())).toList()) {
+        for (Work large :
+                work.stream().filter(w -> !fits.getOrDefault(w.demand(), false)).toList()) {
             for (String test : large.batch().names()) {
-                ledger.record(large, 1, new Result(test, Outcome.NOT_RUN, 0, why), List.of(), null);
+                ledger.record(large, 1, new Result(test, Outcome.NOT_RUN, 0, why), List.of(), null, null);
             }
         }
-        return work.stream().filter(w -> empty.couldFit(w.demand())).toList();
+        return work.stream().filter(w -> fits.getOrDefault(w.demand(), false)).toList();
     }
 }

@@ -2,7 +2,7 @@ package gpufleet.agent.work;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import gpufleet.agent.gpu.Card;
+import gpufleet.agent.protocol.Card;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.Policy;
 import gpufleet.agent.protocol.Policy.KnownFailure;

@@ -3,7 +3,11 @@ package gpufleet.agent.work;
 import gpufleet.agent.gpu.Demand;
 import gpufleet.agent.protocol.Choice;
 import gpufleet.agent.protocol.Choice.Part;
+import gpufleet.agent.protocol.Event.Whole;
+import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.agent.protocol.Share;
+import gpufleet.agent.protocol.Split;
 import gpufleet.agent.protocol.TestPattern;
 import gpufleet.agent.protocol.Unit;
 import gpufleet.agent.runner.Batch;
@@ -33,17 +37,25 @@ final class Selection {
     private final List<Unit> units = new ArrayList<>();
     private final List<Work> work = new ArrayList<>();
     private final Set<String> matched = new LinkedHashSet<>();
+    private final @Nullable Share share;
+    private final Set<String> done;
+    private final boolean divisible;
     private int leftOut;
+    private int inWhole;
+    private long digest;
 
     /** @param listedAnywhere the names in all of the job's suites */
     Selection(
-            Choice choice,
+            Job job,
             Suite suite,
             String backend,
             Runner runner,
             Set<String> listedAnywhere,
             Predicate<String> disabled) {
-        this.choice = choice;
+        this.choice = job.choice();
+        this.share = job.shares().get(Job.key(backend, suite.name()));
+        this.done = share == null ? Set.of() : Set.copyOf(share.done());
+        this.divisible = suite.divisible();
         this.runner = runner;
         this.labels = new Labels(suite, runner, listedAnywhere);
         this.listedAnywhere = listedAnywhere;
@@ -81,6 +93,12 @@ final class Selection {
         return leftOut;
     }
 
+    /** Null unless the suite is split over a pool. */
+    @Nullable
+    Whole whole(int lanes) {
+        return share == null ? null : new Whole(inWhole, digest, lanes);
+    }
+
     void consider(Unit unit) {
         List<Part> failed = failedByUnit == null ? null : failedByUnit.getOrDefault(unit.name(), List.of());
         Set<String> failedTests = failed == null || failed.stream().anyMatch(part -> part.test() == null)
@@ -96,8 +114,34 @@ final class Selection {
                 .toList();
         if (chosen.isEmpty()) {
             leftOut++;
-            search(unit, failed == null);
-        } else if (unit.tests().isEmpty()) {
+            search(unit, failed == null && isOurs(unit, unit.name()));
+        } else {
+            take(unit, ours(unit, chosen), failedTests);
+        }
+    }
+
+    private List<String> ours(Unit unit, List<String> chosen) {
+        if (share == null) {
+            return chosen;
+        }
+        for (String name : chosen) {
+            inWhole++;
+            digest += Split.hash(name, 0);
+        }
+        return chosen.stream().filter(name -> isOurs(unit, name)).toList();
+    }
+
+    private boolean isOurs(Unit unit, String name) {
+        return share == null
+                || (!done.contains(name)
+                        && share.holds(unit.name(), divisible && !unit.tests().isEmpty() ? name : null));
+    }
+
+    private void take(Unit unit, List<String> chosen, @Nullable Set<String> failedTests) {
+        if (chosen.isEmpty()) {
+            return;
+        }
+        if (unit.tests().isEmpty()) {
             units.add(unit);
             if (!disabled.test(unit.name())) {
                 List<Batch> batches = failedTests == null

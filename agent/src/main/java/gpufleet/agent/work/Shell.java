@@ -2,6 +2,7 @@ package gpufleet.agent.work;
 
 import gpufleet.agent.host.CappedLog;
 import gpufleet.agent.host.Command;
+import gpufleet.agent.host.Meter;
 import gpufleet.agent.host.Processes;
 import gpufleet.agent.host.Scratch;
 import gpufleet.agent.host.Tee;
@@ -46,22 +47,23 @@ final class Shell {
     private final Processes processes;
     private final Scratch scratch;
     private final String setup;
-    private final AtomicInteger logs = new AtomicInteger();
+    private final AtomicInteger logs;
     private final AtomicInteger scratches = new AtomicInteger();
 
     /**
      * @param env the set-up sees these, and may change them
-     * @param pinned the set-up cannot change these
+     * @param mask lines of bash that follow the set-up, so that it cannot undo them
      */
     record Task(
             String command,
             String dir,
             Map<String, String> env,
-            Map<String, String> pinned,
+            String mask,
             Duration limit,
-            LongSupplier progress) {
+            LongSupplier progress,
+            Meter meter) {
         Task(String command, String dir, Duration limit) {
-            this(command, dir, Map.of(), Map.of(), limit, () -> 0);
+            this(command, dir, Map.of(), "", limit, () -> 0, new Meter());
         }
     }
 
@@ -85,6 +87,7 @@ final class Shell {
         this.checkout = checkout;
         this.processes = processes;
         this.scratch = scratch;
+        this.logs = new AtomicInteger(job.inherits() ? JobFiles.FIRST_INHERITED_LOG : 0);
         this.setup = prelude(job.machine().setup(), " || exit")
                 + prelude(job.recipe().setup(), " || exit");
     }
@@ -108,6 +111,23 @@ final class Shell {
             String how = ran.exit().ok() ? "it left the shell" : ran.exit().describe();
             throw new CannotGoOn(Status.SETUP_FAILED, "SETUP or the recipe's setup failed: " + how, ran.log(true));
         }
+    }
+
+    /** Lines of bash that keep the variables and functions that the set-up left, for {@link #ask}. */
+    String rememberSetup() {
+        return setup.isEmpty() ? "" : "{ export -p | grep -v GPUFLEET_MARK=; declare -f; } > " + remembered() + "\n";
+    }
+
+    /** Runs a query of our own that is made often, so without a log and without running the set-up again. */
+    Exit ask(String query, Duration limit, Consumer<String> reader) throws IOException {
+        String script = (setup.isEmpty() ? "" : ". " + remembered() + " 2>/dev/null\n") + query;
+        try (OutputStream out = new Tee(OutputStream.nullOutputStream(), new Lines(LONGEST_LINE, reader))) {
+            return processes.run(new Command(script, checkout, Map.of(), limit, () -> 0, new Meter()), out, null);
+        }
+    }
+
+    private String remembered() {
+        return Bash.quote(scratch.path().resolve("setup").toString());
     }
 
     /** A folder for one command's TMPDIR. */
@@ -145,15 +165,13 @@ final class Shell {
             Map<String, String> env = new HashMap<>(task.env());
             env.put("GPUFLEET_SERVER", job.machine().name());
             env.put("TMPDIR", tmp.path().toString());
-            Command command = new Command(script(task), checkout, env, task.limit(), task.progress());
+            Command command = new Command(script(task), checkout, env, task.limit(), task.progress(), task.meter());
             return new Ran(processes.run(command, out, merged ? null : log), number, log);
         }
     }
 
     private String script(Task task) {
-        StringBuilder script = new StringBuilder(setup);
-        task.pinned().forEach((name, value) -> script.append("export " + name + "=" + Bash.quote(value) + "\n"));
         String dir = checkout.resolve(task.dir()).normalize().toString();
-        return script + "cd " + Bash.quote(dir) + " || exit\n" + task.command();
+        return setup + task.mask() + "cd " + Bash.quote(dir) + " || exit\n" + task.command();
     }
 }

@@ -1,7 +1,11 @@
 package gpufleet.agent.work;
 
+import gpufleet.agent.gpu.Demand;
 import gpufleet.agent.gpu.Hardware;
+import gpufleet.agent.gpu.Vendor;
+import gpufleet.agent.host.Meter;
 import gpufleet.agent.host.Scratch;
+import gpufleet.agent.protocol.Costs;
 import gpufleet.agent.protocol.Event;
 import gpufleet.agent.protocol.Event.Log;
 import gpufleet.agent.protocol.Event.Phase;
@@ -22,7 +26,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.function.BooleanSupplier;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -39,16 +42,18 @@ final class SuiteRun {
     private final Journal journal;
     private final Runner runner;
     private final Rules rules;
+    private final Hardware hardware;
     private List<Unit> listed = List.of();
     private List<Unit> chosen = List.of();
     private List<Work> work = List.of();
     private @Nullable String problem;
     private @Nullable Log problemLog;
 
-    SuiteRun(Job job, Suite suite, Backend backend, Path checkout, Shell shell, Journal journal) {
+    SuiteRun(Job job, Suite suite, Backend backend, Hardware hardware, Path checkout, Shell shell, Journal journal) {
         this.job = job;
         this.suite = suite;
         this.backend = backend;
+        this.hardware = hardware;
         this.checkout = checkout;
         this.shell = shell;
         this.journal = journal;
@@ -56,8 +61,8 @@ final class SuiteRun {
         this.rules = new Rules(suite.policy(), backend.name(), job.established().get(suite.name()));
     }
 
-    String backend() {
-        return backend.name();
+    Suite suite() {
+        return suite;
     }
 
     /** Returns the names that it found. */
@@ -69,7 +74,14 @@ final class SuiteRun {
             Shell.Ran ran = command.isEmpty()
                     ? null
                     : shell.capture(
-                            new Shell.Task(command.get(), suite.dir(), env(), Map.of(), limit, () -> 0),
+                            new Shell.Task(
+                                    command.get(),
+                                    suite.dir(),
+                                    env(),
+                                    Vendor.mask(hardware.devices()),
+                                    limit,
+                                    () -> 0,
+                                    new Meter()),
                             tmp,
                             lines::add);
             try {
@@ -89,21 +101,33 @@ final class SuiteRun {
     }
 
     void choose(Set<String> listedAnywhere) throws IOException {
-        Selection selection =
-                new Selection(job.choice(), suite, backend.name(), runner, listedAnywhere, rules::isDisabled);
+        Selection selection = new Selection(job, suite, backend.name(), runner, listedAnywhere, rules::isDisabled);
         listed.forEach(selection::consider);
         chosen = selection.units();
         work = selection.work();
         journal.add(new Event.Listed(
-                backend.name(), suite.name(), chosen, selection.matched(), selection.leftOut(), problem, problemLog));
+                backend.name(),
+                suite.name(),
+                chosen,
+                selection.matched(),
+                selection.leftOut(),
+                problem,
+                problemLog,
+                selection.whole(lanes())));
+    }
+
+    private int lanes() {
+        Demand usual = new Demand(suite.gpus(), Math.max(0, suite.gpuMemory()), false, Set.of(), Duration.ZERO);
+        return Math.max(1, hardware.lanes(usual, Rounds.jobs(job, suite)));
+    }
+
+    boolean isEmpty() {
+        return chosen.isEmpty() && work.isEmpty();
     }
 
     /** Returns whether the job is to fail fast. */
-    boolean run(Hardware hardware, BooleanSupplier toldToStop) throws IOException {
-        if (chosen.isEmpty() && work.isEmpty()) {
-            return false;
-        }
-        journal.enter(Phase.TEST, backend.name() + "/" + suite.name());
+    boolean run(Floor floor) throws IOException {
+        journal.enter(Phase.TEST, Job.key(backend.name(), suite.name()));
         for (Unit unit : chosen) {
             for (String test : unit.names().stream().filter(rules::isDisabled).toList()) {
                 journal.add(new Event.Tested(
@@ -116,14 +140,19 @@ final class SuiteRun {
                         0,
                         0,
                         Rules.DISABLED,
+                        null,
                         null));
             }
         }
         Artifacts artifacts = new Artifacts(
                 checkout.resolve(suite.dir()).normalize(), suite.policy().artifacts());
         Ledger ledger = new Ledger(backend.name(), suite.name(), rules, journal);
-        BatchRun.Context context = new BatchRun.Context(runner, shell, suite.dir(), env(), ledger);
-        boolean failedFast = new Rounds(job, suite, context, rules, journal, hardware, toldToStop).run(work);
+        Costs costs = job.costs().get(Job.key(backend.name(), suite.name()));
+        Sightings sightings = new Sightings(costs);
+        Track track = new Track(
+                backend.name(), suite, runner, hardware, shell, env(), ledger, journal, floor.watch(), sightings);
+        boolean failedFast = new Rounds(job, track, rules, floor).run(work, costs);
+        sightings.conclude(track.key(), !job.choice().narrows() && !job.inherits() && !failedFast, journal);
         artifacts.keep(backend.name(), suite.name(), shell, journal);
         return failedFast;
     }

@@ -73,7 +73,7 @@ record Recording(String tool, String name) {
         try (Scratch dir = Scratch.create()) {
             Map<String, String> keys = Map.of("command", "run", "reports", "surefire-reports/*.xml");
             Runner runner = Runner.of(
-                    new Suite(WHOLE, kind, ".", keys, List.of(), Map.of(), 1, null, 1, 0, 0), null, dir.path());
+                    new Suite(WHOLE, kind, ".", keys, List.of(), Map.of(), 1, null, 1, 0, 0, null), null, dir.path());
             Path list = file(tool.equals("ctest") ? "list.json" : "list.txt");
             List<String> listing = Files.exists(list) ? Files.readAllLines(list) : List.of();
             List<Unit> units = runner.units(new Runner.Listing(listing, new Exit(0, false, Duration.ZERO), dir.path()));

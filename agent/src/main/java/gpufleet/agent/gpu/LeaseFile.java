@@ -1,0 +1,117 @@
+package gpufleet.agent.gpu;
+
+import java.io.Closeable;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
+import java.nio.channels.FileLock;
+import java.nio.channels.OverlappingFileLockException;
+import java.nio.file.FileAlreadyExistsException;
+import java.nio.file.Files;
+import java.nio.file.LinkOption;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.nio.file.attribute.PosixFileAttributeView;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One card's leases, for all the runs and users of a machine, as locks on ranges of an empty file. The system drops them
+ * when their holder dies, so there is nothing to clean up. Nothing is ever written to the file.
+ *
+ * <p>A byte below {@link #WHOLE} stands for an equal granule of the card's memory. A byte above it is a place in the queue,
+ * by time of arrival. A run takes nothing while an earlier one waits, so no request starves; and since it has the same
+ * place on every card, no two wait for each other.
+ */
+final class LeaseFile implements Closeable {
+    /** It has many divisors, so that shares of a third or a fifth waste nothing. */
+    static final int WHOLE = 240;
+
+    private final FileChannel channel;
+    private @Nullable FileLock place;
+
+    LeaseFile(Path folder, String id) throws IOException {
+        Path file = folder.resolve("gpufleet-" + id.replaceAll("[^\\w-]", "_") + ".lease");
+        if (!Files.exists(file, LinkOption.NOFOLLOW_LINKS)) {
+            create(file);
+        }
+        if (!Files.isRegularFile(file, LinkOption.NOFOLLOW_LINKS)) {
+            throw new IOException(file + " is not a plain file");
+        }
+        // Without CREATE, which Linux refuses for another user's file in a sticky folder.
+        channel = FileChannel.open(file, StandardOpenOption.READ, StandardOpenOption.WRITE, LinkOption.NOFOLLOW_LINKS);
+        // Cleaners of /tmp go by the time of the last access.
+        channel.read(ByteBuffer.allocate(1));
+    }
+
+    /** Returns the locks on that many of the card's granules, or none if other runs hold them or came earlier. */
+    List<FileLock> take(int wanted, long arrival) throws IOException {
+        FileLock earlier = tryLock(WHOLE, arrival, true);
+        if (earlier == null) {
+            return List.of();
+        }
+        earlier.release();
+        if (wanted == WHOLE) {
+            FileLock all = tryLock(0, WHOLE, false);
+            return all == null ? List.of() : List.of(all);
+        }
+        List<FileLock> locks = new ArrayList<>();
+        for (int next = 0; locks.size() < wanted && WHOLE - next >= wanted - locks.size(); next++) {
+            Optional.ofNullable(tryLock(next, 1, false)).ifPresent(locks::add);
+        }
+        if (locks.size() < wanted) {
+            release(locks);
+            return List.of();
+        }
+        return locks;
+    }
+
+    void queue(long arrival) throws IOException {
+        place = place == null ? tryLock(WHOLE + arrival, 1, false) : place;
+    }
+
+    void leaveQueue() throws IOException {
+        if (place != null) {
+            place.release();
+            place = null;
+        }
+    }
+
+    static void release(List<FileLock> locks) throws IOException {
+        for (FileLock lock : locks) {
+            lock.release();
+        }
+    }
+
+    @Override
+    public void close() throws IOException {
+        channel.close();
+    }
+
+    private @Nullable FileLock tryLock(long from, long size, boolean shared) throws IOException {
+        try {
+            return channel.tryLock(from, size, shared);
+        } catch (OverlappingFileLockException ours) {
+            return null;
+        }
+    }
+
+    /** It appears under its name only once everyone may open it. */
+    private static void create(Path file) throws IOException {
+        Path draft = Files.createTempFile(Objects.requireNonNull(file.getParent()), "gpufleet-", ".draft");
+        try {
+            Files.getFileAttributeView(draft, PosixFileAttributeView.class, LinkOption.NOFOLLOW_LINKS)
+                    .setPermissions(PosixFilePermissions.fromString("rw-rw-rw-"));
+            Files.createLink(file, draft);
+        } catch (FileAlreadyExistsException e) {
+            // Another run made it meanwhile.
+            return;
+        } finally {
+            Files.delete(draft);
+        }
+    }
+}

@@ -1,0 +1,32 @@
+package gpufleet.agent.gpu;
+
+import gpufleet.agent.protocol.Bash;
+import java.util.List;
+
+/** How a command is confined to some of a maker's cards. */
+public enum Vendor {
+    NVIDIA("CUDA_VISIBLE_DEVICES", ""),
+    /** HIP applies the other masks within this one, so any of them could hide the very card that was leased. */
+    AMD("ROCR_VISIBLE_DEVICES", "unset HIP_VISIBLE_DEVICES CUDA_VISIBLE_DEVICES GPU_DEVICE_ORDINAL\n"),
+    OTHER("", ""),
+    /** OpenCL on the processor, which nobody leases from other runs. */
+    CPU("", "");
+
+    private final String variable;
+    private final String clearing;
+
+    Vendor(String variable, String clearing) {
+        this.variable = variable;
+        this.clearing = clearing;
+    }
+
+    /** The lines of bash that confine what follows to these devices; none if that cannot be done. */
+    public static String mask(List<Device> devices) {
+        if (devices.isEmpty() || !devices.get(0).confined()) {
+            return "";
+        }
+        Vendor vendor = devices.get(0).vendor();
+        return vendor.clearing + "export " + vendor.variable + "=" + Bash.quote(String.join(",", Device.ids(devices)))
+                + "\n";
+    }
+}

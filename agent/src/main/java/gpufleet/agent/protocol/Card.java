@@ -1,0 +1,15 @@
+package gpufleet.agent.protocol;
+
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One GPU, MIG slice or OpenCL device. What its vendor's tool does not tell is null.
+ *
+ * @param uuid null if a command cannot be confined to it
+ * @param memory in bytes
+ */
+public record Card(
+        String model,
+        @Nullable String uuid,
+        @Nullable Long memory,
+        @Nullable String driver) {}

@@ -1,0 +1,43 @@
+package gpufleet.agent.protocol;
+
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A rule that gives every unit one owner among a pool's members. Tests can be listed only after the build, so a job
+ * carries this and no list.
+ *
+ * @param lanes for each member, how many units it runs at once
+ * @param placed the owners of the units, and of the tests of long units, whose times are known
+ * @param salt sets this rule's hash apart from another's
+ */
+public record Split(List<Integer> lanes, Map<String, Integer> placed, int salt) {
+    /** @param test null if the unit must stay whole */
+    public int owner(String unit, @Nullable String test) {
+        Integer known = test != null && placed.containsKey(test) ? placed.get(test) : placed.get(unit);
+        if (known != null) {
+            return known;
+        }
+        int all = 0;
+        for (int count : lanes) {
+            all += count;
+        }
+        int lane = Math.floorMod(hash(unit, salt), all);
+        int member = 0;
+        while (lane >= lanes.get(member)) {
+            lane -= lanes.get(member++);
+        }
+        return member;
+    }
+
+    /** The same on every JVM, and well mixed even for names that differ in one digit. */
+    public static long hash(String name, int salt) {
+        long hash = salt;
+        for (int i = 0; i < name.length(); i++) {
+            hash = (hash + name.charAt(i)) * 0x9E3779B97F4A7C15L;
+            hash ^= hash >>> 29;
+        }
+        return hash;
+    }
+}

@@ -1,0 +1,165 @@
+package gpufleet.model;
+
+import gpufleet.agent.protocol.Costs;
+import gpufleet.agent.protocol.Costs.Cost;
+import gpufleet.agent.protocol.Event.Tested;
+import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.protocol.Unit;
+import gpufleet.agent.protocol.Usage;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** Sums up a run of one suite as {@link Costs}. These travel with every job, so only what matters to a schedule is named. */
+final class CostLearner {
+    private static final int MOST_UNITS = 5_000;
+    private static final int MOST_TESTS = 20_000;
+    private static final int PROCESSES_SAMPLED = 200;
+    private static final double WORTH_NAMING = 0.02;
+
+    private final Map<String, Tally> units = new LinkedHashMap<>();
+    private final Map<Usage, Double> startups = new HashMap<>();
+    private double otherSeconds;
+    private long otherTests;
+
+    private static final class Tally {
+        final Map<String, Double> slow = new LinkedHashMap<>();
+        int tests;
+        double seconds;
+        long gpuMemory;
+
+        @Nullable
+        Usage lastProcess;
+
+        void addTest(Tested test, double slowFrom) {
+            tests++;
+            seconds += test.seconds();
+            if (test.seconds() > slowFrom) {
+                slow.put(test.name(), test.seconds());
+            }
+        }
+
+        /** An open unit runs whole, so it counts as one test that takes as long as its processes. */
+        void addProcess(Tested test) {
+            Usage usage = test.usage();
+            tests = 1;
+            seconds += usage == null ? test.seconds() : usage.equals(lastProcess) ? 0 : usage.seconds();
+            lastProcess = usage;
+        }
+
+        Cost cost(@Nullable Cost old) {
+            double named =
+                    slow.values().stream().mapToDouble(Double::doubleValue).sum();
+            double each = tests == slow.size() ? seconds / tests : Math.max(0, seconds - named) / (tests - slow.size());
+            Long memory = gpuMemory > 0 ? Long.valueOf(gpuMemory) : old == null ? null : old.gpuMemory();
+            return new Cost(tests, rounded(each), slow, memory);
+        }
+    }
+
+    private CostLearner() {}
+
+    /**
+     * @param suites one server's, or those of a pool's members
+     * @param whole whether every test ran, so that a unit that is missing is gone
+     */
+    static @Nullable Costs learn(@Nullable Costs old, List<SuiteState> suites, boolean divisible, boolean whole) {
+        CostLearner learner = new CostLearner();
+        double slow = divisible ? slowFrom(suites) : Double.MAX_VALUE;
+        for (SuiteState suite : suites) {
+            Set<String> several = suite.listed().units().stream()
+                    .filter(unit -> unit.tests().size() != 1)
+                    .map(Unit::name)
+                    .collect(Collectors.toSet());
+            for (Tested test : suite.results("")) {
+                if (test.attempts() > 0 && test.outcome() != Outcome.NOT_RUN) {
+                    learner.add(test, suite.isOpen(test.unit()), divisible || several.contains(test.unit()), slow);
+                }
+            }
+        }
+        return learner.units.isEmpty() && learner.otherTests == 0 ? old : learner.costs(old, whole);
+    }
+
+    private static double slowFrom(List<SuiteState> suites) {
+        double[] times = suites.stream()
+                .flatMap(suite -> suite.results("").stream())
+                .mapToDouble(Tested::seconds)
+                .filter(seconds -> seconds > WORTH_NAMING)
+                .sorted()
+                .toArray();
+        return times.length > MOST_TESTS ? times[times.length - MOST_TESTS - 1] : WORTH_NAMING;
+    }
+
+    private void add(Tested test, boolean open, boolean ofSeveral, double slow) {
+        Usage usage = test.usage();
+        long memory = usage == null ? 0 : Objects.requireNonNullElse(usage.gpuMemory(), 0L);
+        if (usage != null && (startups.size() < PROCESSES_SAMPLED || startups.containsKey(usage))) {
+            startups.put(usage, startups.getOrDefault(usage, usage.seconds()) - test.seconds());
+        }
+        if (!open && !ofSeveral && memory == 0 && test.seconds() < WORTH_NAMING) {
+            otherSeconds += test.seconds();
+            otherTests++;
+            return;
+        }
+        Tally unit = units.computeIfAbsent(test.unit(), name -> new Tally());
+        unit.gpuMemory = Math.max(unit.gpuMemory, memory);
+        if (open) {
+            unit.addProcess(test);
+        } else {
+            unit.addTest(test, slow);
+        }
+    }
+
+    private Costs costs(@Nullable Costs old, boolean whole) {
+        Map<String, Cost> before = old == null ? Map.of() : old.units();
+        Map<String, Cost> all = new LinkedHashMap<>(whole ? Map.of() : before);
+        units.forEach((name, unit) -> {
+            Cost known = before.get(name);
+            // A few of a unit's tests say little of the unit.
+            if (whole || known == null || unit.tests >= known.tests()) {
+                all.put(name, unit.cost(known));
+            }
+        });
+        Map<String, Cost> named = new LinkedHashMap<>();
+        all.entrySet().stream()
+                .sorted(Comparator.comparingDouble(unit -> -unit.getValue().seconds()))
+                .forEachOrdered(unit -> {
+                    Cost cost = unit.getValue();
+                    if (named.size() < MOST_UNITS && (cost.seconds() >= WORTH_NAMING || cost.gpuMemory() != null)) {
+                        named.put(unit.getKey(), cost);
+                    } else {
+                        otherSeconds += cost.seconds();
+                        otherTests += cost.tests();
+                    }
+                });
+        return old != null && !whole
+                ? new Costs(old.startup(), old.usual(), named)
+                : new Costs(startup(), usual(named), named);
+    }
+
+    private double startup() {
+        double[] seconds = startups.values().stream()
+                .mapToDouble(Double::doubleValue)
+                .sorted()
+                .toArray();
+        return seconds.length == 0 ? 0 : rounded(Math.max(0, seconds[seconds.length / 2]));
+    }
+
+    /** If every unit is named, the next that is not will be a new one, and like any of them. */
+    private double usual(Map<String, Cost> named) {
+        return rounded(
+                otherTests > 0
+                        ? otherSeconds / otherTests
+                        : named.values().stream().mapToDouble(Cost::seconds).sum()
+                                / named.values().stream().mapToInt(Cost::tests).sum());
+    }
+
+    private static double rounded(double seconds) {
+        return Math.round(seconds * 10_000) / 10_000.0;
+    }
+}

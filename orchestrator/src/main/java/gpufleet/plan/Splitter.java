@@ -1,0 +1,91 @@
+package gpufleet.plan;
+
+import gpufleet.agent.protocol.Bins;
+import gpufleet.agent.protocol.Costs;
+import gpufleet.agent.protocol.Costs.Cost;
+import gpufleet.agent.protocol.Split;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.function.Predicate;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/** Balances one suite over a pool's members by what it cost before. */
+final class Splitter {
+    /** A unit longer than this part of a lane's time would decide when its member ends. */
+    private static final int PIECES_A_LANE = 4;
+
+    private static final double SHORTEST_CUT = 0.5;
+
+    private Splitter() {}
+
+    /** What goes to one owner: a unit's name, or some of its tests'. */
+    private record Piece(List<String> names, double seconds) {}
+
+    /**
+     * @param lanes for each member, how many units it runs at once
+     * @param wanted whether a unit of the past is likely to run now
+     */
+    static Split split(
+            List<Integer> lanes, @Nullable Costs costs, boolean divisible, Predicate<String> wanted, int salt) {
+        Map<String, Cost> units = new TreeMap<>(costs == null ? Map.of() : costs.units());
+        units.keySet().removeIf(wanted.negate());
+        int[] memberOfLane = IntStream.range(0, lanes.size())
+                .flatMap(member -> IntStream.range(0, lanes.get(member)).map(lane -> member))
+                .toArray();
+        double longest = Math.max(
+                SHORTEST_CUT,
+                units.values().stream().mapToDouble(Cost::seconds).sum() / memberOfLane.length / PIECES_A_LANE);
+        List<Piece> pieces = new ArrayList<>();
+        units.forEach((name, cost) -> {
+            if (divisible && cost.seconds() > longest) {
+                cut(name, cost, longest, pieces);
+            } else {
+                pieces.add(new Piece(List.of(name), cost.seconds()));
+            }
+        });
+        int[] laneOf = new Bins(memberOfLane.length)
+                .fill(pieces.stream().mapToDouble(Piece::seconds).toArray());
+        int[] spread = interleaved(memberOfLane, lanes);
+        Map<String, Integer> placed = new LinkedHashMap<>();
+        for (int i = 0; i < laneOf.length; i++) {
+            int member = spread[laneOf[i]];
+            pieces.get(i).names().forEach(name -> placed.put(name, member));
+        }
+        return new Split(lanes, placed, salt);
+    }
+
+    /** So that the longest units go to different members, which may have fewer cores than lanes. */
+    private static int[] interleaved(int[] memberOfLane, List<Integer> lanes) {
+        int[] spread = new int[memberOfLane.length];
+        for (int next = 0, round = 0; next < spread.length; round++) {
+            for (int member = 0; member < lanes.size(); member++) {
+                if (round < lanes.get(member)) {
+                    spread[next++] = member;
+                }
+            }
+        }
+        return spread;
+    }
+
+    /** Its quick and its new tests go with the unit's name. */
+    private static void cut(String unit, Cost cost, double longest, List<Piece> pieces) {
+        pieces.add(new Piece(
+                List.of(unit), cost.each() * (cost.tests() - cost.slow().size())));
+        List<String> names = new ArrayList<>();
+        double seconds = 0;
+        for (Map.Entry<String, Double> test : cost.slow().entrySet()) {
+            if (!names.isEmpty() && seconds + test.getValue() > longest) {
+                pieces.add(new Piece(names, seconds));
+                names = new ArrayList<>();
+                seconds = 0;
+            }
+            names.add(test.getKey());
+            seconds += test.getValue();
+        }
+        pieces.add(new Piece(names, seconds));
+    }
+}

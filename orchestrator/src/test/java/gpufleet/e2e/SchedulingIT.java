@@ -1,0 +1,152 @@
+package gpufleet.e2e;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.nio.file.Files;
+import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+
+/** What runs when, and in which process. */
+class SchedulingIT {
+    @RegisterExtension
+    final Sandbox box = new Sandbox();
+
+    private static final String NOTE = "echo $GPUFLEET_TEST >> $MARKS/order; ";
+
+    @Test
+    void theSecondRunStartsTheLongestFirst() throws Exception {
+        box.checks("", "a", NOTE + "sleep 0.3", "b", NOTE, "c", NOTE + "sleep 1.2");
+
+        box.report(0, "run", "--jobs", "1");
+        box.report(0, "run", "--jobs", "1");
+
+        assertThat(String.join("", box.lines("order"))).isEqualTo("abc" + "cab");
+    }
+
+    @Test
+    void suitesAndBackendsRunSideBySideUnlessOneComesAfterAnother() throws Exception {
+        Cards.install(box, 2);
+        box.conf("BACKENDS=cpu cuda", "JOBS=8");
+        String meet = "touch $MARKS/$GPUFLEET_BACKEND-$GPUFLEET_TEST; "
+                + Stream.of("cpu-a", "cpu-b", "cuda-a", "cuda-b")
+                        .map(Sandbox::waitFor)
+                        .collect(Collectors.joining("; "))
+                + "; sleep 0.3; echo >> $MARKS/ended";
+        box.fork.write("meet", meet).commit();
+        box.recipe("""
+                backends.cuda.needs = nvidia
+                suites.last { runner = command, command = "[ $(wc -l < $MARKS/ended) = 4 ]", after = [a, b] }
+                suites.a { runner = command, command = "bash meet", timeout = 30s }
+                suites.b = ${suites.a}
+                """);
+
+        assertThat(box.report(0, "run").counts()).isEqualTo("{passed=6}");
+    }
+
+    @Test
+    void aFrameworksTestNeverMeetsItselfOnAnotherBackend() throws Exception {
+        Programs.require("ctest");
+        box.fork
+                .write("CTestTestfile.cmake", "add_test(t sh -c \"mkdir fixed && sleep 0.5 && rmdir fixed\")\n")
+                .commit();
+        box.recipe("backends.other.needs = none\nsuites.s.runner = ctest");
+        box.conf("BACKENDS=cpu other", "JOBS=2");
+
+        assertThat(box.report(0, "run").counts()).isEqualTo("{passed=2}");
+    }
+
+    @Test
+    void quickCtestTestsShareProcessesFromTheFirstRunAndKeepTheirOwnResults() throws Exception {
+        Programs.require("ctest");
+        String tests = IntStream.range(0, 200)
+                .mapToObj(i -> "add_test(t" + i + " sh -c \"echo $PPID t" + i + " >> $MARKS/ran; "
+                        + (i == 120 ? "kill -SEGV $$" : "[ " + i + " != 150 ]") + "\")\n")
+                .collect(Collectors.joining());
+        box.fork.write("CTestTestfile.cmake", tests).commit();
+        box.recipe("suites.s.runner = ctest");
+
+        for (int most : List.of(60, 10)) {
+            Report report = box.report(1, "run", "--jobs", "2");
+            assertThat(report.counts()).isEqualTo("{crashed=1, failed=1, passed=198}");
+            assertThat(report.outcomes()).contains("t120 crashed", "t150 failed");
+            assertThat(box.lines("ran")).hasSize(200);
+            assertThat(processes()).isLessThan(most);
+        }
+        assertThat(box.report(1, "run", "--failed").outcomes()).containsExactly("t120 crashed", "t150 failed");
+    }
+
+    @Test
+    void aLongFileIsCutAndShortOnesAreJoinedUnlessTheRecipeForbidsIt() throws Exception {
+        pytest("", "time.sleep(0.4)", "pass");
+        box.report(0, "run", "--jobs", "2");
+        Files.delete(box.mark("ran"));
+
+        assertThat(box.report(0, "run", "--jobs", "2").counts()).isEqualTo("{passed=12}");
+        assertThat(box.lines("ran").stream()
+                        .filter(line -> line.endsWith("long"))
+                        .distinct())
+                .hasSize(2);
+        assertThat(processes()).isEqualTo(2);
+
+        pytest("batch = false, split = false", "time.sleep(0.4)", "pass");
+        box.report(0, "run", "--jobs", "2");
+        assertThat(processes()).isEqualTo(5);
+    }
+
+    @Test
+    void troubleRoundTheTestsOfASharedProcessGoesToItsUnit() throws Exception {
+        pytest("", "pass", "pass");
+        box.report(0, "run", "--jobs", "1");
+        pytest("", "pass", "__name__ == 'test_2' and atexit.register(os._exit, 3)");
+
+        assertThat(box.report(1, "run", "--jobs", "1").outcomes())
+                .hasSize(13)
+                .filteredOn(test -> !test.endsWith("passed"))
+                .containsExactly("test_2.py failed");
+    }
+
+    @Test
+    void troubleThatNoUnitMakesAloneIsStillRed() throws Exception {
+        pytest("", "pass", "pass");
+        box.report(0, "run", "--jobs", "1");
+        pytest("", "pass", "{'test_1', 'test_2'} <= set(sys.modules) and atexit.register(os._exit, 3)");
+
+        assertThat(box.report(1, "run", "--jobs", "1").tests("outcome", "message"))
+                .filteredOn(test -> test.startsWith("failed"))
+                .singleElement()
+                .asString()
+                .contains("none does that alone");
+    }
+
+    private void pytest(String keys, String inLong, String inShort) throws Exception {
+        PytestIT.install(box);
+        String head = """
+                import atexit, os, sys, time, pytest
+                def note(kind):
+                    with open(os.environ["MARKS"] + "/ran", "a") as ran:
+                        ran.write("%d %s\\n" % (os.getpid(), kind))
+                """;
+        box.fork.write(
+                "test_long.py",
+                head + "@pytest.mark.parametrize('n', range(8))\ndef test(n):\n    note('long')\n    " + inLong + "\n");
+        for (int i = 0; i < 4; i++) {
+            box.fork.write("test_" + i + ".py", head + "def test():\n    note('short')\n    " + inShort + "\n");
+        }
+        box.fork.commit();
+        box.recipe("suites.s { runner = pytest, command = \"python3 -m pytest\"\n" + keys + "}");
+    }
+
+    /** How many processes wrote to the mark, which is then cleared. */
+    private long processes() throws Exception {
+        long count = box.lines("ran").stream()
+                .map(line -> line.split(" ", 2)[0])
+                .distinct()
+                .count();
+        Files.delete(box.mark("ran"));
+        return count;
+    }
+}

@@ -1,0 +1,36 @@
+"""Runs gpufleet beside its peers on real OpenSSH servers on loopback. docs/performance.md describes each case."""
+import argparse
+import subprocess
+import tempfile
+from pathlib import Path
+
+import fleet
+import pool
+import pytorch
+import results
+import throughput
+from lab import GPUFLEET, Lab
+
+CASES = {
+    "fleet": lambda lab: fleet.run(lab, servers=16),
+    "latency": lambda lab: fleet.run(lab, servers=16, round_trip=0.05),
+    "hundred": lambda lab: fleet.run(lab, servers=100),
+    "throughput": throughput.run,
+    "pool": pool.run,
+    "results": results.run,
+    "pytorch": pytorch.run,
+}
+WITHOUT_A_GPU = [name for name in CASES if name != "pytorch"]
+
+parser = argparse.ArgumentParser(prog="python3 scripts/benchmark", description=__doc__)
+parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}; default: all but pytorch")
+parser.add_argument("--rounds", type=int, default=5, help="how often each contender is timed (default 5)")
+options = parser.parse_args()
+for unknown in set(options.cases) - set(CASES):
+    parser.error(f"there is no case {unknown}")
+
+subprocess.run([GPUFLEET, "--version"], check=True)
+for name in options.cases or WITHOUT_A_GPU:
+    print(f"\n== {name}", flush=True)
+    with tempfile.TemporaryDirectory(prefix="gfb", dir="/tmp") as folder, Lab(Path(folder), options.rounds) as lab:
+        CASES[name](lab)

@@ -1,0 +1,51 @@
+"""A PyTorch suite in uneven files, on a real GPU. The Python that runs this needs torch, pytest and pytest-xdist."""
+import os
+import random
+import sys
+
+from lab import GPUFLEET, ratios
+
+FILES = 48
+
+TEST = '''import pytest
+import torch
+
+
+@pytest.mark.parametrize("seed", range({tests}))
+def test_matches_the_cpu(seed):
+    torch.manual_seed(seed)
+    torch.set_num_threads(1)
+    size = {size}
+    layers = torch.nn.Sequential(torch.nn.Linear(size, size), torch.nn.GELU(), torch.nn.Linear(size, size)).double()
+    inputs = torch.randn(size, size, dtype=torch.float64)
+    layers(inputs).square().mean().backward()
+    expected = layers[0].weight.grad.clone()
+    layers.zero_grad()
+    layers.cuda()(inputs.cuda()).square().mean().backward()
+    torch.testing.assert_close(layers[0].weight.grad.cpu(), expected)
+'''
+
+
+def run(lab):
+    shapes = random.Random(1)
+    counts = [min(120, max(2, round(shapes.lognormvariate(1.95, 1.1)))) for _ in range(FILES)]
+    lab.start_servers(1)
+    lab.commit({f"test_{number:02}.py": TEST.format(tests=tests, size=shapes.choice([512, 768, 1024, 1280]))
+                for number, tests in enumerate(counts)})
+    pytest = f"{sys.executable} -m pytest -q -p no:cacheprovider"
+    libraries = os.environ.get("LD_LIBRARY_PATH", "")
+    lab.configure(f'runner = pytest, command = "{pytest}", gpu-memory = auto', "nvidia", f"SETUP=export LD_LIBRARY_PATH={libraries}")
+    lab.sh(f"{GPUFLEET} build-remote; git clone -q fork peer; cd peer; {pytest} test_00.py")
+    cores = len(os.sched_getaffinity(0))
+    print(f"{sum(counts)} tests in {FILES} files, the largest with {max(counts)}; {cores} cores", flush=True)
+
+    once = {"gpufleet, first run": f"{GPUFLEET} run", "gpufleet, second run": f"{GPUFLEET} run",
+            "pytest": f"cd peer; {pytest}", "xdist by file": f"cd peer; {pytest} -n {cores} --dist loadfile"}
+    for name, command in once.items():
+        print(f"{name:44} {lab.time(command):7.2f} s  (once)", flush=True)
+    contenders = {"gpufleet, later runs": f"{GPUFLEET} run"}
+    for workers, mode in [(cores, "worksteal"), (cores, "load"), (cores * 3 // 4, "worksteal")]:
+        contenders[f"xdist -n {workers} --dist {mode}"] = f"cd peer; {pytest} -n {workers} --dist {mode}"
+    medians = lab.race(contenders, warm_ups=0)
+    lab.check(sum(counts))
+    ratios(medians)
