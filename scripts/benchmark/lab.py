@@ -48,7 +48,7 @@ class Lab:
             process.wait()
 
     def sh(self, command, expect=0):
-        done = subprocess.run(["bash", "-c", command], cwd=self.root, env=self.env, text=True,
+        done = subprocess.run(["bash", "-o", "pipefail", "-c", command], cwd=self.root, env=self.env, text=True,
                               stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         if done.returncode != expect:
             raise SystemExit(f"{command}\nexit status {done.returncode}:\n{done.stdout[-3000:]}")

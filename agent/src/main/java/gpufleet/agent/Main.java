@@ -9,6 +9,10 @@ public final class Main {
     private Main() {}
 
     public static void main(String[] args) {
+        // The default starts a helper program for every process. Java 25 deprecates this way.
+        if (System.getProperty("os.name").equals("Linux") && Runtime.version().feature() < 25) {
+            System.setProperty("jdk.lang.Process.launchMechanism", "VFORK");
+        }
         Agent agent = new Agent(Path.of(args[0]), Path.of(args[1]).normalize());
         Runtime.getRuntime().addShutdownHook(new Thread(agent::stop));
         int status = 1;

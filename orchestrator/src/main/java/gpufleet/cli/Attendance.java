@@ -66,7 +66,7 @@ final class Attendance {
         try (Progress progress = screen.progress(run.states(), workspace.store().past())) {
             // Any other signal just ends the controller, and the servers go on.
             Signals.register("INT", () -> interrupt(progress));
-            Supervisor.drive(run, errand, progress);
+            Supervisor.drive(run, errand, progress, workspace.dialer());
         }
         workspace.store().learn(run.states());
     }

@@ -39,6 +39,9 @@ final class Targets {
         }
         Lab lab = workspace.lab();
         Planner planner = new Planner(lab, request);
+        if (!dryRun && !choice.failed) {
+            workspace.dialer().dialAhead(planner.addresses());
+        }
         RunStore store = workspace.store();
         ForkRepository fork = new ForkRepository(lab.fork(), lab.sshConfig(), store.mirror());
         Pin pin = choice.noBuild ? null : fork.pin(Objects.requireNonNullElse(ref, lab.branch()));

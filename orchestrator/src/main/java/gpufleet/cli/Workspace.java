@@ -5,6 +5,7 @@ import gpufleet.agent.protocol.Event.Log;
 import gpufleet.config.LabReader;
 import gpufleet.model.Lab;
 import gpufleet.model.RunResult;
+import gpufleet.remote.Dialer;
 import gpufleet.report.Rerun;
 import gpufleet.report.Screen;
 import gpufleet.report.Summary;
@@ -23,6 +24,8 @@ import picocli.CommandLine.Spec;
 /** The options of every command, and what follows from them: the configuration, the records and the streams. */
 final class Workspace {
     private static final String USUAL = "remoteTesting.conf";
+
+    private final Dialer dialer = new Dialer();
 
     @Spec(Spec.Target.MIXEE)
     private @Nullable CommandSpec command;
@@ -49,6 +52,10 @@ final class Workspace {
 
     Lab lab() {
         return LabReader.read(file(), warning -> err().println(Text.safe(warning)));
+    }
+
+    Dialer dialer() {
+        return dialer;
     }
 
     RunStore store() {

@@ -137,9 +137,11 @@ final class CostLearner {
                         otherTests += cost.tests();
                     }
                 });
+        int tests =
+                (int) otherTests + named.values().stream().mapToInt(Cost::tests).sum();
         return old != null && !whole
-                ? new Costs(old.startup(), old.usual(), named)
-                : new Costs(startup(), usual(named), named);
+                ? new Costs(Math.max(tests, old.tests()), old.startup(), old.usual(), named)
+                : new Costs(tests, startup(), usual(named), named);
     }
 
     private double startup() {

@@ -11,6 +11,7 @@ import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Step;
 import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.model.Address;
 import gpufleet.model.BadUsage;
 import gpufleet.model.Home;
 import gpufleet.model.Lab;
@@ -48,6 +49,11 @@ public final class Planner {
         if (!mistakes.isEmpty()) {
             throw new BadUsage(String.join("\n", mistakes));
         }
+    }
+
+    /** Of the servers that the request chooses. */
+    public List<Address> addresses() {
+        return servers.stream().map(Server::address).toList();
     }
 
     /** @param pin null to test each checkout as it stands */

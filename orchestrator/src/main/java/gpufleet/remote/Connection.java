@@ -21,6 +21,10 @@ public interface Connection extends AutoCloseable {
     /** The sinks must not block. */
     Channel start(OutputStream out, OutputStream err) throws IOException;
 
+    default boolean isOpen() {
+        return true;
+    }
+
     @Override
     void close();
 

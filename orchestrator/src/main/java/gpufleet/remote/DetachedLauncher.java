@@ -3,6 +3,8 @@ package gpufleet.remote;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.protocol.Bash;
+import gpufleet.agent.protocol.Costs;
+import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Job.Source;
 import gpufleet.agent.protocol.JobFiles;
 import gpufleet.agent.protocol.Json;
@@ -27,6 +29,8 @@ public final class DetachedLauncher implements Launcher {
     private static final Logger LOG = LoggerFactory.getLogger(DetachedLauncher.class);
     private static final Pattern EXPANDS =
             Pattern.compile("^~[\\w.-]*(?:/|$)|\\$(?:\\{([A-Za-z_]\\w*)}|([A-Za-z_]\\w*))");
+
+    private static final int FEW_TESTS = 200;
 
     private final JobFolder folder;
     private final Assignment server;
@@ -90,17 +94,35 @@ public final class DetachedLauncher implements Launcher {
         String paths = "checkout=" + pathWord(server.address().checkout()) + "\njava_setting="
                 + pathWord(Objects.requireNonNullElse(server.address().java(), "")) + "\n";
         Map<String, String> variables = Map.of(
-                "agent", AgentJar.NAME,
-                "agent_size", Integer.toString(AgentJar.BYTES.length),
-                "job_json", Json.text(server.job()),
-                "sent_commit", source != null && source.sent() ? source.commit() : "",
-                "setup", server.job().machine().setup());
-        List<String> reply = folder.ask("start.sh", paths + Resources.text("find-java.sh"), variables);
+                "agent",
+                AgentJar.NAME,
+                "agent_size",
+                Integer.toString(AgentJar.BYTES.length),
+                "job_json",
+                Json.text(server.job()),
+                "sent_commit",
+                source != null && source.sent() ? source.commit() : "",
+                "setup",
+                server.job().machine().setup(),
+                "jit_delay",
+                hasFewTests() ? "10" : "1",
+                "rehearsal_json",
+                "off".equals(System.getenv("GPUFLEET_CDS")) ? "" : Resources.text("rehearsal.json"));
+        List<String> reply = folder.ask(
+                "start.sh", paths + Resources.text("find-java.sh") + Resources.text("rehearse.sh"), variables);
         List<String> noJava = after("no-java ", reply);
         if (!noJava.isEmpty()) {
             throw new ServerProblem(Status.NO_JAVA, noJava.get(0));
         }
         return reply;
+    }
+
+    /** Then compiling the agent's code costs a fifth of its time and gains nothing. */
+    private boolean hasFewTests() {
+        Job job = server.job();
+        return job.goal() != Job.Goal.TEST
+                || (!job.costs().isEmpty()
+                        && job.costs().values().stream().mapToLong(Costs::tests).sum() < FEW_TESTS);
     }
 
     private void sendCommit(Packer packer, List<String> held) throws IOException {

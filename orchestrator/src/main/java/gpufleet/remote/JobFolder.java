@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import gpufleet.agent.protocol.Bash;
 import gpufleet.agent.protocol.JobFiles;
 import gpufleet.model.Plan.Assignment;
+import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -65,7 +66,10 @@ public final class JobFolder {
      */
     List<String> ask(String name, String shell, Map<String, String> variables) throws IOException {
         ByteArrayOutputStream out = new ByteArrayOutputStream();
-        Script.run(connection, shell + script(name, variables), InputStream.nullInputStream(), out);
+        // Bash reads the first script a byte at a time, and a job can be megabytes. The braces keep a cut one from
+        // running.
+        byte[] text = ("{\n" + shell + script(name, variables) + "\n}").getBytes(UTF_8);
+        Script.run(connection, "eval \"$(cat)\"", new ByteArrayInputStream(text), out);
         return out.toString(UTF_8).lines().toList();
     }
 

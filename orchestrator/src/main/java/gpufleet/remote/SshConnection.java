@@ -27,6 +27,8 @@ import org.jspecify.annotations.Nullable;
 final class SshConnection implements Connection {
     private static final int KEEP_ALIVE_MILLIS = 10_000;
     private static final int CHANNEL_MILLIS = 30_000;
+    private static final String ML_KEM = "mlkem768x25519-sha256";
+    private static final int FIRST_JAVA_WITH_ML_KEM = 24;
 
     /** A default sshd starts to drop connections when ten have not yet logged in. */
     private static final int HANDSHAKES_AT_ONCE = 8;
@@ -71,6 +73,14 @@ final class SshConnection implements Connection {
             session.setConfig("StrictHostKeyChecking", "yes");
             session.setConfig("PreferredAuthentications", "publickey");
             session.setConfig("MaxAuthTries", "100");
+            // JSch finds out whether an algorithm works by making a key with it, for every session. Java 17 has all the
+            // others.
+            session.setConfig("CheckKexes", Runtime.version().feature() < FIRST_JAVA_WITH_ML_KEM ? "" : ML_KEM);
+            if (Runtime.version().feature() < FIRST_JAVA_WITH_ML_KEM) {
+                session.setConfig("kex", JSch.getConfig("kex").replace(ML_KEM + ",", ""));
+            }
+            session.setConfig("CheckSignatures", "");
+            session.setConfig("CheckCiphers", "");
             session.setDaemonThread(true);
             session.setServerAliveInterval(KEEP_ALIVE_MILLIS);
             session.setServerAliveCountMax(3);
@@ -120,6 +130,11 @@ final class SshConnection implements Connection {
         } catch (JSchException e) {
             throw ServerProblem.linkLost("the link broke: " + e.getMessage());
         }
+    }
+
+    @Override
+    public boolean isOpen() {
+        return session.isConnected();
     }
 
     @Override

@@ -7,11 +7,15 @@ import gpufleet.model.ServerResult;
 import gpufleet.model.Verdict;
 import java.io.IOException;
 import java.io.OutputStream;
-import java.util.ArrayList;
+import java.math.BigDecimal;
+import java.util.AbstractList;
+import java.util.Collection;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import javax.xml.stream.XMLOutputFactory;
 import javax.xml.stream.XMLStreamException;
 import javax.xml.stream.XMLStreamWriter;
@@ -50,9 +54,14 @@ public final class JunitReport {
     private static Map<String, List<Case>> suites(RunResult result) {
         Map<String, List<Case>> suites = new LinkedHashMap<>();
         for (ServerResult server : result.servers()) {
-            for (Tested test : server.tests()) {
-                add(suites, server.name() + "." + test.backend() + "." + test.suite(), asCase(test));
-            }
+            server.tests().stream()
+                    .collect(Collectors.groupingBy(
+                            test -> test.backend() + "." + test.suite(), LinkedHashMap::new, Collectors.toList()))
+                    .forEach((suite, tests) -> suites.merge(
+                            server.name() + "." + suite,
+                            asCases(tests),
+                            (one, other) ->
+                                    Stream.concat(one.stream(), other.stream()).toList()));
             for (ServerResult.Problem problem : server.problems()) {
                 String type =
                         problem.status() == null ? "problem" : problem.status().toString();
@@ -68,7 +77,25 @@ public final class JunitReport {
     }
 
     private static void add(Map<String, List<Case>> suites, String suite, Case item) {
-        suites.computeIfAbsent(suite, name -> new ArrayList<>()).add(item);
+        suites.merge(
+                suite,
+                List.of(item),
+                (one, other) -> Stream.concat(one.stream(), other.stream()).toList());
+    }
+
+    /** A view, since there may be a million. */
+    private static List<Case> asCases(List<Tested> tests) {
+        return new AbstractList<>() {
+            @Override
+            public Case get(int index) {
+                return asCase(tests.get(index));
+            }
+
+            @Override
+            public int size() {
+                return tests.size();
+            }
+        };
     }
 
     private static Case asCase(Tested test) {
@@ -86,10 +113,10 @@ public final class JunitReport {
     private void write(String run, Map<String, List<Case>> suites) throws XMLStreamException {
         xml.writeStartDocument("UTF-8", "1.0");
         open("testsuites", "gpufleet " + run, 0);
-        totals(suites.values().stream().flatMap(List::stream).toList());
+        totals(suites.values());
         for (Map.Entry<String, List<Case>> suite : suites.entrySet()) {
             open("testsuite", suite.getKey(), 1);
-            totals(suite.getValue());
+            totals(List.of(suite.getValue()));
             for (Case item : suite.getValue()) {
                 write(suite.getKey(), item);
             }
@@ -124,21 +151,24 @@ public final class JunitReport {
         xml.writeAttribute("name", Text.line(name));
     }
 
-    private void totals(List<Case> cases) throws XMLStreamException {
-        xml.writeAttribute("tests", Integer.toString(cases.size()));
-        xml.writeAttribute("failures", count(cases, FAILURE));
-        xml.writeAttribute("errors", count(cases, ERROR));
-        xml.writeAttribute("skipped", count(cases, SKIPPED));
+    private void totals(Collection<List<Case>> suites) throws XMLStreamException {
+        Map<String, Integer> counts = new HashMap<>();
+        double seconds = 0;
+        for (List<Case> cases : suites) {
+            for (Case item : cases) {
+                counts.merge(item.element(), 1, Integer::sum);
+                seconds += item.seconds();
+            }
+        }
         xml.writeAttribute(
-                "time", seconds(cases.stream().mapToDouble(Case::seconds).sum()));
-    }
-
-    private static String count(List<Case> cases, String element) {
-        return Long.toString(
-                cases.stream().filter(item -> item.element().equals(element)).count());
+                "tests", Integer.toString(suites.stream().mapToInt(List::size).sum()));
+        xml.writeAttribute("failures", counts.getOrDefault(FAILURE, 0).toString());
+        xml.writeAttribute("errors", counts.getOrDefault(ERROR, 0).toString());
+        xml.writeAttribute("skipped", counts.getOrDefault(SKIPPED, 0).toString());
+        xml.writeAttribute("time", seconds(seconds));
     }
 
     private static String seconds(double seconds) {
-        return String.format(Locale.ROOT, "%.3f", seconds);
+        return BigDecimal.valueOf(Math.round(seconds * 1000), 3).toPlainString();
     }
 }

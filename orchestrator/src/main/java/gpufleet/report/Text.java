@@ -12,6 +12,7 @@ import java.util.stream.Collectors;
 public final class Text {
     private static final Pattern UNSHOWABLE =
             Pattern.compile("[\\p{Cc}\\p{Cs}\\uFFFE\\uFFFF\\u202A-\\u202E\\u2066-\\u2069&&[^\\n\\t]]");
+    private static final Pattern BREAKS = Pattern.compile("[\n\t]+");
     private static final int SHORT_ID = 12;
 
     private Text() {}
@@ -26,7 +27,7 @@ public final class Text {
     }
 
     static String line(String text) {
-        return safe(text).replaceAll("[\n\t]+", " ");
+        return BREAKS.matcher(safe(text)).replaceAll(" ");
     }
 
     static String shortId(String commit) {

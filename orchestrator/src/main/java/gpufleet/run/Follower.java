@@ -7,6 +7,7 @@ import gpufleet.model.Contact.Stage;
 import gpufleet.model.ServerState;
 import gpufleet.remote.Connection;
 import gpufleet.remote.DetachedLauncher;
+import gpufleet.remote.Dialer;
 import gpufleet.remote.JobFolder;
 import gpufleet.remote.Launcher;
 import gpufleet.remote.Script;
@@ -38,6 +39,7 @@ final class Follower {
     private final ServerState state;
     private final Errand errand;
     private final Progress progress;
+    private final Dialer dialer;
 
     /** Whether this controller has had the job in hand, so that a broken link is worth waiting for. */
     private boolean reached;
@@ -46,7 +48,8 @@ final class Follower {
     private boolean toldToCancel;
     private boolean toldEnough;
 
-    Follower(RunRecord run, ServerRecord record, Errand errand, Progress progress) {
+    Follower(RunRecord run, ServerRecord record, Errand errand, Progress progress, Dialer dialer) {
+        this.dialer = dialer;
         this.run = run;
         this.record = record;
         this.state = record.state();
@@ -71,7 +74,7 @@ final class Follower {
     /** Returns false if it is worth another. */
     private boolean attempt() throws IOException {
         boolean lastChance = run.cancelAsked();
-        try (Connection connection = Connection.open(state.assignment().address())) {
+        try (Connection connection = dialer.open(state.assignment().address())) {
             JobFolder folder = new JobFolder(connection, state.assignment());
             if (!state.ended()) {
                 pursue(folder, new DetachedLauncher(folder, state.assignment()));

@@ -1,5 +1,9 @@
 # shellcheck shell=bash disable=SC2154
 # Streams the journal from byte $from until our input ends, which it does when the controller goes.
-tail -c "+$from" -f "$job/journal.jsonl" 2>/dev/null &
+
+# GNU's tail polls its standard input. That sends quick tests' lines in bunches, and sees what another NFS client wrote.
+pause=()
+tail -s 0.025 /dev/null 2>/dev/null && pause=(-s 0.025)
+tail "${pause[@]}" -c "+$from" -f 2>/dev/null < "$job/journal.jsonl" &
 trap 'kill $! 2>/dev/null' EXIT
 read -r _

@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2154
-# Starts the job, or says what it needs first. Given: checkout, agent, agent_size, job_json, sent_commit.
+# Starts the job, or says what it needs first. Given: checkout, agent, agent_size, job_json, sent_commit,
+# jit_delay, and rehearsal_json unless no archive of classes is wanted.
 cd "$HOME" || exit
 case $checkout in /*) ;; *) checkout=$HOME/$checkout ;; esac
 [ -L "$job/claim" ] && { echo started; exit 0; }
@@ -27,24 +28,40 @@ fi
 
 # Without a UTF-8 locale Java 17 mangles file names and arguments. The agent gives its commands the login's back.
 export GPUFLEET_LOGIN_LC_ALL=${LC_ALL-}
-utf8=$(locale -a 2>/dev/null | grep -iE '^(C|en_US)\.utf-?8$')
-utf8=${utf8%%$'\n'*}
+utf8=
+for name in $(locale -a 2>/dev/null); do
+  case $name in C.[Uu][Tt][Ff]*8 | en_US.[Uu][Tt][Ff]*8) utf8=${utf8:-$name} ;; esac
+done
 unset GPUFLEET_CONTROLLER_JAVA
+
+# The archive holds only for one JVM, and servers that share a home may have several.
+# G1 alone can map objects from it, and relocating it would copy every page.
+options=(-XX:+IgnoreUnrecognizedVMOptions -XX:+UseG1GC -XX:ParallelGCThreads=1 -Xms16m -Xmx1g)
+archive=$jar.${java//[^[:alnum:]]/}.$HOSTTYPE.jsa
+if [ -n "$rehearsal_json" ] && { [ "$java" -nt "$archive" ] || [ "$jar" -nt "$archive" ]; }; then
+  LC_ALL=${utf8:-C.UTF-8} rehearse &
+  # The controller takes a minute's silence for a dead link.
+  for ((tenths = 0; tenths < 3000; tenths++)); do
+    kill -0 $! 2>/dev/null || break
+    echo rehearsing
+    sleep 0.1
+  done
+fi
+[ -s "$archive" ] && options+=("-XX:SharedArchiveFile=$archive" -XX:+UnlockDiagnosticVMOptions -XX:ArchiveRelocationMode=0)
 
 detach='nohup'
 command -v setsid >/dev/null && detach='setsid'
-# Job control gives it a process group of its own, and keeps SIGINT from being ignored by every test.
-set -m
 # The link is the claim: only one process can make it, even over NFS, and it holds that process's id.
+# The substitution ends when descriptor 3 is closed, which is just after that.
 # shellcheck disable=SC2016
-LC_ALL=${utf8:-C.UTF-8} "$detach" sh -c 'ln -s "$$" "$0/claim" && exec "$@"' "$job" \
-  "$java" -Xlog:disable -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData -Xms8m -Xmx512m \
-  -Dfile.encoding=UTF-8 -jar "$jar" "$job" "$checkout" < /dev/null >> "$job/agent.log" 2>&1 &
-disown
+: "$(
+  # Job control gives it a process group of its own, and keeps SIGINT from being ignored by every test.
+  set -m
+  LC_ALL=${utf8:-C.UTF-8} "$detach" sh -c 'ln -s "$$" "$0/claim" && exec "$@" 3>&-' "$job" \
+    "$java" -Xlog:disable -XX:TieredStopAtLevel=1 "-XX:CompileThresholdScaling=$jit_delay" -XX:-UsePerfData \
+    "${options[@]}" -Dfile.encoding=UTF-8 -jar "$jar" "$job" "$checkout" 3>&1 < /dev/null >> "$job/agent.log" 2>&1 &
+)"
 
-for ((tries = 0; tries < 2000; tries++)); do
-  [ -L "$job/claim" ] && { echo started; exit 0; }
-  sleep 0.005
-done
+[ -L "$job/claim" ] && { echo started; exit 0; }
 echo "the agent did not start: $(tail -n 5 "$job/agent.log")" >&2
 exit 1

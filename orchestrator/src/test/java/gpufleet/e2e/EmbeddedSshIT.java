@@ -2,6 +2,7 @@ package gpufleet.e2e;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import gpufleet.agent.protocol.Bash;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import org.apache.sshd.common.keyprovider.FileKeyPairProvider;
@@ -21,14 +22,14 @@ class EmbeddedSshIT {
         box.checks("", "good", "true", "bad", "echo it broke; exit 1");
         Fleet fleet = new Fleet(box);
         Path hostKey = fleet.newKey("host");
-        String home = "HOME=" + Files.createDirectory(fleet.home("a"));
+        String login = "export HOME=" + Files.createDirectory(fleet.home("a")) + " PATH="
+                + Bash.quote(box.env.get("PATH")) + "; ";
         try (SshServer server = SshServer.setUpDefaultServer()) {
             server.setHost("127.0.0.1");
             server.setKeyPairProvider(new FileKeyPairProvider(hostKey));
             server.setPublickeyAuthenticator(new AuthorizedKeysAuthenticator(Path.of(fleet.key + ".pub")));
-            server.setCommandFactory((channel, command) -> new ProcessShellFactory(
-                            command, "env", home, "PATH=" + box.env.get("PATH"), "sh", "-c", command)
-                    .createShell(channel));
+            server.setCommandFactory((channel, command) ->
+                    new ProcessShellFactory(login + command, "sh", "-c", login + command).createShell(channel));
             server.start();
             fleet.trust(server.getPort(), hostKey);
             fleet.alias("a", server.getPort());
@@ -36,6 +37,7 @@ class EmbeddedSshIT {
 
             assertThat(box.report(1, "run").outcomes()).containsExactly("bad failed", "good passed");
         }
+        assertThat(fleet.home("a").resolve("work/checks")).isDirectory();
         assertThat(box.gpufleet("logs").exits(0).out()).contains("it broke");
     }
 }

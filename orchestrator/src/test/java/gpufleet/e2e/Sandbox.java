@@ -46,6 +46,8 @@ final class Sandbox implements BeforeEachCallback, AfterEachCallback {
         env.put("HOME", home.toString());
         env.put("PATH", bin + ":" + JAVA.getParent() + ":" + System.getenv("PATH"));
         env.put("LANG", "C.UTF-8");
+        // Every test has new homes, in each of which an archive of classes would take two seconds to make.
+        env.put("GPUFLEET_CDS", "off");
         env.put("MARKS", Files.createDirectory(root.resolve("marks")).toString());
         fork = Repo.create(this, root.resolve("fork"));
         fork.write("README", "first\n").commit();

@@ -1,7 +1,9 @@
 package gpufleet.agent.gpu;
 
 import java.time.Duration;
+import java.util.Objects;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What a unit needs while it runs.
@@ -14,5 +16,21 @@ import java.util.Set;
 public record Demand(int gpus, long memory, boolean exclusive, Set<String> locks, Duration limit) {
     public Demand withMemory(long bytes) {
         return new Demand(gpus, bytes, exclusive, locks, limit);
+    }
+
+    /** Spelt out, since the generated ones take a short job a tenth of its time to link. */
+    @Override
+    public boolean equals(@Nullable Object other) {
+        return other instanceof Demand that
+                && gpus == that.gpus
+                && memory == that.memory
+                && exclusive == that.exclusive
+                && locks.equals(that.locks)
+                && limit.equals(that.limit);
+    }
+
+    @Override
+    public int hashCode() {
+        return Objects.hash(gpus, memory, exclusive, locks, limit);
     }
 }

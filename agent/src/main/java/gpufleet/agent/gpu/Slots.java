@@ -83,7 +83,7 @@ public final class Slots implements Closeable {
         for (Device device : lease.devices()) {
             held.put(device.id(), held(device) - granules(device, lease.demand()));
         }
-        LeaseFile.release(lease.locks());
+        lease.release();
     }
 
     /** For when nothing waits for other runs any more. */

@@ -9,6 +9,9 @@ import java.util.concurrent.locks.LockSupport;
 /** Samples the memory of the commands that are running, with at most a fiftieth of one core. */
 public final class MemorySampler implements AutoCloseable {
     private static final long LEAST_PAUSE_NANOS = 100_000_000;
+    /** A job of one quick test is over by then. */
+    private static final long FIRST_PAUSE_NANOS = 300_000_000;
+
     private static final int IDLE_TO_BUSY = 50;
 
     private final Set<Meter> meters = ConcurrentHashMap.newKeySet();
@@ -33,7 +36,7 @@ public final class MemorySampler implements AutoCloseable {
 
     private void run() {
         long least = Long.MAX_VALUE;
-        for (long pause = LEAST_PAUSE_NANOS; Proc.EXISTS && !closed; ) {
+        for (long pause = FIRST_PAUSE_NANOS; Proc.EXISTS && !closed; ) {
             LockSupport.parkNanos(pause);
             if (!meters.isEmpty()) {
                 long start = System.nanoTime();

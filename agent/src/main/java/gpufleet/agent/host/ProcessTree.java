@@ -20,7 +20,27 @@ final class ProcessTree {
     private static final Duration GRACE = Duration.ofSeconds(2);
     private static final Duration PAUSE = Duration.ofMillis(20);
 
+    /** Ids take longer than this to come round again. */
+    private static final Duration IDS_STAY_UNIQUE = Duration.ofSeconds(5);
+
     private ProcessTree() {}
+
+    /** The processes of one moment. For a short while none of their ids can be a later command's, so they need no look. */
+    record Elders(Set<Long> pids, long at) {
+        static final Elders NONE = new Elders(Set.of(), 0);
+
+        static Elders now() {
+            return new Elders(new HashSet<>(Proc.pids()), System.nanoTime());
+        }
+
+        List<Long> younger() {
+            List<Long> all = Proc.pids();
+            if (System.nanoTime() - at < IDS_STAY_UNIQUE.toNanos()) {
+                all.removeAll(pids);
+            }
+            return all;
+        }
+    }
 
     /**
      * Asks first, so that MPI launchers and containers can tidy up; then insists, for a bounded time.
@@ -28,14 +48,15 @@ final class ProcessTree {
      * @param known processes that were seen to belong to it
      * @return the programs that were running
      */
-    static List<String> end(@Nullable ProcessHandle leader, String mark, Collection<ProcessHandle> known) {
+    static List<String> end(
+            @Nullable ProcessHandle leader, String mark, Collection<ProcessHandle> known, Elders elders) {
         Set<ProcessHandle> members = new HashSet<>(known);
         if (leader != null && leader.isAlive()) {
             members.add(leader);
             leader.descendants().forEach(members::add);
         }
         long start = System.nanoTime();
-        refresh(members, leader, mark);
+        refresh(members, leader, mark, elders);
         List<String> programs = new ArrayList<>();
         for (ProcessHandle member : members) {
             programs.add(Proc.read(member.pid(), "comm").strip());
@@ -43,7 +64,7 @@ final class ProcessTree {
         }
         while (!members.isEmpty() && System.nanoTime() - start < 2 * GRACE.toNanos()) {
             LockSupport.parkNanos(PAUSE.toNanos());
-            refresh(members, leader, mark);
+            refresh(members, leader, mark, elders);
             if (System.nanoTime() - start > GRACE.toNanos()) {
                 members.forEach(ProcessHandle::destroyForcibly);
             }
@@ -54,8 +75,9 @@ final class ProcessTree {
         return programs;
     }
 
-    private static void refresh(Set<ProcessHandle> members, @Nullable ProcessHandle leader, String mark) {
-        for (long pid : Proc.pids()) {
+    private static void refresh(
+            Set<ProcessHandle> members, @Nullable ProcessHandle leader, String mark, Elders elders) {
+        for (long pid : elders.younger()) {
             if ((leader != null && Proc.stat(pid).session() == leader.pid())
                     || Proc.variable(pid, MARK).startsWith(mark)) {
                 ProcessHandle.of(pid).ifPresent(members::add);

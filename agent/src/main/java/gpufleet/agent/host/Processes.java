@@ -34,6 +34,7 @@ public final class Processes {
     private final AtomicInteger started = new AtomicInteger();
     private final ExecutorService pumps = Executors.newCachedThreadPool();
     private final Set<String> running = ConcurrentHashMap.newKeySet();
+    private final ProcessTree.Elders elders = ProcessTree.Elders.now();
     private volatile boolean stopped;
 
     /** @param job a name that no other job on this machine has */
@@ -71,7 +72,7 @@ public final class Processes {
         Duration took = Duration.ofNanos(System.nanoTime() - start);
         if (!ended || took.compareTo(WORTH_A_SWEEP) > 0 || !drained(output, POLL_MILLIS)) {
             List<String> programs =
-                    ProcessTree.end(process.toHandle(), mark, command.meter().members());
+                    ProcessTree.end(process.toHandle(), mark, command.meter().members(), elders);
             command.meter().left(ended ? programs : List.of());
         }
         // A child that escaped with the pipe must not hold up the job.
@@ -91,15 +92,22 @@ public final class Processes {
         }
     }
 
-    /** Ends whatever the named job's commands left running, and returns those programs. */
-    public static List<String> endLeftoversOf(String job) {
-        return ProcessTree.end(null, job + "/", List.of());
+    /** Ends whatever this job's commands left running, and returns those programs. */
+    public List<String> endLeftovers() {
+        return ProcessTree.end(null, jobMark, List.of(), elders);
+    }
+
+    /** The same for a job whose agent was killed. */
+    public static void endLeftoversOf(String job) {
+        ProcessTree.end(null, job + "/", List.of(), ProcessTree.Elders.NONE);
     }
 
     /** If a command of this job that is over left the process behind, ends it and its kin, and returns those programs. */
     public List<String> endIfStray(long pid) {
         String mark = Proc.variable(pid, ProcessTree.MARK);
-        return mark.startsWith(jobMark) && !running.contains(mark) ? ProcessTree.end(null, mark, List.of()) : List.of();
+        return mark.startsWith(jobMark) && !running.contains(mark)
+                ? ProcessTree.end(null, mark, List.of(), elders)
+                : List.of();
     }
 
     private static ProcessBuilder builder(Command command, String mark) {

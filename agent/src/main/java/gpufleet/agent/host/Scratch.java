@@ -5,7 +5,9 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
 import java.util.Objects;
+import java.util.concurrent.ThreadLocalRandom;
 
 /** A private temporary folder that closing removes. */
 public record Scratch(Path path) implements AutoCloseable {
@@ -14,7 +16,11 @@ public record Scratch(Path path) implements AutoCloseable {
     public static Scratch create() throws IOException {
         Path wanted = Path.of(System.getenv().getOrDefault("TMPDIR", "/tmp"));
         boolean usable = wanted.isAbsolute() && Files.isDirectory(wanted);
-        return new Scratch(Files.createTempDirectory(usable ? wanted : Path.of("/tmp"), "gpufleet-"));
+        // Creating it fails if the name is taken, so the name need not come from SecureRandom, which is slow to start.
+        String name = "gpufleet-" + Long.toHexString(ThreadLocalRandom.current().nextLong());
+        return new Scratch(Files.createDirectory(
+                (usable ? wanted : Path.of("/tmp")).resolve(name),
+                PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------"))));
     }
 
     public Scratch child(String name) throws IOException {

@@ -6,10 +6,11 @@ import org.jspecify.annotations.Nullable;
 /**
  * What earlier runs showed of one suite on one backend. Only the units that matter are named.
  *
+ * @param tests how many it had
  * @param startup the seconds that a process takes beyond its tests
  * @param usual the seconds of a test in a unit that is not named
  */
-public record Costs(double startup, double usual, Map<String, Cost> units) {
+public record Costs(int tests, double startup, double usual, Map<String, Cost> units) {
     /** Frameworks round a quick test's time to nothing, but a thousand of them take seconds. */
     public static final double LEAST_SECONDS = 0.002;
 

@@ -12,10 +12,15 @@ import java.util.stream.Collectors;
 
 /** A journal line is an object with one key, the event's name: {@code {"Notice":{"text":"…"}}}. */
 public final class JournalFormat {
-    private static final Map<String, Class<?>> KINDS = Arrays.stream(Event.class.getPermittedSubclasses())
-            .collect(Collectors.toMap(Class::getSimpleName, kind -> kind));
-
     private JournalFormat() {}
+
+    /** Loaded on first use, since the agent only writes. */
+    private static final class Kinds {
+        static final Map<String, Class<?>> BY_NAME = Arrays.stream(Event.class.getPermittedSubclasses())
+                .collect(Collectors.toMap(Class::getSimpleName, kind -> kind));
+
+        private Kinds() {}
+    }
 
     public static String line(Event event) {
         return Json.text(Map.of(event.getClass().getSimpleName(), event)) + "\n";
@@ -28,13 +33,13 @@ public final class JournalFormat {
 
     /** Empty if the line is damaged. */
     public static Optional<Event> parse(byte[] bytes, int from, int length) {
-        try (JsonParser parser = Json.CODEC.getStreamingFactory().createParser(bytes, from, length)) {
-            Class<?> kind = parser.nextToken() == JsonToken.START_OBJECT ? KINDS.get(parser.nextFieldName()) : null;
+        try (JsonParser parser = Json.FACTORY.createParser(bytes, from, length)) {
+            Class<?> kind =
+                    parser.nextToken() == JsonToken.START_OBJECT ? Kinds.BY_NAME.get(parser.nextFieldName()) : null;
             if (kind == null || parser.nextToken() != JsonToken.START_OBJECT) {
                 return Optional.empty();
             }
-            Event event = (Event) Json.CODEC.beanFrom(kind, parser);
-            return Optional.ofNullable(event);
+            return Optional.of((Event) Records.read(parser, kind));
         } catch (IOException | RuntimeException e) {
             return Optional.empty();
         }

@@ -1,7 +1,11 @@
 package gpufleet.agent.protocol;
 
-import com.fasterxml.jackson.jr.ob.JSON;
+import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.JsonFactoryBuilder;
+import com.fasterxml.jackson.core.JsonGenerator;
+import com.fasterxml.jackson.core.JsonParser;
 import java.io.IOException;
+import java.io.StringWriter;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -12,7 +16,10 @@ public final class Json {
     /** The version of every stored format. Raise it, and migrate, when a field changes its meaning. */
     public static final int FORMAT = 1;
 
-    static final JSON CODEC = JSON.std;
+    /** Tests' names are keys too, and there is no end of them to remember. */
+    static final JsonFactory FACTORY = new JsonFactoryBuilder()
+            .disable(JsonFactory.Feature.INTERN_FIELD_NAMES)
+            .build();
 
     private Json() {}
 
@@ -22,22 +29,25 @@ public final class Json {
     }
 
     public static String text(Object value) {
-        try {
-            return CODEC.asString(value);
+        StringWriter text = new StringWriter();
+        try (JsonGenerator json = FACTORY.createGenerator(text)) {
+            Records.write(json, value);
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }
+        return text.toString();
     }
 
     public static <T extends Stored> T read(Path file, Class<T> type) throws IOException {
         byte[] bytes = Files.readAllBytes(file);
         T value;
-        try {
-            value = CODEC.beanFrom(type, bytes);
+        try (JsonParser json = FACTORY.createParser(bytes)) {
+            json.nextToken();
+            value = type.cast(Records.read(json, type));
         } catch (IOException | RuntimeException e) {
             throw new IOException(file + " is damaged", e);
         }
-        if (value == null || value.format() != FORMAT) {
+        if (value.format() != FORMAT) {
             throw new IOException(file + " is not in format " + FORMAT + "; a newer gpufleet may have written it");
         }
         return value;

@@ -23,21 +23,11 @@ public record Split(List<Integer> lanes, Map<String, Integer> placed, int salt) 
         for (int count : lanes) {
             all += count;
         }
-        int lane = Math.floorMod(hash(unit, salt), all);
+        int lane = Math.floorMod(Hashes.of(unit, salt), all);
         int member = 0;
         while (lane >= lanes.get(member)) {
             lane -= lanes.get(member++);
         }
         return member;
-    }
-
-    /** The same on every JVM, and well mixed even for names that differ in one digit. */
-    public static long hash(String name, int salt) {
-        long hash = salt;
-        for (int i = 0; i < name.length(); i++) {
-            hash = (hash + name.charAt(i)) * 0x9E3779B97F4A7C15L;
-            hash ^= hash >>> 29;
-        }
-        return hash;
     }
 }

@@ -1,10 +1,9 @@
 package gpufleet.agent.work;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import gpufleet.agent.host.Scratch;
 import gpufleet.agent.protocol.Event;
 import gpufleet.agent.protocol.Event.Phase;
+import gpufleet.agent.protocol.Hashes;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Json;
 import gpufleet.agent.protocol.Recipe.Step;
@@ -18,7 +17,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
-import java.util.UUID;
 
 /** Runs the build steps that are out of date. A stamp is dropped before its step runs, so a cut build is never trusted. */
 final class Builder {
@@ -177,7 +175,7 @@ final class Builder {
                 job.recipe().setup(),
                 System.getProperty("os.name"),
                 System.getProperty("os.arch"));
-        return UUID.nameUUIDFromBytes(String.join("\0", parts).getBytes(UTF_8)).toString();
+        return Long.toHexString(Hashes.of(String.join("\0", parts), 0));
     }
 
     private void save(boolean unfinished, List<Stamp> stamps) throws IOException {

@@ -18,12 +18,14 @@ final class CheckoutLock implements Closeable {
 
     private final FileChannel channel;
     private final String job;
+    private final Processes processes;
     private final Journal journal;
 
     /** A file of its own, since closing any channel on the lock file would release the lock. */
     private final Path holder;
 
-    CheckoutLock(Path stateFolder, String job, Journal journal) throws IOException {
+    CheckoutLock(Path stateFolder, String job, Processes processes, Journal journal) throws IOException {
+        this.processes = processes;
         this.journal = journal;
         this.job = job;
         this.holder = stateFolder.resolve("holder");
@@ -31,7 +33,7 @@ final class CheckoutLock implements Closeable {
                 FileChannel.open(stateFolder.resolve("lock"), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
     }
 
-    void acquire(Processes processes) throws IOException {
+    void acquire() throws IOException {
         String told = "";
         while (channel.tryLock() == null) {
             String other = holder();
@@ -61,7 +63,7 @@ final class CheckoutLock implements Closeable {
     @Override
     public void close() throws IOException {
         try (channel) {
-            List<String> left = Processes.endLeftoversOf(job);
+            List<String> left = processes.endLeftovers();
             if (holder().equals(job)) {
                 Files.delete(holder);
             }

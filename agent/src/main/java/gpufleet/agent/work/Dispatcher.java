@@ -12,9 +12,11 @@ import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.Deque;
 import java.util.HashSet;
 import java.util.Iterator;
 import java.util.List;
@@ -44,6 +46,7 @@ final class Dispatcher implements Closeable {
     private final ExecutorService threads = Executors.newCachedThreadPool();
     private final List<Round> rounds = new ArrayList<>();
     private final List<Turn> turns = new ArrayList<>();
+    private final Deque<Turn> unserved = new ArrayDeque<>();
     private boolean keptWaiting;
     private @Nullable Exception failure;
 
@@ -93,6 +96,22 @@ final class Dispatcher implements Closeable {
     }
 
     private void advance() {
+        startAll();
+        handOut();
+    }
+
+    private void handOut() {
+        for (Turn turn = unserved.poll(); turn != null; turn = unserved.poll()) {
+            Turn first = turn;
+            threads.execute(() -> {
+                for (Turn next = first; next != null; ) {
+                    next = serve(next);
+                }
+            });
+        }
+    }
+
+    private void startAll() {
         try {
             processes.checkNotStopped();
             keptWaiting = false;
@@ -175,27 +194,28 @@ final class Dispatcher implements Closeable {
         work.parts().forEach(part -> units.add(part.unit()));
         Turn turn = new Turn(round, work, lease, units);
         turns.add(turn);
-        threads.execute(() -> serve(turn));
+        unserved.add(turn);
         if (!lease.devices().isEmpty()) {
             patience.served(round);
         }
     }
 
-    private void serve(Turn turn) {
+    /** Returns the thread's next turn, since waking another would leave the core idle meanwhile. */
+    private @Nullable Turn serve(Turn turn) {
         long start = System.nanoTime();
-        Round.Done done = new Round.Done(List.of(), 0);
-        Exception broke = new IllegalStateException("a unit's thread died");
         try {
-            done = turn.round().worker().run(turn.work(), turn.lease());
-            broke = null;
-        } catch (IOException | RuntimeException e) {
-            broke = e;
-        } finally {
-            finish(turn, done, (System.nanoTime() - start) / 1e9, broke);
+            Round.Done done = turn.round().worker().run(turn.work(), turn.lease());
+            return finish(turn, done, (System.nanoTime() - start) / 1e9, null);
+        } catch (IOException | RuntimeException | Error e) {
+            return finish(
+                    turn,
+                    new Round.Done(List.of(), 0),
+                    0,
+                    e instanceof Exception broke ? broke : new IllegalStateException(e));
         }
     }
 
-    private synchronized void finish(Turn turn, Round.Done done, double seconds, @Nullable Exception broke) {
+    private synchronized @Nullable Turn finish(Turn turn, Round.Done done, double seconds, @Nullable Exception broke) {
         failure = failure == null ? broke : failure;
         turns.removeIf(other -> other.work().equals(turn.work()));
         turn.round().backlog().finished(turn.work(), seconds, done.testSeconds());
@@ -205,10 +225,13 @@ final class Dispatcher implements Closeable {
         } catch (IOException e) {
             failure = Objects.requireNonNullElse(failure, e);
         }
-        advance();
+        startAll();
+        Turn next = unserved.poll();
+        handOut();
         if (keptWaiting || isOver(turn.round())) {
             notifyAll();
         }
+        return next;
     }
 
     /** A suite's own limit holds across its backends. */

@@ -44,8 +44,8 @@ final class JobRun {
         Source source = job.source();
         Path state = checkout.stateFolder(source != null);
         try (Scratch scratch = Scratch.create();
-                CheckoutLock lock = new CheckoutLock(state, String.valueOf(folder.getFileName()), journal)) {
-            lock.acquire(processes);
+                CheckoutLock lock = new CheckoutLock(state, String.valueOf(folder.getFileName()), processes, journal)) {
+            lock.acquire();
             Shell shell = new Shell(job, folder, root, processes, scratch);
             Builder builder = new Builder(job, root, state, git, shell, journal);
             journal.enter(Phase.SYNC, "");

@@ -4,10 +4,10 @@ import gpufleet.agent.gpu.Demand;
 import gpufleet.agent.protocol.Choice;
 import gpufleet.agent.protocol.Choice.Part;
 import gpufleet.agent.protocol.Event.Whole;
+import gpufleet.agent.protocol.Hashes;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.Share;
-import gpufleet.agent.protocol.Split;
 import gpufleet.agent.protocol.TestPattern;
 import gpufleet.agent.protocol.Unit;
 import gpufleet.agent.runner.Batch;
@@ -126,7 +126,7 @@ final class Selection {
         }
         for (String name : chosen) {
             inWhole++;
-            digest += Split.hash(name, 0);
+            digest += Hashes.of(name, 0);
         }
         return chosen.stream().filter(name -> isOurs(unit, name)).toList();
     }

@@ -96,7 +96,8 @@ final class Work {
                 && !isMerged()
                 && demand.locks().isEmpty()
                 && !demand.exclusive()
-                && redo.equals(Redo.NONE);
+                && redo.moves() == 0
+                && !redo.uncrowded();
     }
 
     Work with(Batch other) {

@@ -87,7 +87,7 @@ class PackerTest {
         Packer packer = new Packer(
                 cards(1 + random.nextInt(3)), 1 + random.nextInt(16), random.nextBoolean(), random.nextBoolean());
 
-        List<Work> packed = packer.pack(work, new Costs(random.nextDouble() * 5, 0.1, costs), random.nextBoolean());
+        List<Work> packed = packer.pack(work, new Costs(0, random.nextDouble() * 5, 0.1, costs), random.nextBoolean());
 
         assertThat(tests(packed).sorted().toList())
                 .isEqualTo(tests(work).sorted().toList());
@@ -114,7 +114,7 @@ class PackerTest {
 
     private List<Work> pack(int jobs, double startup, boolean auto) {
         return new Packer(auto ? cards(1) : Hardware.NOT_NEEDED, jobs, true, true)
-                .pack(work, new Costs(startup, 1, costs), auto);
+                .pack(work, new Costs(0, startup, 1, costs), auto);
     }
 
     private void unit(String name, int tests, double each, long memory) {
