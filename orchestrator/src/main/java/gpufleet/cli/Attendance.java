@@ -12,9 +12,12 @@ import gpufleet.run.Errand;
 import gpufleet.run.Supervisor;
 import gpufleet.store.RunRecord;
 import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jline.utils.Signals;
+import org.slf4j.LoggerFactory;
 
 /** A controller's time with a recorded run. Starting a run and attaching to one are the same from here on. */
 final class Attendance {
@@ -42,7 +45,20 @@ final class Attendance {
         }
         actions.annotate(result);
         files.write(result);
+        leaveProof();
         return exit(result);
+    }
+
+    /** Tells the launcher that the archive of classes which this JVM is about to write will be a whole run's. */
+    private static void leaveProof() {
+        String proof = System.getProperty("gpufleet.proof");
+        try {
+            if (proof != null) {
+                Files.writeString(Path.of(proof), "\n");
+            }
+        } catch (IOException e) {
+            LoggerFactory.getLogger(Attendance.class).debug("the next run starts without an archive", e);
+        }
     }
 
     /** Starts the jobs and leaves. */

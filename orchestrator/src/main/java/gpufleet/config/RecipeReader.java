@@ -68,7 +68,7 @@ final class RecipeReader {
         }
         List<Node> suiteNodes = named(root, "suites");
         List<Suite> suites = suiteNodes.stream().map(this::suite).toList();
-        checkOrder(suiteNodes, suites);
+        root.get("suites").ifPresent(all -> checkOrder(all, suiteNodes, suites));
         Map<String, List<String>> changes = new TreeMap<>();
         root.get("changes")
                 .map(Node::members)
@@ -160,8 +160,12 @@ final class RecipeReader {
     }
 
     /** Suites that wait for each other would wait for ever. */
-    private static void checkOrder(List<Node> nodes, List<Suite> suites) {
+    private static void checkOrder(Node all, List<Node> nodes, List<Suite> suites) {
         Map<String, List<String>> before = new LinkedHashMap<>();
+        // A suite that an including recipe took away can still be named.
+        if (all.value() instanceof ConfigObject written) {
+            written.keySet().forEach(name -> before.put(name, List.of()));
+        }
         suites.forEach(suite -> before.put(suite.name(), suite.packing().after()));
         for (Node node : nodes) {
             node.get("after").ifPresent(after -> {

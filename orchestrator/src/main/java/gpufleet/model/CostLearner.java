@@ -7,7 +7,6 @@ import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.Unit;
 import gpufleet.agent.protocol.Usage;
 import java.util.Comparator;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -20,11 +19,11 @@ import org.jspecify.annotations.Nullable;
 final class CostLearner {
     private static final int MOST_UNITS = 5_000;
     private static final int MOST_TESTS = 20_000;
-    private static final int PROCESSES_SAMPLED = 200;
+
     private static final double WORTH_NAMING = 0.02;
 
     private final Map<String, Tally> units = new LinkedHashMap<>();
-    private final Map<Usage, Double> startups = new HashMap<>();
+    private final Startups startups = new Startups();
     private double otherSeconds;
     private long otherTests;
 
@@ -34,14 +33,13 @@ final class CostLearner {
         double seconds;
         long gpuMemory;
 
-        @Nullable
-        Usage lastProcess;
+        int lastProcess;
 
-        void addTest(Tested test, double slowFrom) {
+        void addTest(String name, double time, double slowFrom) {
             tests++;
-            seconds += test.seconds();
-            if (test.seconds() > slowFrom) {
-                slow.put(test.name(), test.seconds());
+            seconds += time;
+            if (time > slowFrom) {
+                slow.put(name, rounded(time));
             }
         }
 
@@ -49,8 +47,8 @@ final class CostLearner {
         void addProcess(Tested test) {
             Usage usage = test.usage();
             tests = 1;
-            seconds += usage == null ? test.seconds() : usage.equals(lastProcess) ? 0 : usage.seconds();
-            lastProcess = usage;
+            seconds += usage == null ? test.seconds() : usage.process() == lastProcess ? 0 : usage.seconds();
+            lastProcess = usage == null ? 0 : usage.process();
         }
 
         Cost cost(@Nullable Cost old) {
@@ -70,19 +68,29 @@ final class CostLearner {
      */
     static @Nullable Costs learn(@Nullable Costs old, List<SuiteState> suites, boolean divisible, boolean whole) {
         CostLearner learner = new CostLearner();
+        suites.forEach(suite -> learner.startups.sample(ran(suite), divisible));
         double slow = divisible ? slowFrom(suites) : Double.MAX_VALUE;
         for (SuiteState suite : suites) {
             Set<String> several = suite.listed().units().stream()
                     .filter(unit -> unit.tests().size() != 1)
                     .map(Unit::name)
                     .collect(Collectors.toSet());
-            for (Tested test : suite.results("")) {
-                if (test.attempts() > 0 && test.outcome() != Outcome.NOT_RUN) {
-                    learner.add(test, suite.isOpen(test.unit()), divisible || several.contains(test.unit()), slow);
-                }
+            for (Tested test : ran(suite)) {
+                learner.add(
+                        test,
+                        learner.startups.ownSeconds(test),
+                        suite.isOpen(test.unit()),
+                        divisible || several.contains(test.unit()),
+                        slow);
             }
         }
         return learner.units.isEmpty() && learner.otherTests == 0 ? old : learner.costs(old, whole);
+    }
+
+    private static List<Tested> ran(SuiteState suite) {
+        List<Tested> tests = suite.results("");
+        tests.removeIf(test -> test.attempts() == 0 || test.outcome() == Outcome.NOT_RUN);
+        return tests;
     }
 
     private static double slowFrom(List<SuiteState> suites) {
@@ -95,14 +103,11 @@ final class CostLearner {
         return times.length > MOST_TESTS ? times[times.length - MOST_TESTS - 1] : WORTH_NAMING;
     }
 
-    private void add(Tested test, boolean open, boolean ofSeveral, double slow) {
+    private void add(Tested test, double seconds, boolean open, boolean ofSeveral, double slow) {
         Usage usage = test.usage();
         long memory = usage == null ? 0 : Objects.requireNonNullElse(usage.gpuMemory(), 0L);
-        if (usage != null && (startups.size() < PROCESSES_SAMPLED || startups.containsKey(usage))) {
-            startups.put(usage, startups.getOrDefault(usage, usage.seconds()) - test.seconds());
-        }
-        if (!open && !ofSeveral && memory == 0 && test.seconds() < WORTH_NAMING) {
-            otherSeconds += test.seconds();
+        if (!open && !ofSeveral && memory == 0 && seconds < WORTH_NAMING) {
+            otherSeconds += seconds;
             otherTests++;
             return;
         }
@@ -111,7 +116,7 @@ final class CostLearner {
         if (open) {
             unit.addProcess(test);
         } else {
-            unit.addTest(test, slow);
+            unit.addTest(test.name(), seconds, slow);
         }
     }
 
@@ -141,15 +146,7 @@ final class CostLearner {
                 (int) otherTests + named.values().stream().mapToInt(Cost::tests).sum();
         return old != null && !whole
                 ? new Costs(Math.max(tests, old.tests()), old.startup(), old.usual(), named)
-                : new Costs(tests, startup(), usual(named), named);
-    }
-
-    private double startup() {
-        double[] seconds = startups.values().stream()
-                .mapToDouble(Double::doubleValue)
-                .sorted()
-                .toArray();
-        return seconds.length == 0 ? 0 : rounded(Math.max(0, seconds[seconds.length / 2]));
+                : new Costs(tests, rounded(startups.usual()), usual(named), named);
     }
 
     /** If every unit is named, the next that is not will be a new one, and like any of them. */

@@ -104,8 +104,8 @@ public final class DetachedLauncher implements Launcher {
                 source != null && source.sent() ? source.commit() : "",
                 "setup",
                 server.job().machine().setup(),
-                "jit_delay",
-                hasFewTests() ? "10" : "1",
+                "few_tests",
+                hasFewTests() ? "yes" : "",
                 "rehearsal_json",
                 "off".equals(System.getenv("GPUFLEET_CDS")) ? "" : Resources.text("rehearsal.json"));
         List<String> reply = folder.ask(
@@ -117,7 +117,7 @@ public final class DetachedLauncher implements Launcher {
         return reply;
     }
 
-    /** Then compiling the agent's code costs a fifth of its time and gains nothing. */
+    /** As far as the past tells. */
     private boolean hasFewTests() {
         Job job = server.job();
         return job.goal() != Job.Goal.TEST

@@ -7,12 +7,15 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
+import org.slf4j.LoggerFactory;
 
 /** Opens connections, and can begin to before they are asked for, so that handshakes run beside the work of planning. */
 public final class Dialer {
     private final Map<Address, Future<Connection>> ahead = new ConcurrentHashMap<>();
 
     public void dialAhead(List<Address> addresses) {
+        // Threads that race to start the logger make it complain.
+        LoggerFactory.getLogger(Dialer.class).debug("connecting to {} servers", addresses.size());
         addresses.forEach(
                 address -> ahead.computeIfAbsent(address, key -> Background.run(() -> Connection.open(address))));
     }

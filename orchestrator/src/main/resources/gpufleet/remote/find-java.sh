@@ -3,12 +3,14 @@
 
 usable_java() {
   [ -f "$1" ] && [ -x "$1" ] || return 1
-  local real version=
+  local real line version=
   real=$(readlink -f "$1" 2>/dev/null) || real=$1
   # A JDK that the project builds is removed by its next build.
   case $real in "$checkout"/*) return 1 ;; esac
   # Reading the release file saves starting a JVM.
-  [ -r "${real%/bin/java}/release" ] && version=$(grep '^JAVA_VERSION=' "${real%/bin/java}/release")
+  [ -r "${real%/bin/java}/release" ] && while read -r line; do
+    case $line in JAVA_VERSION=*) version=$line ;; esac
+  done < "${real%/bin/java}/release"
   [ -n "$version" ] || version=$("$1" -version 2>&1 </dev/null | grep ' version "')
   version=${version#*\"}
   [ "${version%%[!0-9]*}" -ge 17 ] 2>/dev/null && java=$real

@@ -3,7 +3,7 @@
 
 # GNU's tail polls its standard input. That sends quick tests' lines in bunches, and sees what another NFS client wrote.
 pause=()
-tail -s 0.025 /dev/null 2>/dev/null && pause=(-s 0.025)
+[[ $OSTYPE == linux-gnu* ]] && pause=(-s 0.025)
 tail "${pause[@]}" -c "+$from" -f 2>/dev/null < "$job/journal.jsonl" &
 trap 'kill $! 2>/dev/null' EXIT
 read -r _

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # Starts the job, or says what it needs first. Given: checkout, agent, agent_size, job_json, sent_commit,
-# jit_delay, and rehearsal_json unless no archive of classes is wanted.
+# few_tests, and rehearsal_json unless no archive of classes is wanted.
 cd "$HOME" || exit
 case $checkout in /*) ;; *) checkout=$HOME/$checkout ;; esac
 [ -L "$job/claim" ] && { echo started; exit 0; }
@@ -29,14 +29,13 @@ fi
 # Without a UTF-8 locale Java 17 mangles file names and arguments. The agent gives its commands the login's back.
 export GPUFLEET_LOGIN_LC_ALL=${LC_ALL-}
 utf8=
-for name in $(locale -a 2>/dev/null); do
+for name in $([ -d /usr/lib/locale/C.utf8 ] && echo C.utf8 || locale -a 2>/dev/null); do
   case $name in C.[Uu][Tt][Ff]*8 | en_US.[Uu][Tt][Ff]*8) utf8=${utf8:-$name} ;; esac
 done
 unset GPUFLEET_CONTROLLER_JAVA
 
 # The archive holds only for one JVM, and servers that share a home may have several.
-# G1 alone can map objects from it, and relocating it would copy every page.
-options=(-XX:+IgnoreUnrecognizedVMOptions -XX:+UseG1GC -XX:ParallelGCThreads=1 -Xms16m -Xmx1g)
+options=(-XX:+IgnoreUnrecognizedVMOptions -Xms16m -Xmx1g)
 archive=$jar.${java//[^[:alnum:]]/}.$HOSTTYPE.jsa
 if [ -n "$rehearsal_json" ] && { [ "$java" -nt "$archive" ] || [ "$jar" -nt "$archive" ]; }; then
   LC_ALL=${utf8:-C.UTF-8} rehearse &
@@ -47,7 +46,15 @@ if [ -n "$rehearsal_json" ] && { [ "$java" -nt "$archive" ] || [ "$jar" -nt "$ar
     sleep 0.1
   done
 fi
+# Relocating the archive would copy every page of it.
 [ -s "$archive" ] && options+=("-XX:SharedArchiveFile=$archive" -XX:+UnlockDiagnosticVMOptions -XX:ArchiveRelocationMode=0)
+
+# G1 starts sooner, since it alone can map objects from the archive, but it grows. Few tests gain nothing from compiling.
+if [ -n "$few_tests" ]; then
+  options+=(-XX:+UseG1GC -XX:ParallelGCThreads=1 -XX:CompileThresholdScaling=30)
+else
+  options+=(-XX:+UseSerialGC)
+fi
 
 detach='nohup'
 command -v setsid >/dev/null && detach='setsid'
@@ -58,7 +65,7 @@ command -v setsid >/dev/null && detach='setsid'
   # Job control gives it a process group of its own, and keeps SIGINT from being ignored by every test.
   set -m
   LC_ALL=${utf8:-C.UTF-8} "$detach" sh -c 'ln -s "$$" "$0/claim" && exec "$@" 3>&-' "$job" \
-    "$java" -Xlog:disable -XX:TieredStopAtLevel=1 "-XX:CompileThresholdScaling=$jit_delay" -XX:-UsePerfData \
+    "$java" -Xlog:disable -XX:TieredStopAtLevel=1 -XX:-UsePerfData \
     "${options[@]}" -Dfile.encoding=UTF-8 -jar "$jar" "$job" "$checkout" 3>&1 < /dev/null >> "$job/agent.log" 2>&1 &
 )"
 

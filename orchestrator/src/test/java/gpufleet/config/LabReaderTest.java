@@ -20,6 +20,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class LabReaderTest {
     private static final String OLD = """
@@ -134,6 +135,24 @@ class LabReaderTest {
         assertThat(lab.servers()).extracting(Lab.Server::insists).containsExactly(false, true);
         assertThat(lab.servers().get(1).machine().gpus()).containsExactly("0", "2");
         assertThat(lab.servers().get(1).machine().jobs()).isEqualTo(4);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"0, 0", "90s, 90", "10 min, 600", "10M, 600", "1.5h, 5400", "2 hours, 7200"})
+    void theWaitForCardsIsATime(String typed, long seconds) throws IOException {
+        assertThat(read(OLD + "GPU_WAIT=" + typed)
+                        .servers()
+                        .get(0)
+                        .machine()
+                        .leasing()
+                        .waitMillis())
+                .isEqualTo(seconds * 1000);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"GPU_WAIT=30", "GPU_WAIT=-1s", "GPU_WAIT=5 moments", "LEASE_DIR=~/leases"})
+    void aLeasingSettingThatCouldBeMisreadIsRefused(String line) {
+        assertThatThrownBy(() -> read(OLD + line)).hasMessageContaining("conf:7: " + line.replaceFirst("=.*", ""));
     }
 
     @Test

@@ -96,6 +96,9 @@ class RecipeReaderTest {
             suites.zeta.command = 'true'          | only straight double quotes
             suites.zeta.command = ${HOME}/run     | put the value in double quotes
             suites.zeta.expect = "(open"          | not a regular expression
+            suites.zeta.after = [alpah]           | did you mean 'alpha'?
+            suites.zeta.after = [alpha, zeta]     | wait for itself
+            suites.zeta.gpu-memory = automatic    | expected an amount with its unit
             suites.zeta.retries = -1              | expected a whole number
             suites.more { command = x }           | 'runner' is missing
             backends.hip { }                      | 'needs' is missing
@@ -112,6 +115,14 @@ class RecipeReaderTest {
     }
 
     @Test
+    void aSuiteMayComeAfterOneThatWasTakenAway() throws IOException {
+        assertThat(read("include \"hat\"\nbackends.cpu.needs = none\nsuites.hat = null")
+                        .suites())
+                .extracting(Suite::name)
+                .containsExactly("violajones");
+    }
+
+    @Test
     void mistakesInBothFilesComeAtOnce() {
         assertThatThrownBy(() -> read("backends.gpu.needs = nvida\nsuite.x = 1\n"))
                 .hasMessageContainingAll(
@@ -124,6 +135,7 @@ class RecipeReaderTest {
         String docs = Files.readString(Path.of("../docs/runners.md"))
                 + Files.readString(Path.of("../docs/recipes.md"))
                 + Files.readString(Path.of("../docs/policies.md"))
+                + Files.readString(Path.of("../docs/gpus.md"))
                 + Files.readString(Path.of("../docs/hat.md"));
         return Pattern.compile("(?s)```hocon\n(.*?)```").matcher(docs).results().map(block -> block.group(1));
     }

@@ -62,6 +62,22 @@ class InstallIT {
     }
 
     @Test
+    void bothEndsMakeAnArchiveOfClassesAndRunWithoutItIfItIsDamaged() throws Exception {
+        box.env.remove("GPUFLEET_CDS");
+        box.checks("", "a", "grep -c 'jar.*\\.jsa' /proc/$PPID/maps >> $MARKS/mapped; true");
+        String run = unpack().resolve("bin/gpufleet") + " run";
+
+        box.bash(run + " --suite none").exits(2);
+        assertThat(box.bash(run + " && " + run).exits(0).err()).isEmpty();
+        box.bash(
+                        "for f in ~/.cache/gpufleet/*.jsa ~/.gpufleet/agent/*.jsa; do [ $(wc -c < $f) -gt 8000000 ] && rm -f $f && echo x > $f || exit; done")
+                .exits(0);
+        assertThat(box.bash(run).exits(0).err()).isEmpty();
+
+        assertThat(box.lines("mapped")).map(count -> !count.equals("0")).containsExactly(true, true, false);
+    }
+
+    @Test
     void theArchiveRunsTheStarterRecipeOutsideTheCheckout() throws Exception {
         Path prefix = unpack();
         Files.createSymbolicLink(box.bin.resolve("gpufleet"), prefix.resolve("bin/gpufleet"));

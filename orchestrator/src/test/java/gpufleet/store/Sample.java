@@ -21,7 +21,11 @@ final class Sample implements AutoCloseable {
     final Path journal;
 
     Sample() throws IOException {
-        Path from = ORIGINAL.resolve("store");
+        this(ORIGINAL);
+    }
+
+    Sample(Path original) throws IOException {
+        Path from = original.resolve("store");
         try (Stream<Path> files = Files.walk(from)) {
             for (Path file : files.toList()) {
                 Files.copy(file, root.resolve(".gpufleet").resolve(from.relativize(file)));

@@ -14,18 +14,22 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class StoredFormatTest {
 
-    @Test
-    void aRunOfFormat1GivesAllThatItGaveThen() throws IOException {
-        try (Sample sample = new Sample()) {
+    @ParameterizedTest
+    @ValueSource(strings = {"format-1", "format-1-pool"})
+    void aRunOfFormat1GivesAllThatItGaveThen(String name) throws IOException {
+        Path original = Sample.ORIGINAL.resolveSibling(name);
+        try (Sample sample = new Sample(original)) {
             ByteArrayOutputStream now = new ByteArrayOutputStream();
             JsonReport.write(sample.store.open(null).result(), now);
 
             assertHolds(
                     JSON.std.anyFrom(now.toByteArray()),
-                    JSON.std.anyFrom(Sample.ORIGINAL.resolve("result.json").toFile()));
+                    JSON.std.anyFrom(original.resolve("result.json").toFile()));
         }
     }
 
@@ -38,6 +42,18 @@ class StoredFormatTest {
 
             Files.writeString(file, "{\"form");
             assertThat(sample.store.past().servers()).isEqualTo(stored.servers());
+        }
+    }
+
+    @Test
+    void theCostsOfFormat1Open() throws IOException {
+        try (Sample sample = new Sample(Sample.ORIGINAL.resolveSibling("format-1-pool"))) {
+            assertThat(sample.store
+                            .past()
+                            .costsOf("local", "p")
+                            .get("cuda/checks")
+                            .gpuMemory("1"))
+                    .isEqualTo(2000L << 20);
         }
     }
 

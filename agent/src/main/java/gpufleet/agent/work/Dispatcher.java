@@ -15,7 +15,6 @@ import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.Comparator;
 import java.util.Deque;
 import java.util.HashSet;
 import java.util.Iterator;
@@ -127,9 +126,7 @@ final class Dispatcher implements Closeable {
     }
 
     private boolean startOne() throws IOException {
-        rounds.sort(
-                Comparator.comparing((Round round) -> round.hardware().devices().isEmpty())
-                        .thenComparingDouble(round -> -round.backlog().nextSeconds()));
+        rounds.sort(Dispatcher::byUrgency);
         Set<String> awaited = new HashSet<>();
         for (Round round : rounds) {
             if (!round.backlog().isEmpty() && hasRoom(round) && !round.enough().getAsBoolean()) {
@@ -176,6 +173,14 @@ final class Dispatcher implements Closeable {
             refused.add(demand);
         }
         return Optional.empty();
+    }
+
+    private static int byUrgency(Round one, Round other) {
+        int cardsFirst = Boolean.compare(
+                one.hardware().devices().isEmpty(), other.hardware().devices().isEmpty());
+        return cardsFirst != 0
+                ? cardsFirst
+                : Double.compare(other.backlog().nextSeconds(), one.backlog().nextSeconds());
     }
 
     private boolean givesUp(Round round, Demand demand, Obstacle obstacle) throws IOException {

@@ -7,7 +7,6 @@ import gpufleet.agent.protocol.Bins;
 import gpufleet.agent.protocol.Costs;
 import gpufleet.agent.runner.Batch;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -36,6 +35,9 @@ record Packer(Hardware hardware, int jobs, boolean batch, boolean split) {
     /** Sampling can miss a peak. */
     private static final double HEADROOM = 1.2;
 
+    /** A quick unit can be caught before its CUDA context, which alone takes about this, is complete. */
+    private static final long LEAST_SHARE = 600L << 20;
+
     /** How long a process should be, at most. */
     static double idealSeconds(double startup) {
         return Math.max(SHORTEST_PROCESS, STARTS_A_PROCESS * startup);
@@ -59,10 +61,12 @@ record Packer(Hardware hardware, int jobs, boolean batch, boolean split) {
     }
 
     List<Work> pack(List<Work> work, Costs costs, boolean auto) {
-        long largest = costs.units().values().stream()
-                .mapToLong(cost -> Objects.requireNonNullElse(cost.gpuMemory(), 0L))
-                .max()
-                .orElse(0);
+        long largest = !auto
+                ? 0
+                : costs.units().values().stream()
+                        .mapToLong(cost -> Objects.requireNonNullElse(cost.gpuMemory(), 0L))
+                        .max()
+                        .orElse(0);
         List<Work> costed = new ArrayList<>();
         for (Work each : work) {
             long memory = auto
@@ -78,13 +82,13 @@ record Packer(Hardware hardware, int jobs, boolean batch, boolean split) {
                     memory));
         }
         List<Work> packed = batch || split ? regroup(costed, costs) : costed;
-        packed.sort(Comparator.comparingDouble(Work::seconds).reversed());
+        packed.sort((one, other) -> Double.compare(other.seconds(), one.seconds()));
         return packed;
     }
 
     /** 0, for whole cards, if the peak is unknown or too large for any share. */
     private long share(Work work, long peak) {
-        long bytes = (long) (peak * HEADROOM);
+        long bytes = peak == 0 ? 0 : Math.max(LEAST_SHARE, (long) (peak * HEADROOM));
         return hardware.lanes(work.demand().withMemory(bytes), 1) > 0 ? bytes : 0;
     }
 
