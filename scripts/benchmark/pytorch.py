@@ -28,7 +28,7 @@ def test_matches_the_cpu(seed):
 
 def run(lab):
     shapes = random.Random(1)
-    counts = [min(120, max(2, round(shapes.lognormvariate(1.95, 1.1)))) for _ in range(FILES)]
+    counts = [min(120, max(2, round(shapes.lognormvariate(2.05, 1.1)))) for _ in range(FILES)]
     lab.start_servers(1)
     lab.commit({f"test_{number:02}.py": TEST.format(tests=tests, size=shapes.choice([512, 768, 1024, 1280]))
                 for number, tests in enumerate(counts)})
@@ -39,13 +39,13 @@ def run(lab):
     cores = len(os.sched_getaffinity(0))
     print(f"{sum(counts)} tests in {FILES} files, the largest with {max(counts)}; {cores} cores", flush=True)
 
-    once = {"gpufleet, first run": f"{GPUFLEET} run", "gpufleet, second run": f"{GPUFLEET} run",
-            "pytest": f"cd peer; {pytest}", "xdist by file": f"cd peer; {pytest} -n {cores} --dist loadfile"}
-    for name, command in once.items():
+    def once(name, command):
         print(f"{name:44} {lab.time(command):7.2f} s  (once)", flush=True)
-    contenders = {"gpufleet, later runs": f"{GPUFLEET} run"}
-    for workers, mode in [(cores, "worksteal"), (cores, "load"), (cores * 3 // 4, "worksteal")]:
-        contenders[f"xdist -n {workers} --dist {mode}"] = f"cd peer; {pytest} -n {workers} --dist {mode}"
-    medians = lab.race(contenders, warm_ups=0)
+
+    once("gpufleet, first run", f"{GPUFLEET} run")
+    once("gpufleet, second run", f"{GPUFLEET} run")
+    contenders = {f"xdist -n {cores} --dist {mode}": f"cd peer; {pytest} -n {cores} --dist {mode}" for mode in ("worksteal", "load")}
+    ratios(lab.race({**contenders, "gpufleet, later runs": f"{GPUFLEET} run"}, warm_ups=0))
     lab.check(sum(counts))
-    ratios(medians)
+    once("xdist by file", f"cd peer; {pytest} -n {cores} --dist loadfile")
+    once("pytest", f"cd peer; {pytest}")

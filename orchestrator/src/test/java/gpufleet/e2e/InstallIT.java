@@ -65,7 +65,7 @@ class InstallIT {
     void bothEndsMakeAnArchiveOfClassesAndRunWithoutItIfItIsDamaged() throws Exception {
         box.env.remove("GPUFLEET_CDS");
         box.checks("", "a", "grep -c 'jar.*\\.jsa' /proc/$PPID/maps >> $MARKS/mapped; true");
-        String run = unpack().resolve("bin/gpufleet") + " run";
+        String run = Bash.quote(unpack().resolve("bin/gpufleet").toString()) + " run";
 
         box.bash(run + " --suite none").exits(2);
         assertThat(box.bash(run + " && " + run).exits(0).err()).isEmpty();
