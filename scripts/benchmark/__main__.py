@@ -18,6 +18,7 @@ CASES = {
     "throughput": throughput.run,
     "pool": pool.run,
     "results": results.run,
+    "slow-start": pytorch.run_stand_in,
     "pytorch": pytorch.run,
 }
 WITHOUT_A_GPU = [name for name in CASES if name != "pytorch"]

@@ -25,19 +25,39 @@ def test_matches_the_cpu(seed):
     torch.testing.assert_close(layers[0].weight.grad.cpu(), expected)
 '''
 
+# The same shape with no GPU: sleeps stand in for the import and for the work.
+STAND_IN = '''import time
+
+import pytest
+import slow_import
+
+
+@pytest.mark.parametrize("seed", range({tests}))
+def test_waits(seed):
+    time.sleep({size} / 8000)
+'''
+
 
 def run(lab):
+    libraries = os.environ.get("LD_LIBRARY_PATH", "")
+    compare(lab, TEST, len(os.sched_getaffinity(0)), "nvidia", f"SETUP=export LD_LIBRARY_PATH={libraries}")
+
+
+def run_stand_in(lab):
+    lab.commit({"slow_import.py": "import time\n\ntime.sleep(3)\n"})
+    compare(lab, STAND_IN, 6, "none", "JOBS=6")
+
+
+def compare(lab, test, cores, needs, settings):
     shapes = random.Random(1)
     counts = [min(120, max(2, round(shapes.lognormvariate(2.05, 1.1)))) for _ in range(FILES)]
     lab.start_servers(1)
-    lab.commit({f"test_{number:02}.py": TEST.format(tests=tests, size=shapes.choice([512, 768, 1024, 1280]))
+    lab.commit({f"test_{number:02}.py": test.format(tests=tests, size=shapes.choice([512, 768, 1024, 1280]))
                 for number, tests in enumerate(counts)})
     pytest = f"{sys.executable} -m pytest -q -p no:cacheprovider"
-    libraries = os.environ.get("LD_LIBRARY_PATH", "")
-    lab.configure(f'runner = pytest, command = "{pytest}", gpu-memory = auto', "nvidia", f"SETUP=export LD_LIBRARY_PATH={libraries}")
+    lab.configure(f'runner = pytest, command = "{pytest}", gpu-memory = auto', needs, settings)
     lab.sh(f"{GPUFLEET} build-remote; git clone -q fork peer; cd peer; {pytest} test_00.py")
-    cores = len(os.sched_getaffinity(0))
-    print(f"{sum(counts)} tests in {FILES} files, the largest with {max(counts)}; {cores} cores", flush=True)
+    print(f"{sum(counts)} tests in {FILES} files, the largest with {max(counts)}; {cores} at once", flush=True)
 
     def once(name, command):
         print(f"{name:44} {lab.time(command):7.2f} s  (once)", flush=True)

@@ -61,11 +61,20 @@ public final class ServerState {
         } else if (event instanceof Event.Built built) {
             steps.add(built);
         } else if (event instanceof Event.Listed listed) {
-            suites.put(Job.key(listed.backend(), listed.suite()), new SuiteState(listed));
+            list(listed);
         } else if (event instanceof Event.Fault fault) {
             faults.add(fault);
         } else {
             applyLate(event);
+        }
+    }
+
+    /** Its processes may have been started while it was being listed. */
+    private void list(Event.Listed listed) {
+        SuiteState suite = new SuiteState(listed);
+        suites.put(Job.key(listed.backend(), listed.suite()), suite);
+        if (entered != null && entered.phase() != Phase.LIST) {
+            suite.begin(entered.at());
         }
     }
 

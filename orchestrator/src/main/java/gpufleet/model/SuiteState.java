@@ -120,7 +120,7 @@ public final class SuiteState {
 
     /** From its start to its latest result. */
     double seconds() {
-        return last == null ? 0 : Math.max(0, last.at() - began) / 1000.0;
+        return last == null || began == 0 ? 0 : Math.max(0, last.at() - began) / 1000.0;
     }
 
     /** A result for every listed test and open unit, in the list's order, and then any that were not listed. */

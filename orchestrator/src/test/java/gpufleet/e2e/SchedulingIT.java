@@ -122,6 +122,40 @@ class SchedulingIT {
                 .contains("none does that alone");
     }
 
+    @Test
+    void aSlowStartOverlapsTheListingButNoTestRunsUntilTheListIsKnownToBeRight() throws Exception {
+        pytest("labels.later.nightly = true", "pass", "pass");
+        box.fork.write("conftest.py", """
+                import os, sys, time
+                def say(word):
+                    with open(os.environ["MARKS"] + "/steps", "a") as steps:
+                        steps.write(word + "\\n")
+                time.sleep(3 if "--collect-only" in sys.argv else 1.1)
+                say("listed" if "--collect-only" in sys.argv else "started")
+                def pytest_runtest_setup():
+                    say("test")
+                """).commit();
+        box.report(0, "run", "--jobs", "1");
+        Files.delete(box.mark("steps"));
+
+        assertThat(box.report(0, "run", "--jobs", "1").counts()).isEqualTo("{passed=12}");
+        assertThat(box.lines("steps")).startsWith("started", "listed", "test").hasSize(14);
+        Files.delete(box.mark("steps"));
+
+        box.fork
+                .write(
+                        "test_0.py",
+                        "import pytest\n@pytest.mark.later\ndef test():\n    pass\ndef test_new():\n    assert False\n")
+                .commit();
+        assertThat(box.report(1, "run", "--jobs", "1").outcomes())
+                .hasSize(12)
+                .contains("test_0.py::test_new failed")
+                .noneMatch(test -> test.startsWith("test_0.py::test "));
+        assertThat(box.lines("steps"))
+                .startsWith("started", "listed", "started", "test")
+                .hasSize(15);
+    }
+
     private void pytest(String keys, String inLong, String inShort) throws Exception {
         PytestIT.install(box);
         String head = """

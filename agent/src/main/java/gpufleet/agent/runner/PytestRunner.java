@@ -31,6 +31,11 @@ final class PytestRunner extends ListeningRunner {
     }
 
     @Override
+    public Optional<Path> holdableList(Path scratch) {
+        return Optional.of(EventFile.in(scratch));
+    }
+
+    @Override
     public Invocation invocation(Batch batch, Path scratch) throws IOException {
         String wanted = "--gpufleet-wanted=" + EventFile.writeWanted(scratch, batch.tests());
         return EventFile.invocation(install(scratch) + keys.wrapped(command(scratch, wanted)), scratch);

@@ -39,6 +39,14 @@ public interface Runner {
         return false;
     }
 
+    /**
+     * The file that holds all that a listing says; empty unless a process waits before its first test while its scratch has
+     * a file {@code gpufleet-hold}, and runs none if that becomes {@code gpufleet-stop}.
+     */
+    default Optional<Path> holdableList(Path scratch) {
+        return Optional.empty();
+    }
+
     /** Whether running an open unit could turn up a test that the pattern names. */
     default boolean mayHold(Unit open, TestPattern pattern) {
         return true;

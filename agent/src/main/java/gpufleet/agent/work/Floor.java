@@ -15,11 +15,13 @@ import java.util.concurrent.FutureTask;
 final class Floor {
     private final Dispatcher dispatcher;
     private final Watch watch;
+    private final Gate gate;
     private final Path enough;
     private volatile boolean stopped;
 
     /** @param enough the file by which the controller says that another server has failed fast */
-    Floor(Dispatcher dispatcher, Watch watch, Path enough) {
+    Floor(Dispatcher dispatcher, Watch watch, Gate gate, Path enough) {
+        this.gate = gate;
         this.dispatcher = dispatcher;
         this.watch = watch;
         this.enough = enough;
@@ -27,6 +29,10 @@ final class Floor {
 
     Dispatcher dispatcher() {
         return dispatcher;
+    }
+
+    Gate gate() {
+        return gate;
     }
 
     Watch watch() {
@@ -79,7 +85,7 @@ final class Floor {
         }
     }
 
-    private static void await(Future<SuiteRun> task) throws IOException {
+    static void await(Future<?> task) throws IOException {
         try {
             task.get();
         } catch (InterruptedException | ExecutionException e) {

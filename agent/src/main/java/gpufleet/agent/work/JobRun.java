@@ -15,10 +15,8 @@ import gpufleet.agent.protocol.Status;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 
 /** The order of a job's steps, and nothing else. */
 final class JobRun {
@@ -55,7 +53,8 @@ final class JobRun {
             Probes probes = new Probes(job, shell, journal);
             Map<String, Hardware> usable = probes.usableBackends();
             if ((source == null || builder.build(commit, usable.keySet())) && job.goal() != Goal.BUILD) {
-                test(list(shell, usable), shell, probes);
+                new Lineup(job, suites(usable, state, shell), journal)
+                        .run((suites, gate) -> test(suites, gate, shell, probes));
             }
         }
     }
@@ -85,33 +84,24 @@ final class JobRun {
         return found.commit();
     }
 
-    /** All suites are listed before any runs, so that the controller knows how much is to come. */
-    private List<SuiteRun> list(Shell shell, Map<String, Hardware> usable) throws IOException {
-        journal.enter(Phase.LIST, "");
+    private List<SuiteRun> suites(Map<String, Hardware> usable, Path state, Shell shell) {
         List<SuiteRun> suites = new ArrayList<>();
-        Set<String> names = new HashSet<>();
         for (Backend backend : job.recipe().backends()) {
+            Hardware hardware = usable.get(backend.name());
             for (Suite suite : job.recipe().suitesOn(backend.name())) {
-                Hardware hardware = usable.get(backend.name());
                 if (hardware != null) {
-                    SuiteRun run = new SuiteRun(job, suite, backend, hardware, root, shell, journal);
-                    names.addAll(run.list());
-                    suites.add(run);
+                    suites.add(new SuiteRun(
+                            new SuiteRun.Site(job, root, state, shell, journal), suite, backend, hardware));
                 }
             }
-        }
-        for (SuiteRun suite : suites) {
-            suite.choose(names);
         }
         return suites;
     }
 
-    private void test(List<SuiteRun> suites, Shell shell, Probes probes) throws IOException {
-        if (job.goal() == Goal.TEST) {
-            try (Watch watch = new Watch(probes.gauged(), shell, processes, journal);
-                    Dispatcher dispatcher = new Dispatcher(job.machine(), watch, processes, journal)) {
-                new Floor(dispatcher, watch, folder.resolve(JobFiles.ENOUGH)).run(suites);
-            }
+    private void test(List<SuiteRun> suites, Gate gate, Shell shell, Probes probes) throws IOException {
+        try (Watch watch = new Watch(probes.gauged(), shell, processes, journal);
+                Dispatcher dispatcher = new Dispatcher(job.machine(), watch, processes, journal)) {
+            new Floor(dispatcher, watch, gate, folder.resolve(JobFiles.ENOUGH)).run(suites);
         }
     }
 }

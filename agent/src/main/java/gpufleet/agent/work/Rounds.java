@@ -152,6 +152,7 @@ final class Rounds {
         String why = "its gpus or gpu-memory is more than this server has (" + hardware.detail() + ")";
         for (Work large :
                 work.stream().filter(w -> !fits.getOrDefault(w.demand(), false)).toList()) {
+            track.gate().pass();
             for (String test : large.batch().names()) {
                 ledger.record(large, 1, new Result(test, Outcome.NOT_RUN, 0, why), List.of(), null, null);
             }

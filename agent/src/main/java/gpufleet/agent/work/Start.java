@@ -18,6 +18,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -41,6 +42,9 @@ record Start(
             Runner.Invocation invocation = track.runner().invocation(batch, tmp.path());
             Sanitizer sanitizer = new Sanitizer();
             OutOfMemory memory = new OutOfMemory();
+            track.gate().holdOrPass(tmp.path());
+            // The wait at the gate does not count against its time limit.
+            LongSupplier progress = () -> track.gate().isPending() ? System.nanoTime() : invocation.progress();
             Stay stay = track.watch().begin(batch.name(), lease);
             Shell.Task task = new Shell.Task(
                     invocation.command(),
@@ -48,13 +52,14 @@ record Start(
                     env,
                     mask,
                     work.demand().limit(),
-                    invocation::progress,
+                    progress,
                     stay.meter);
             Shell.Ran process = track.shell().run(task, tmp, line -> {
                 sanitizer.read(line);
                 memory.read(line);
                 invocation.read(line);
             });
+            track.gate().pass();
             Judgement judgement =
                     Truth.judge(batch, process.exit(), invocation.finish(process.exit()), sanitizer.complaint());
             boolean passed = process.exit().ok()

@@ -1,6 +1,7 @@
 package gpufleet.agent.work;
 
 import gpufleet.agent.gpu.Demand;
+import gpufleet.agent.gpu.Device;
 import gpufleet.agent.gpu.Hardware;
 import gpufleet.agent.gpu.Vendor;
 import gpufleet.agent.host.Meter;
@@ -24,6 +25,7 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
@@ -34,6 +36,13 @@ final class SuiteRun {
     /** A tight limit on tests should not cut off a listing that starts an interpreter. */
     private static final Duration LEAST_LIST_LIMIT = Duration.ofMinutes(5);
 
+    private static final Exit NO_COMMAND = new Exit(0, false, Duration.ZERO);
+
+    /** Below this, starting beside the listing gains too little to be worth a start that may be wasted. */
+    private static final double SLOW_START_SECONDS = 1;
+
+    private final Site site;
+    private final LastList lastList;
     private final Job job;
     private final Suite suite;
     private final Backend backend;
@@ -44,19 +53,24 @@ final class SuiteRun {
     private final Rules rules;
     private final Hardware hardware;
     private List<Unit> listed = List.of();
-    private List<Unit> chosen = List.of();
-    private List<Work> work = List.of();
+    private @Nullable Selection selection;
+    private boolean presumed;
     private @Nullable String problem;
     private @Nullable Log problemLog;
 
-    SuiteRun(Job job, Suite suite, Backend backend, Hardware hardware, Path checkout, Shell shell, Journal journal) {
-        this.job = job;
+    /** @param state the checkout's folder for what gpufleet remembers */
+    record Site(Job job, Path checkout, Path state, Shell shell, Journal journal) {}
+
+    SuiteRun(Site site, Suite suite, Backend backend, Hardware hardware) {
+        this.site = site;
+        this.job = site.job();
         this.suite = suite;
         this.backend = backend;
         this.hardware = hardware;
-        this.checkout = checkout;
-        this.shell = shell;
-        this.journal = journal;
+        this.checkout = site.checkout();
+        this.shell = site.shell();
+        this.journal = site.journal();
+        this.lastList = new LastList(site.state(), Job.key(backend.name(), suite.name()));
         this.runner = Runner.of(suite, backend, checkout);
         this.rules = new Rules(suite.policy(), backend.name(), job.established().get(suite.name()));
     }
@@ -65,8 +79,37 @@ final class SuiteRun {
         return suite;
     }
 
-    /** Returns the names that it found. */
-    List<String> list() throws IOException {
+    /** Takes the last run's list for today's, if the suite starts slowly and its processes can wait to be told so. */
+    boolean presumeLastList() throws IOException {
+        Costs costs = job.costs().get(Job.key(backend.name(), suite.name()));
+        // Listing may open a card, which in exclusive mode would shut the tests out.
+        if (costs == null
+                || costs.startup() < SLOW_START_SECONDS
+                || hardware.devices().stream().anyMatch(Device::exclusive)) {
+            return false;
+        }
+        try (Scratch tmp = shell.scratch()) {
+            Optional<Path> file = runner.holdableList(tmp.path());
+            if (file.isPresent() && lastList.restore(file.get())) {
+                read(new Runner.Listing(List.of(), NO_COMMAND, tmp.path()));
+                presumed = problem == null && runner.regroups();
+                problem = null;
+            }
+        }
+        return presumed;
+    }
+
+    SuiteRun listedAfresh() throws IOException {
+        SuiteRun today = new SuiteRun(site, suite, backend, hardware);
+        today.list();
+        return today;
+    }
+
+    boolean hasSameListAs(SuiteRun other) {
+        return problem == null && lastList.sameAs(other.lastList);
+    }
+
+    void list() throws IOException {
         try (Scratch tmp = shell.scratch()) {
             List<String> lines = new ArrayList<>();
             Optional<String> command = runner.listCommand(tmp.path());
@@ -84,51 +127,50 @@ final class SuiteRun {
                                     new Meter()),
                             tmp,
                             lines::add);
-            try {
-
-                Exit exit = ran == null ? new Exit(0, false, Duration.ZERO) : ran.exit();
-                List<Unit> units = previewed(runner.units(new Runner.Listing(lines, exit, tmp.path())));
-                rules.load(
-                        checkout,
-                        units.stream().flatMap(unit -> unit.tests().stream()).collect(Collectors.toSet()));
-                listed = checked(units);
-            } catch (IOException e) {
-                problem = e.getMessage();
-                problemLog = ran == null ? null : ran.log(true);
+            read(new Runner.Listing(lines, ran == null ? NO_COMMAND : ran.exit(), tmp.path()));
+            problemLog = problem == null || ran == null ? null : ran.log(true);
+            Optional<Path> file = runner.holdableList(tmp.path());
+            if (problem == null && file.isPresent()) {
+                lastList.keep(file.get());
             }
         }
+    }
+
+    private void read(Runner.Listing listing) {
+        listed = List.of();
+        try {
+            List<Unit> units = previewed(runner.units(listing));
+            rules.load(
+                    checkout,
+                    units.stream().flatMap(unit -> unit.tests().stream()).collect(Collectors.toSet()));
+            listed = checked(units);
+        } catch (IOException e) {
+            problem = e.getMessage();
+        }
+    }
+
+    List<String> names() {
         return listed.stream().flatMap(unit -> unit.names().stream()).toList();
     }
 
-    void choose(Set<String> listedAnywhere) throws IOException {
-        Selection selection = new Selection(job, suite, backend.name(), runner, listedAnywhere, rules::isDisabled);
+    void choose(Set<String> listedAnywhere) {
+        selection = new Selection(job, suite, backend.name(), runner, listedAnywhere, rules::isDisabled);
         listed.forEach(selection::consider);
-        chosen = selection.units();
-        work = selection.work();
+    }
+
+    /** Journals what was chosen, and the disabled tests among it. */
+    void announce() throws IOException {
+        Selection chosen = Objects.requireNonNull(selection);
         journal.add(new Event.Listed(
                 backend.name(),
                 suite.name(),
-                chosen,
-                selection.matched(),
-                selection.leftOut(),
+                chosen.units(),
+                chosen.matched(),
+                chosen.leftOut(),
                 problem,
                 problemLog,
-                selection.whole(lanes())));
-    }
-
-    private int lanes() {
-        Demand usual = new Demand(suite.gpus(), Math.max(0, suite.gpuMemory()), false, Set.of(), Duration.ZERO);
-        return Math.max(1, hardware.lanes(usual, Rounds.jobs(job, suite)));
-    }
-
-    boolean isEmpty() {
-        return chosen.isEmpty() && work.isEmpty();
-    }
-
-    /** Returns whether the job is to fail fast. */
-    boolean run(Floor floor) throws IOException {
-        journal.enter(Phase.TEST, Job.key(backend.name(), suite.name()));
-        for (Unit unit : chosen) {
+                chosen.whole(lanes())));
+        for (Unit unit : job.goal() == Job.Goal.TEST ? chosen.units() : List.<Unit>of()) {
             for (String test : unit.names().stream().filter(rules::isDisabled).toList()) {
                 journal.add(new Event.Tested(
                         System.currentTimeMillis(),
@@ -144,14 +186,42 @@ final class SuiteRun {
                         null));
             }
         }
+    }
+
+    private int lanes() {
+        Demand usual = new Demand(suite.gpus(), Math.max(0, suite.gpuMemory()), false, Set.of(), Duration.ZERO);
+        return Math.max(1, hardware.lanes(usual, Rounds.jobs(job, suite)));
+    }
+
+    boolean isEmpty() {
+        return Objects.requireNonNull(selection).work().isEmpty();
+    }
+
+    /** Returns whether the job is to fail fast. */
+    boolean run(Floor floor) throws IOException {
+        if (!presumed) {
+            floor.gate().pass();
+        }
+        journal.enter(Phase.TEST, Job.key(backend.name(), suite.name()));
         Artifacts artifacts = new Artifacts(
                 checkout.resolve(suite.dir()).normalize(), suite.policy().artifacts());
         Ledger ledger = new Ledger(backend.name(), suite.name(), rules, journal);
         Costs costs = job.costs().get(Job.key(backend.name(), suite.name()));
         Sightings sightings = new Sightings(costs);
         Track track = new Track(
-                backend.name(), suite, runner, hardware, shell, env(), ledger, journal, floor.watch(), sightings);
-        boolean failedFast = new Rounds(job, track, rules, floor).run(work, costs);
+                backend.name(),
+                suite,
+                runner,
+                hardware,
+                shell,
+                env(),
+                ledger,
+                journal,
+                floor.watch(),
+                floor.gate(),
+                sightings);
+        boolean failedFast = new Rounds(job, track, rules, floor)
+                .run(Objects.requireNonNull(selection).work(), costs);
         sightings.conclude(track.key(), !job.choice().narrows() && !job.inherits() && !failedFast, journal);
         artifacts.keep(backend.name(), suite.name(), shell, journal);
         return failedFast;

@@ -17,6 +17,7 @@ record Track(
         Ledger ledger,
         Journal journal,
         Watch watch,
+        Gate gate,
         Sightings sightings) {
     String key() {
         return Job.key(backend, suite.name());

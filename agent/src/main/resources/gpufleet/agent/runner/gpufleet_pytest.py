@@ -1,11 +1,13 @@
 """Lists, selects and reports tests for gpufleet. EventFile.java describes the lines that it writes."""
 import os
+import time
 
 import pytest
 
 GRAVITY = ["passed", "xfail", "skipped", "flaky", "failed", "crashed"]
 KEPT_CHARACTERS = 3000
 NOTHING_COLLECTED = 5
+LONGEST_HOLD_SECONDS = 3600
 
 
 def escape(text):
@@ -58,6 +60,18 @@ class Selector:
     def pytest_collection_modifyitems(self, config, items):
         config.hook.pytest_deselected(items=[item for item in items if escape(item.nodeid) not in self.wanted])
         items[:] = [item for item in items if escape(item.nodeid) in self.wanted]
+        if not released(os.path.dirname(config.getoption("gpufleet_wanted"))):
+            items.clear()
+
+
+def released(folder):
+    """A process may be started before its tests are known to be the right ones, and then waits to be told."""
+    deadline = time.monotonic() + LONGEST_HOLD_SECONDS
+    while os.path.exists(os.path.join(folder, "gpufleet-hold")):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.01)
+    return not os.path.exists(os.path.join(folder, "gpufleet-stop"))
 
 
 class Writer:
