@@ -113,9 +113,14 @@ class SchedulingIT {
     void troubleThatNoUnitMakesAloneIsStillRed() throws Exception {
         pytest("", "pass", "pass");
         box.report(0, "run", "--jobs", "1");
-        pytest("", "pass", "{'test_1', 'test_2'} <= set(sys.modules) and atexit.register(os._exit, 3)");
+        pytest(
+                "",
+                "pass",
+                "{'test_1', 'test_2'} <= set(sys.modules) and atexit.register(os._exit, 3)\n"
+                        + "    assert __name__ != 'test_3' or 'test_1' in sys.modules or os.environ['GPUFLEET_ATTEMPT'] == '2'");
 
-        assertThat(box.report(1, "run", "--jobs", "1").tests("outcome", "message"))
+        // A test that happens to be flaky when run apart is no culprit.
+        assertThat(box.report(1, "run", "--jobs", "1", "--retries", "1").tests("outcome", "message"))
                 .filteredOn(test -> test.startsWith("failed"))
                 .singleElement()
                 .asString()

@@ -212,7 +212,11 @@ public final class Slots implements Closeable {
     private LeaseFile file(Device device) throws IOException {
         LeaseFile file = files.get(device.id());
         if (file == null) {
-            file = new LeaseFile(folder, device.id());
+            try {
+                file = new LeaseFile(folder, device.id());
+            } catch (IOException e) {
+                throw new IOException("cannot lease a card in " + folder + " (" + e + "); check LEASE_DIR", e);
+            }
             files.put(device.id(), file);
         }
         return file;

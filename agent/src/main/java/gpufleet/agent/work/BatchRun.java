@@ -44,7 +44,9 @@ final class BatchRun {
     /** The units that ran out of memory; "" if it could have been any. */
     private final Set<String> crowdedUnits = new HashSet<>();
 
-    private boolean failed;
+    /** Whether it showed more than a plain failure of a test, which could not explain trouble in a shared process. */
+    private boolean didHarm;
+
     private double testSeconds;
     private int hangs;
 
@@ -137,7 +139,7 @@ final class BatchRun {
         for (Work part : open) {
             BatchRun apart = new BatchRun(track, part, lease, attempt);
             again.addAll(apart.run());
-            found |= apart.failed;
+            found |= apart.didHarm;
         }
         if (outside != null && outsideIn != null && !found) {
             Work first = work.parts().get(0);
@@ -262,7 +264,8 @@ final class BatchRun {
             outsideIn = start;
         } else if (!work.isMerged() || result.outcome() != Outcome.NOT_RUN) {
             settled.add(result.name());
-            failed |= result.outcome().failure();
+            didHarm |= result.outcome().failure()
+                    && (result.outcome() != Outcome.FAILED || work.batch().isTrouble(result));
             track.ledger().record(partOf(result), attempt, result, lease.cards(), start.process(), start.usage());
         } else {
             owed.add(result.name());
