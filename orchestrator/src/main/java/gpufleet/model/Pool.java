@@ -5,6 +5,7 @@ import gpufleet.agent.protocol.Event.Tested;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.Policy.NewTests;
+import gpufleet.agent.protocol.Share;
 import gpufleet.agent.protocol.Status;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -15,7 +16,6 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 
 /**
  * The jobs of one pool in one run.
@@ -45,20 +45,15 @@ public record Pool(String name, List<ServerState> members, List<ServerState> hei
 
     /** The members that left some of their share of the suite undone, through the machine's fault. */
     public List<ServerState> shortOf(String key) {
-        return members.stream()
-                .filter(member -> member.job().shares().containsKey(key) && isShort(member, key))
-                .toList();
+        return members.stream().filter(member -> isShort(member, key)).toList();
     }
 
     /** Whether the member's share was handed on, and every heir got as far as listing it. */
     boolean covers(ServerState member, String key) {
-        List<Integer> own = Objects.requireNonNull(member.job().shares().get(key))
-                .cuts()
-                .get(0)
-                .owners();
+        List<Integer> own = cut(member, key).owners();
         List<ServerState> takers = heirs.stream()
-                .filter(heir -> Stream.ofNullable(heir.job().shares().get(key))
-                        .anyMatch(share -> share.cuts().get(0).owners().containsAll(own)))
+                .filter(heir -> heir.job().shares().containsKey(key)
+                        && cut(heir, key).owners().containsAll(own))
                 .toList();
         return !takers.isEmpty()
                 && takers.stream()
@@ -93,7 +88,15 @@ public record Pool(String name, List<ServerState> members, List<ServerState> hei
                 .toList();
     }
 
-    private static boolean isShort(ServerState member, String key) {
+    /** The rule by which the suite was first split, with the members whose part of it the job has. */
+    public static Share.Cut cut(ServerState job, String key) {
+        return Objects.requireNonNull(job.job().shares().get(key)).cuts().get(0);
+    }
+
+    static boolean isShort(ServerState member, String key) {
+        if (!member.job().shares().containsKey(key)) {
+            return false;
+        }
         SuiteState suite = member.suites().get(key);
         if (suite == null || suite.listed().problem() != null) {
             return suite == null;

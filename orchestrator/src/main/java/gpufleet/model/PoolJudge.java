@@ -108,9 +108,8 @@ final class PoolJudge {
     }
 
     private boolean isMadeGood(ServerState member) {
-        List<String> left = pool.keys().stream()
-                .filter(key -> pool.shortOf(key).contains(member))
-                .toList();
+        List<String> left =
+                pool.keys().stream().filter(key -> Pool.isShort(member, key)).toList();
         return !left.isEmpty()
                 && left.stream().allMatch(key -> pool.covers(member, key))
                 && heirs.values().stream().allMatch(heir -> heir.status() == Status.OK);

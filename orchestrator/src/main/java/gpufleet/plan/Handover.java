@@ -14,7 +14,6 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
@@ -54,9 +53,9 @@ public final class Handover {
     private static void share(
             String key, List<ServerState> left, List<ServerState> heirs, Map<ServerState, Map<String, Share>> shares) {
         Share.Cut theirs = new Share.Cut(
-                cut(heirs.get(0), key).split(),
+                Pool.cut(heirs.get(0), key).split(),
                 left.stream()
-                        .flatMap(member -> cut(member, key).owners().stream())
+                        .flatMap(member -> Pool.cut(member, key).owners().stream())
                         .toList());
         List<String> done = left.stream()
                 .flatMap(member -> Pool.finished(member, key).stream())
@@ -93,9 +92,5 @@ public final class Handover {
         }
         return heir.assignment()
                 .with(heir.assignment().folder() + SUFFIX, heir.job().with(backends, shares));
-    }
-
-    private static Share.Cut cut(ServerState member, String key) {
-        return Objects.requireNonNull(member.job().shares().get(key)).cuts().get(0);
     }
 }

@@ -10,7 +10,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.Predicate;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Balances one suite over a pool's members by what it cost before. */
@@ -33,9 +32,7 @@ final class Splitter {
             List<Integer> lanes, @Nullable Costs costs, boolean divisible, Predicate<String> wanted, int salt) {
         Map<String, Cost> units = new TreeMap<>(costs == null ? Map.of() : costs.units());
         units.keySet().removeIf(wanted.negate());
-        int[] memberOfLane = IntStream.range(0, lanes.size())
-                .flatMap(member -> IntStream.range(0, lanes.get(member)).map(lane -> member))
-                .toArray();
+        int[] memberOfLane = interleaved(lanes);
         double longest = Math.max(
                 SHORTEST_CUT,
                 units.values().stream().mapToDouble(Cost::seconds).sum() / memberOfLane.length / PIECES_A_LANE);
@@ -49,18 +46,18 @@ final class Splitter {
         });
         int[] laneOf = new Bins(memberOfLane.length)
                 .fill(pieces.stream().mapToDouble(Piece::seconds).toArray());
-        int[] spread = interleaved(memberOfLane, lanes);
+
         Map<String, Integer> placed = new LinkedHashMap<>();
         for (int i = 0; i < laneOf.length; i++) {
-            int member = spread[laneOf[i]];
+            int member = memberOfLane[laneOf[i]];
             pieces.get(i).names().forEach(name -> placed.put(name, member));
         }
         return new Split(lanes, placed, salt);
     }
 
     /** So that the longest units go to different members, which may have fewer cores than lanes. */
-    private static int[] interleaved(int[] memberOfLane, List<Integer> lanes) {
-        int[] spread = new int[memberOfLane.length];
+    private static int[] interleaved(List<Integer> lanes) {
+        int[] spread = new int[lanes.stream().mapToInt(Integer::intValue).sum()];
         for (int next = 0, round = 0; next < spread.length; round++) {
             for (int member = 0; member < lanes.size(); member++) {
                 if (round < lanes.get(member)) {

@@ -75,8 +75,9 @@ final class SshConnection implements Connection {
             session.setConfig("MaxAuthTries", "100");
             // JSch finds out whether an algorithm works by making a key with it, for every session. Java 17 has all the
             // others.
-            session.setConfig("CheckKexes", Runtime.version().feature() < FIRST_JAVA_WITH_ML_KEM ? "" : ML_KEM);
-            if (Runtime.version().feature() < FIRST_JAVA_WITH_ML_KEM) {
+            boolean mayHaveMlKem = Runtime.version().feature() >= FIRST_JAVA_WITH_ML_KEM;
+            session.setConfig("CheckKexes", mayHaveMlKem ? ML_KEM : "");
+            if (!mayHaveMlKem) {
                 session.setConfig("kex", JSch.getConfig("kex").replace(ML_KEM + ",", ""));
             }
             session.setConfig("CheckSignatures", "");

@@ -36,7 +36,7 @@ public final class JsonReport {
             json.writeArrayFieldStart("tests");
             for (ServerResult server : result.servers()) {
                 for (Tested test : server.tests()) {
-                    writeTest(json, server, test);
+                    writeTest(json, server.name(), test);
                 }
             }
             json.writeEndArray();
@@ -85,9 +85,9 @@ public final class JsonReport {
         json.writeEndArray();
     }
 
-    private static void writeTest(JsonGenerator json, ServerResult server, Tested test) throws IOException {
+    private static void writeTest(JsonGenerator json, String server, Tested test) throws IOException {
         json.writeStartObject();
-        json.writeStringField("server", server.name());
+        json.writeStringField("server", server);
         json.writeStringField("backend", test.backend());
         json.writeStringField("suite", test.suite());
         json.writeStringField("name", test.name());

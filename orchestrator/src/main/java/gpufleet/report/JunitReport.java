@@ -57,11 +57,7 @@ public final class JunitReport {
             server.tests().stream()
                     .collect(Collectors.groupingBy(
                             test -> test.backend() + "." + test.suite(), LinkedHashMap::new, Collectors.toList()))
-                    .forEach((suite, tests) -> suites.merge(
-                            server.name() + "." + suite,
-                            asCases(tests),
-                            (one, other) ->
-                                    Stream.concat(one.stream(), other.stream()).toList()));
+                    .forEach((suite, tests) -> add(suites, server.name() + "." + suite, asCases(tests)));
             for (ServerResult.Problem problem : server.problems()) {
                 String type =
                         problem.status() == null ? "problem" : problem.status().toString();
@@ -77,9 +73,13 @@ public final class JunitReport {
     }
 
     private static void add(Map<String, List<Case>> suites, String suite, Case item) {
+        add(suites, suite, List.of(item));
+    }
+
+    private static void add(Map<String, List<Case>> suites, String suite, List<Case> cases) {
         suites.merge(
                 suite,
-                List.of(item),
+                cases,
                 (one, other) -> Stream.concat(one.stream(), other.stream()).toList());
     }
 

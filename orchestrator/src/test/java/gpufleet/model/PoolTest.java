@@ -6,22 +6,16 @@ import gpufleet.agent.protocol.Event;
 import gpufleet.agent.protocol.Event.Listed;
 import gpufleet.agent.protocol.Event.Tested;
 import gpufleet.agent.protocol.Event.Whole;
-import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.Share;
 import gpufleet.agent.protocol.Status;
 import gpufleet.agent.protocol.Unit;
 import gpufleet.agent.protocol.Usage;
-import gpufleet.config.LabReader;
 import gpufleet.model.Plan.Assignment;
 import gpufleet.plan.Background;
 import gpufleet.plan.Handover;
-import gpufleet.plan.Manner;
 import gpufleet.plan.Planner;
-import gpufleet.plan.Request;
 import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -50,7 +44,9 @@ class PoolTest {
                                 .toList()))
                 .toList();
         List<String> all = units.stream().flatMap(unit -> unit.tests().stream()).toList();
-        Planner planner = planner();
+        Planner planner = Planners.of(
+                "SERVERS=a b c d\nPOOL=p\nBACKENDS=b\n",
+                "backends.b.needs = none\nsuites.s { runner = pytest, command = x }");
         Past past = Past.NOTHING;
         for (int night = 0; night < 3; night++) {
             runs.clear();
@@ -158,31 +154,5 @@ class PoolTest {
             state.apply(new Event.Ended(2, false));
         }
         return state;
-    }
-
-    private static Planner planner() throws IOException {
-        Path folder = Files.createTempDirectory("pool");
-        Path recipe = Files.writeString(
-                folder.resolve("r"), "backends.b.needs = none\nsuites.s { runner = pytest, command = x }");
-        Path conf = Files.writeString(
-                folder.resolve("conf"),
-                "SERVERS=a b c d\nPOOL=p\nFORK=.\nBRANCH=main\nBACKENDS=b\nREMOTE_PATH=w\nRECIPE=r\n");
-        Lab lab = LabReader.read(conf, warning -> {});
-        for (Path file : List.of(recipe, conf, folder)) {
-            Files.delete(file);
-        }
-        return new Planner(
-                lab,
-                new Request(
-                        Goal.TEST,
-                        List.of(),
-                        List.of(),
-                        List.of(),
-                        List.of(),
-                        List.of(),
-                        false,
-                        List.of(),
-                        false,
-                        Manner.USUAL));
     }
 }

@@ -4,24 +4,17 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import gpufleet.agent.protocol.Event;
 import gpufleet.agent.protocol.Event.Presence;
-import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JournalFormat;
 import gpufleet.agent.protocol.Outcome;
-import gpufleet.config.LabReader;
 import gpufleet.plan.Background;
-import gpufleet.plan.Manner;
 import gpufleet.plan.Planner;
-import gpufleet.plan.Request;
 import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -42,23 +35,10 @@ class VerdictTest {
     private Pin pin = new Pin("main", null, "c1");
 
     @BeforeEach
-    void lab(@TempDir Path folder) throws IOException {
-        Files.writeString(
-                folder.resolve("r"), "backends.cl.needs = opencl\nsuites.s { runner = command, command = x }");
-        String conf = "SERVERS=one two\nFORK=.\nBRANCH=main\nBACKENDS=cl\nREMOTE_PATH=w\nRECIPE=r\n";
-        planner = new Planner(
-                LabReader.read(Files.writeString(folder.resolve("conf"), conf), w -> {}),
-                new Request(
-                        Goal.TEST,
-                        List.of(),
-                        List.of(),
-                        List.of(),
-                        List.of(),
-                        List.of(),
-                        false,
-                        List.of(),
-                        false,
-                        Manner.USUAL));
+    void lab() throws IOException {
+        planner = Planners.of(
+                "SERVERS=one two\nBACKENDS=cl\n",
+                "backends.cl.needs = opencl\nsuites.s { runner = command, command = x }");
     }
 
     @ParameterizedTest

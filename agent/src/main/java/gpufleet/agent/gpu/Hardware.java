@@ -37,7 +37,7 @@ public record Hardware(Presence presence, String detail, List<Device> devices, S
         return devices.stream().map(Device::card).toList();
     }
 
-    /** The devices that could serve the demand. Before driver 570, CUDA shows a process only one MIG slice. */
+    /** The devices that could serve the demand. CUDA may show a process only one MIG slice. */
     public List<Device> suiting(Demand demand) {
         List<Device> large = new ArrayList<>();
         List<Device> whole = new ArrayList<>();

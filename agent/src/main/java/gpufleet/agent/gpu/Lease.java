@@ -26,14 +26,10 @@ public final class Lease {
     }
 
     public List<Card> cards() {
-        return devices.isEmpty()
-                ? List.of()
-                : devices.stream().map(Device::card).toList();
+        return devices.stream().map(Device::card).toList();
     }
 
     void release() throws IOException {
-        for (FileLock lock : locks) {
-            lock.release();
-        }
+        LeaseFile.release(locks);
     }
 }

@@ -88,7 +88,7 @@ final class BatchRun {
                         boolean crowded = crowdedUnits.contains("") || crowdedUnits.contains(part.unit());
                         Work.Redo redo = new Work.Redo(
                                 open, work.redo().moves() + e.moves, work.redo().uncrowded() || crowded);
-                        return (crowded ? part.alone() : part).again(part.batch(), redo);
+                        return (crowded ? part.alone() : part).again(redo);
                     })
                     .toList();
         }

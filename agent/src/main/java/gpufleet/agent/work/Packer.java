@@ -72,14 +72,7 @@ record Packer(Hardware hardware, int jobs, boolean batch, boolean split) {
             long memory = auto
                     ? share(each, Objects.requireNonNullElse(costs.gpuMemory(each.unit()), largest))
                     : each.demand().memory();
-            costed.add(each.costing(
-                    seconds(
-                            each.unit(),
-                            each.batch().open()
-                                    ? List.of(each.unit())
-                                    : each.batch().tests(),
-                            costs),
-                    memory));
+            costed.add(each.costing(seconds(each.unit(), each.batch().names(), costs), memory));
         }
         List<Work> packed = batch || split ? regroup(costed, costs) : costed;
         packed.sort((one, other) -> Double.compare(other.seconds(), one.seconds()));

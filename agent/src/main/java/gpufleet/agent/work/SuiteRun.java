@@ -42,6 +42,8 @@ final class SuiteRun {
     private static final double SLOW_START_SECONDS = 1;
 
     private final Site site;
+    private final String key;
+    private final @Nullable Costs costs;
     private final LastList lastList;
     private final Job job;
     private final Suite suite;
@@ -70,7 +72,9 @@ final class SuiteRun {
         this.checkout = site.checkout();
         this.shell = site.shell();
         this.journal = site.journal();
-        this.lastList = new LastList(site.state(), Job.key(backend.name(), suite.name()));
+        this.key = Job.key(backend.name(), suite.name());
+        this.costs = job.costs().get(key);
+        this.lastList = new LastList(site.state(), key);
         this.runner = Runner.of(suite, backend, checkout);
         this.rules = new Rules(suite.policy(), backend.name(), job.established().get(suite.name()));
     }
@@ -81,7 +85,6 @@ final class SuiteRun {
 
     /** Takes the last run's list for today's, if the suite starts slowly and its processes can wait to be told so. */
     boolean presumeLastList() throws IOException {
-        Costs costs = job.costs().get(Job.key(backend.name(), suite.name()));
         // Listing may open a card, which in exclusive mode would shut the tests out.
         if (costs == null
                 || costs.startup() < SLOW_START_SECONDS
@@ -202,11 +205,10 @@ final class SuiteRun {
         if (!presumed) {
             floor.gate().pass();
         }
-        journal.enter(Phase.TEST, Job.key(backend.name(), suite.name()));
+        journal.enter(Phase.TEST, key);
         Artifacts artifacts = new Artifacts(
                 checkout.resolve(suite.dir()).normalize(), suite.policy().artifacts());
         Ledger ledger = new Ledger(backend.name(), suite.name(), rules, journal);
-        Costs costs = job.costs().get(Job.key(backend.name(), suite.name()));
         Sightings sightings = new Sightings(costs);
         Track track = new Track(
                 backend.name(),

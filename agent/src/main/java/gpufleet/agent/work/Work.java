@@ -113,7 +113,7 @@ final class Work {
         return costing(seconds, 0);
     }
 
-    Work again(Batch other, Redo why) {
-        return new Work(unit, other, demand, seconds, List.of(), why);
+    Work again(Redo why) {
+        return new Work(unit, batch, demand, seconds, List.of(), why);
     }
 }

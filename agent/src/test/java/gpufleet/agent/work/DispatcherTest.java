@@ -105,7 +105,7 @@ class DispatcherTest {
         if (work.unit().endsWith("7") && !work.redo().uncrowded()) {
             return new Round.Done(
                     work.parts().stream()
-                            .map(part -> part.alone().again(part.batch(), new Work.Redo(List.of(), 0, true)))
+                            .map(part -> part.alone().again(new Work.Redo(List.of(), 0, true)))
                             .toList(),
                     0);
         }

@@ -1,0 +1,40 @@
+package gpufleet.model;
+
+import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.config.LabReader;
+import gpufleet.plan.Manner;
+import gpufleet.plan.Planner;
+import gpufleet.plan.Request;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+
+/** Planners of a test run, read from real files. The backend and the recipe are the caller's. */
+final class Planners {
+    private Planners() {}
+
+    static Planner of(String settings, String recipe, String... tests) throws IOException {
+        Path folder = Files.createTempDirectory("planner");
+        Path recipeFile = Files.writeString(folder.resolve("r"), recipe);
+        Path conf =
+                Files.writeString(folder.resolve("conf"), "FORK=.\nBRANCH=main\nREMOTE_PATH=w\nRECIPE=r\n" + settings);
+        Lab lab = LabReader.read(conf, warning -> {});
+        for (Path file : List.of(recipeFile, conf, folder)) {
+            Files.delete(file);
+        }
+        return new Planner(
+                lab,
+                new Request(
+                        Goal.TEST,
+                        List.of(),
+                        List.of(),
+                        List.of(),
+                        List.of(tests),
+                        List.of(),
+                        false,
+                        List.of(),
+                        false,
+                        Manner.USUAL));
+    }
+}
