@@ -211,7 +211,7 @@ final class ServersReader {
     private List<String> gpus(Setting setting) {
         List<String> ids = setting.text().equalsIgnoreCase("all") ? List.of() : setting.words();
         ids.stream()
-                .filter(id -> !id.matches("\\d+|(GPU|MIG)-[\\w/-]+"))
+                .filter(id -> !id.matches("\\d+|GPU-[\\p{XDigit}-]+|MIG-[\\w/-]+"))
                 .forEach(id -> problems.error(setting.place(), "GPUS takes cards' indexes or UUIDs, not '" + id + "'"));
         return ids;
     }

@@ -103,8 +103,11 @@ public record Pool(String name, List<ServerState> members, List<ServerState> hei
         }
         Set<Status> faults = member.faults().stream().map(Fault::status).collect(Collectors.toSet());
         boolean cutOff = !member.ended() || faults.contains(Status.LOST) || faults.contains(Status.AGENT_FAILED);
+        boolean lackedCards = faults.contains(Status.GPU_FAULT) || faults.contains(Status.GPU_BUSY);
+        // A filter can have open units searched, and a search that never ran leaves no gap in the list.
         return cutOff
-                || ((faults.contains(Status.GPU_FAULT) || faults.contains(Status.GPU_BUSY))
-                        && finished(member, key).size() < suite.size());
+                || (lackedCards
+                        && (member.job().choice().narrows()
+                                || finished(member, key).size() < suite.size()));
     }
 }

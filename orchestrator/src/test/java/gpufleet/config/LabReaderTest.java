@@ -150,7 +150,8 @@ class LabReaderTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"GPU_WAIT=30", "GPU_WAIT=-1s", "GPU_WAIT=5 moments", "LEASE_DIR=~/leases"})
+    @ValueSource(
+            strings = {"GPU_WAIT=30", "GPU_WAIT=-1s", "GPU_WAIT=5 moments", "LEASE_DIR=~/leases", "GPUS=GPU-first"})
     void aLeasingSettingThatCouldBeMisreadIsRefused(String line) {
         assertThatThrownBy(() -> read(OLD + line)).hasMessageContaining("conf:7: " + line.replaceFirst("=.*", ""));
     }

@@ -76,6 +76,22 @@ class PoolTest {
     }
 
     @Test
+    void aSearchOfOpenUnitsThatLostItsCardsIsHandedOverThoughItListedNothing() throws IOException {
+        Plan plan = Planners.of(
+                        "SERVERS=a b\nPOOL=p\nBACKENDS=b\n",
+                        "backends.b.needs = none\nsuites.s { runner = maven, command = x }",
+                        "Fft*")
+                .plan("r", new Pin("main", null, "c1"), new Background(Past.NOTHING, null, null, Map.of(), List.of()));
+        List<ServerState> states = plan.servers().stream().map(ServerState::new).toList();
+        states.forEach(
+                state -> state.apply(new Listed("b", "s", List.of(), List.of(), 1, null, null, new Whole(0, 0, 1))));
+        states.get(0).apply(new Event.Fault(Status.GPU_BUSY, "1 unit did not run", null));
+        states.forEach(state -> state.apply(new Event.Ended(1, false)));
+
+        assertThat(Handover.of(Pool.among(states).get(0))).map(Assignment::name).containsExactly("b");
+    }
+
+    @Test
     void aFirstTestIsNotChargedWithWhatEveryProcessSpendsOnWarmingUp() {
         Startups startups = new Startups();
         List<Tested> firsts = Stream.of(3.5, 4.5, 2.5, 60.5)
