@@ -1,6 +1,7 @@
 package gpufleet.cli;
 
 import gpufleet.agent.protocol.Status;
+import gpufleet.model.Lab;
 import gpufleet.model.RunResult;
 import gpufleet.model.ServerState;
 import gpufleet.model.Verdict;
@@ -8,14 +9,19 @@ import gpufleet.report.ActionsLog;
 import gpufleet.report.PlanText;
 import gpufleet.report.Progress;
 import gpufleet.report.Screen;
+import gpufleet.report.Text;
+import gpufleet.run.Cleaner;
 import gpufleet.run.Errand;
 import gpufleet.run.Supervisor;
 import gpufleet.store.RunRecord;
+import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.Collectors;
 import org.jline.utils.Signals;
 import org.slf4j.LoggerFactory;
 
@@ -37,7 +43,8 @@ final class Attendance {
     int finish(ReportFiles files) throws IOException {
         ActionsLog actions = ActionsLog.open(screen.out());
         RunResult result;
-        try (actions) {
+        try (actions;
+                Closeable unused = run.attend()) {
             drive(Errand.FINISH);
             actions.endFold();
             result = run.result();
@@ -45,6 +52,7 @@ final class Attendance {
         }
         actions.annotate(result);
         files.write(result);
+        prune();
         leaveProof();
         return exit(result);
     }
@@ -82,9 +90,43 @@ final class Attendance {
         try (Progress progress = screen.progress(run.states(), workspace.store().past())) {
             // Any other signal just ends the controller, and the servers go on.
             Signals.register("INT", () -> interrupt(progress));
-            Supervisor.drive(run, errand, progress, workspace.dialer());
+            Supervisor.drive(run, errand, progress, workspace.supplies());
+        } catch (IOException e) {
+            throw new IOException(
+                    "cannot keep the run's record in " + run.folder() + " (" + e.getMessage()
+                            + "). The servers go on and keep every result; once there is room: "
+                            + workspace
+                                    .rerun()
+                                    .command("attach", List.of(run.plan().run())),
+                    e);
         }
-        workspace.store().learn(run.states());
+        try {
+            workspace.store().learn(run.states());
+        } catch (IOException e) {
+            LoggerFactory.getLogger(Attendance.class).info("the next run is planned without this one's times", e);
+        }
+    }
+
+    /** Applies KEEP, on the servers that have just answered. Clean-up never changes a verdict. */
+    private void prune() {
+        Lab lab = workspace.labIfSound().orElse(null);
+        if (lab == null || lab.keep() == null || interrupted.get()) {
+            return;
+        }
+        Set<String> answered = run.states().stream()
+                .filter(ServerState::ended)
+                .map(ServerState::name)
+                .collect(Collectors.toSet());
+        try {
+            new Cleaner(workspace.store(), false)
+                    .prune(
+                            lab.keep(),
+                            lab.servers().stream()
+                                    .filter(server -> answered.contains(server.name()))
+                                    .toList());
+        } catch (IOException e) {
+            workspace.err().println(Text.line("gpufleet: old runs were not removed: " + e));
+        }
     }
 
     int exit(RunResult result) {

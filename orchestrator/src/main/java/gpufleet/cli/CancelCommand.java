@@ -1,7 +1,5 @@
 package gpufleet.cli;
 
-import gpufleet.agent.protocol.Status;
-import gpufleet.model.Contact.Stage;
 import gpufleet.model.ServerState;
 import gpufleet.model.Verdict;
 import gpufleet.report.Screen;
@@ -26,20 +24,14 @@ final class CancelCommand implements Callable<Integer> {
     public Integer call() throws IOException {
         RunRecord run = choice.open(workspace);
         Screen screen = new Screen(workspace.out(), null);
-        if (!run.states().stream().allMatch(CancelCommand::stopped)) {
+        if (!run.states().stream().allMatch(ServerState::stopped)) {
             run.askToCancel();
             new Attendance(workspace, run, screen).drive(Errand.FINISH);
         }
-        if (run.result().verdict() != Verdict.CANCELLED && run.states().stream().allMatch(CancelCommand::stopped)) {
+        if (run.result().verdict() != Verdict.CANCELLED && run.states().stream().allMatch(ServerState::stopped)) {
             workspace.out().println("The run had already ended.");
         }
         workspace.summary(run, run.result(), screen).printVerdict();
-        return run.states().stream().allMatch(CancelCommand::stopped) ? 0 : Verdict.INCOMPLETE.exit();
-    }
-
-    private static boolean stopped(ServerState server) {
-        return server.ended()
-                || server.contact().stage() == Stage.GIVEN_UP
-                || server.contact().status() == Status.LOST;
+        return run.states().stream().allMatch(ServerState::stopped) ? 0 : Verdict.INCOMPLETE.exit();
     }
 }

@@ -64,7 +64,7 @@ final class LogsCommand implements Callable<Integer> {
                 throw new BadUsage("the run has no server '" + server + "'" + NearMiss.hint(server, names));
             }
         }
-        Supervisor.drive(run, Errand.LOOK, Progress.SILENT, workspace.dialer());
+        Supervisor.drive(run, Errand.LOOK, Progress.SILENT, workspace.supplies());
         boolean whole = true;
         int shown = 0;
         for (ServerRecord server : run.servers()) {

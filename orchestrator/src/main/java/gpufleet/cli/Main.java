@@ -35,6 +35,7 @@ import picocli.CommandLine.UnmatchedArgumentException;
         },
         subcommands = {
             GenerateConfigCommand.class,
+            DoctorCommand.class,
             BuildCommand.class,
             RunCommand.class,
             ListCommand.class,
@@ -43,6 +44,7 @@ import picocli.CommandLine.UnmatchedArgumentException;
             CancelCommand.class,
             LogsCommand.class,
             ReportCommand.class,
+            CleanCommand.class,
             CommandLine.HelpCommand.class
         })
 public final class Main {

@@ -49,7 +49,17 @@ final class ReportFiles {
         }
     }
 
+    /** On a full disk it leaves no half of a file. */
     void write(RunResult result) throws IOException {
+        try {
+            writeEach(result);
+        } catch (IOException e) {
+            removeStale();
+            throw new IOException("cannot write the report: " + e.getMessage(), e);
+        }
+    }
+
+    private void writeEach(RunResult result) throws IOException {
         if (json != null) {
             try (OutputStream out = open(json)) {
                 JsonReport.write(result, out);

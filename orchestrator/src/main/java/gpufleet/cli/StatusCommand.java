@@ -28,7 +28,7 @@ final class StatusCommand implements Callable<Integer> {
     @Override
     public Integer call() throws IOException {
         RunRecord run = choice.open(workspace);
-        Supervisor.drive(run, Errand.LOOK, Progress.SILENT, workspace.dialer());
+        Supervisor.drive(run, Errand.LOOK, Progress.SILENT, workspace.supplies());
         workspace.out().println(PlanText.headline(run.plan()));
         StatusLine.all(run.states(), workspace.store().past(), false).forEach(workspace.out()::println);
         RunResult result = run.result();

@@ -9,8 +9,10 @@ import gpufleet.plan.Request;
 import gpufleet.report.PlanText;
 import gpufleet.run.Recall;
 import gpufleet.source.ForkRepository;
+import gpufleet.source.Worktree;
 import gpufleet.store.RunStore;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -28,6 +30,13 @@ final class Targets {
     @Option(names = "--ref", paramLabel = "REF", description = "A branch, tag or commit, in place of BRANCH.")
     private @Nullable String ref;
 
+    @Option(
+            names = "--worktree",
+            arity = "0..1",
+            paramLabel = "DIR",
+            description = "Test the working tree here, or at DIR, with its edits and untracked files.")
+    private @Nullable String worktree;
+
     @Option(names = "--dry-run", description = "Show the plan, and contact no server.")
     boolean dryRun;
 
@@ -37,14 +46,17 @@ final class Targets {
             throw new BadUsage(
                     "--no-build tests each checkout as it stands, so it cannot go with --ref or --changed-since");
         }
+        if (worktree != null && (ref != null || choice.noBuild)) {
+            throw new BadUsage("--worktree says what to test, so it cannot go with --ref or --no-build");
+        }
         Lab lab = workspace.lab();
         Planner planner = new Planner(lab, request);
         if (!dryRun && !choice.failed) {
             workspace.dialer().dialAhead(planner.addresses());
         }
         RunStore store = workspace.store();
-        ForkRepository fork = new ForkRepository(lab.fork(), lab.sshConfig(), store.mirror());
-        Pin pin = choice.noBuild ? null : fork.pin(Objects.requireNonNullElse(ref, lab.branch()));
+        ForkRepository fork = workspace.fork();
+        Pin pin = choice.noBuild ? null : pin(lab, fork);
         List<String> changed =
                 pin == null || choice.changedSince == null ? null : fork.changedSince(choice.changedSince, pin);
         Plan plan = planner.plan(RunStore.newId(), pin, Recall.background(store, lab, request, choice.failed, changed));
@@ -52,5 +64,12 @@ final class Targets {
             PlanText.inFull(plan).forEach(workspace.out()::println);
         }
         return plan;
+    }
+
+    private Pin pin(Lab lab, ForkRepository fork) throws IOException {
+        if (worktree == null) {
+            return fork.pin(Objects.requireNonNullElse(ref, lab.branch()));
+        }
+        return Worktree.snapshot(worktree.isEmpty() ? null : Path.of(worktree), lab.fork(), lab.file());
     }
 }

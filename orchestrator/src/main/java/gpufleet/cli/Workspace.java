@@ -2,7 +2,9 @@ package gpufleet.cli;
 
 import gpufleet.agent.protocol.Event.Kept;
 import gpufleet.agent.protocol.Event.Log;
+import gpufleet.agent.protocol.Secrets;
 import gpufleet.config.LabReader;
+import gpufleet.model.BadUsage;
 import gpufleet.model.Lab;
 import gpufleet.model.RunResult;
 import gpufleet.remote.Dialer;
@@ -10,12 +12,15 @@ import gpufleet.report.Rerun;
 import gpufleet.report.Screen;
 import gpufleet.report.Summary;
 import gpufleet.report.Text;
+import gpufleet.run.Supplies;
+import gpufleet.source.ForkRepository;
 import gpufleet.store.RunRecord;
 import gpufleet.store.RunStore;
 import java.io.PrintWriter;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
@@ -26,6 +31,7 @@ final class Workspace {
     private static final String USUAL = "remoteTesting.conf";
 
     private final Dialer dialer = new Dialer();
+    private @Nullable Lab lab;
 
     @Spec(Spec.Target.MIXEE)
     private @Nullable CommandSpec command;
@@ -50,8 +56,30 @@ final class Workspace {
         return config != null ? config : before != null ? before : Path.of(USUAL);
     }
 
-    Lab lab() {
-        return LabReader.read(file(), warning -> err().println(Text.safe(warning)));
+    synchronized Lab lab() {
+        if (lab == null) {
+            lab = LabReader.read(file(), warning -> err().println(Text.safe(warning)));
+        }
+        return lab;
+    }
+
+    /** A recorded run can be followed whatever has become of the configuration. */
+    synchronized Optional<Lab> labIfSound() {
+        try {
+            lab = lab != null ? lab : LabReader.read(file(), warning -> {});
+            return Optional.of(lab);
+        } catch (BadUsage e) {
+            return Optional.empty();
+        }
+    }
+
+    ForkRepository fork() {
+        return new ForkRepository(lab().fork(), lab().sshConfig(), store().mirror(), lab().secrets());
+    }
+
+    Supplies supplies() {
+        return new Supplies(
+                store(), dialer, () -> labIfSound().map(Lab::secrets).orElse(Secrets.NONE));
     }
 
     Dialer dialer() {

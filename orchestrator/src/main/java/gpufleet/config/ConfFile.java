@@ -20,7 +20,7 @@ import java.util.stream.Stream;
 final class ConfFile {
     private static final Pattern SECTION =
             Pattern.compile("(?i)\\[\\h*server\\h+[\"']?([^\\h\"']+?)[\"']?\\h*]\\h*(?:#.*)?");
-    private static final Pattern ASSIGNMENT = Pattern.compile("(?i)(?:export\\h+)?([^=]*?)\\h*=(.*)", Pattern.DOTALL);
+    private static final Pattern ASSIGNMENT = Pattern.compile("(?i)(?:export\\h++)?([^=]*+)=(.*)", Pattern.DOTALL);
 
     private final Section top;
     private final Map<String, Section> servers = new LinkedHashMap<>();
@@ -72,7 +72,7 @@ final class ConfFile {
         if (section.matches()) {
             current = servers.computeIfAbsent(section.group(1), name -> new Section(place));
         } else if (!line.isEmpty() && !line.startsWith("#")) {
-            String name = assignment.matches() ? assignment.group(1) : "";
+            String name = assignment.matches() ? Setting.trim(assignment.group(1)) : "";
             Key.named(name)
                     .ifPresentOrElse(
                             key -> set(new Setting(key, assignment.group(2), place, raw.startsWith(key + "="))),

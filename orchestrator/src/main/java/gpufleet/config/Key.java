@@ -16,7 +16,10 @@ enum Key {
     RECIPE,
     SSH_CONFIG,
     SETUP,
+    CONNECTION,
+    RECONNECT,
     JAVA,
+    JAVA_ARCHIVE,
     GPUS,
     GPU_WAIT,
     LEASE_DIR,
@@ -24,6 +27,8 @@ enum Key {
     POOL,
     SLURM,
     SHARDS,
+    SECRETS,
+    KEEP,
     NOTIFY;
 
     static Optional<Key> named(String typed) {
@@ -40,7 +45,7 @@ enum Key {
     }
 
     boolean aboutAServer() {
-        return !List.of(SERVERS, FORK, BRANCH, RECIPE, NOTIFY).contains(this);
+        return !List.of(SERVERS, FORK, BRANCH, RECIPE, SECRETS, KEEP, NOTIFY).contains(this);
     }
 
     /** Such a value is left to bash, comments and all. */

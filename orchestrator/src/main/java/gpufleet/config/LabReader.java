@@ -5,6 +5,7 @@ import gpufleet.model.BadUsage;
 import gpufleet.model.Fork;
 import gpufleet.model.Home;
 import gpufleet.model.Lab;
+import gpufleet.model.Retention;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -30,16 +31,18 @@ public final class LabReader {
                 problems.error(empty == null ? conf.top().place() : empty.place(), key + " is not set");
             }
         }
+        Values values = new Values(folder, problems);
+        Vault vault = new Vault(conf.top().get(Key.SECRETS), problems);
         Optional<Setting> named = conf.top().get(Key.RECIPE);
         Place where = named.map(Setting::place).orElse(conf.top().place());
         Optional<RecipeReader.Read> recipe = new RecipeFiles(problems)
                 .load(named.map(Setting::text).orElse(BuiltIns.DEFAULT), folder, where)
-                .map(root -> new RecipeReader(problems).read(root));
-        ServersReader servers = new ServersReader(conf, folder, recipe, problems);
+                .map(root -> new RecipeReader(problems, vault).read(root));
+        ServersReader servers = new ServersReader(conf, values, vault, recipe, problems);
         List<Lab.Server> fleet = servers.read();
-        Optional<Fork> fork = conf.top().get(Key.FORK).map(setting -> fork(setting, folder, problems));
-        String sshConfig =
-                conf.top().get(Key.SSH_CONFIG).map(servers::sshConfig).orElse(null);
+        Optional<Fork> fork = conf.top().get(Key.FORK).map(setting -> fork(setting, folder, vault, problems));
+        String sshConfig = conf.top().get(Key.SSH_CONFIG).map(values::sshConfig).orElse(null);
+        Retention keep = conf.top().get(Key.KEEP).map(values::retention).orElse(null);
         problems.conclude(warnings);
         RecipeReader.Read checked = recipe.orElseThrow();
         String branch = conf.top().get(Key.BRANCH).orElseThrow().text();
@@ -51,7 +54,11 @@ public final class LabReader {
                 checked.recipe(),
                 checked.seed(),
                 checked.changes(),
-                fleet);
+                checked.tools(),
+                fleet,
+                vault.secrets(),
+                keep,
+                conf.top().get(Key.NOTIFY).map(Setting::text).orElse(null));
     }
 
     private static String text(Path file) {
@@ -64,13 +71,13 @@ public final class LabReader {
     }
 
     /** As for git, a colon before the first slash makes it a URL. */
-    private static Fork fork(Setting setting, Path folder, Problems problems) {
+    private static Fork fork(Setting setting, Path folder, Vault vault, Problems problems) {
         String typed = setting.text().replaceFirst("^file://", "");
         if (typed.startsWith("-")) {
             problems.error(setting.place(), "FORK must be a git URL or a path, not '" + typed + "'");
         }
         return typed.matches("[^/]+:.*")
-                ? new Fork(typed, false)
+                ? new Fork(vault.hideInFork(typed), false)
                 : new Fork(Home.resolve(folder, typed).toString(), true);
     }
 }

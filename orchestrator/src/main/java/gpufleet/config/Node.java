@@ -32,6 +32,9 @@ record Node(String name, String path, ConfigValue value, Problems problems) {
     private static final Pattern ORIGIN = Pattern.compile("(?:merge of )?(.*?): (\\d+)(?:-\\d+)?(?:,.*)?");
     private static final String KEY = "value";
 
+    /** Of a list's items, and of a text's characters: Linux starts no command that is much longer. */
+    private static final int MOST = 100_000;
+
     static Place place(ConfigOrigin origin) {
         Matcher described = ORIGIN.matcher(origin.description());
         return described.matches()
@@ -65,6 +68,9 @@ record Node(String name, String path, ConfigValue value, Problems problems) {
     List<Node> elements() {
         if (!(value instanceof ConfigList list)) {
             error("expected [ … ]");
+            return List.of();
+        } else if (list.size() > MOST) {
+            error("a list may have " + MOST + " items");
             return List.of();
         }
         return IntStream.range(0, list.size())
@@ -102,7 +108,10 @@ record Node(String name, String path, ConfigValue value, Problems problems) {
             return Optional.empty();
         }
         String text = value.atKey(KEY).getString(KEY);
-        if (text.indexOf('\0') >= 0 || text.indexOf('\uFFFD') >= 0) {
+        if (text.length() > MOST) {
+            error("a text may have " + MOST + " characters");
+            return Optional.empty();
+        } else if (text.indexOf('\0') >= 0 || text.indexOf('\uFFFD') >= 0) {
             error("this is not UTF-8 text; save the file as UTF-8");
         } else if (text.matches("(?s)[“‘].*[”’]|'[^']*'")) {
             error("only straight double quotes are quotes in a recipe");

@@ -11,6 +11,7 @@ import com.typesafe.config.ConfigObject;
 import com.typesafe.config.ConfigParseOptions;
 import com.typesafe.config.ConfigResolveOptions;
 import gpufleet.config.Problems.Place;
+import gpufleet.model.Aside;
 import gpufleet.model.Home;
 import gpufleet.model.NearMiss;
 import java.io.File;
@@ -22,6 +23,9 @@ import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -30,7 +34,11 @@ final class RecipeFiles {
     private static final Pattern STRING_OR_COMMENT =
             Pattern.compile("\"\"\"(?s:.*?)\"\"\"+|\"(?:[^\"\\\\\\n]++|\\\\.)*+\"|(?<comment>#|//).*");
 
+    private static final int LIMIT_SECONDS = 10;
+    private static final int MOST_FILES = 100;
+
     private final Problems problems;
+    private int files;
     private final Deque<Path> reading = new ArrayDeque<>();
 
     RecipeFiles(Problems problems) {
@@ -39,6 +47,20 @@ final class RecipeFiles {
 
     /** Empty if it cannot be parsed. */
     Optional<ConfigObject> load(String name, Path folder, Place named) {
+        try {
+            return Aside.run(() -> resolved(name, folder, named)).get(LIMIT_SECONDS, TimeUnit.SECONDS);
+        } catch (ExecutionException | TimeoutException | InterruptedException e) {
+            if (e.getCause() instanceof RuntimeException bug) {
+                throw bug;
+            }
+            // A few lines of HOCON can overflow the stack, or double in size until the memory is full.
+            problems.error(
+                    named, "the recipe '" + name + "' nests too deeply, or grows too large through its substitutions");
+            return Optional.empty();
+        }
+    }
+
+    private Optional<ConfigObject> resolved(String name, Path folder, Place named) {
         try {
             // The controller's environment has no say: the commands run elsewhere.
             return find(name, folder, named)
@@ -55,6 +77,14 @@ final class RecipeFiles {
     }
 
     private Optional<ConfigObject> find(String name, Path folder, Place named) {
+        if (++files > MOST_FILES || name.indexOf('\0') >= 0) {
+            problems.error(
+                    named,
+                    files > MOST_FILES
+                            ? "a recipe may include at most " + MOST_FILES + " files"
+                            : "a file's name cannot hold NUL");
+            return Optional.empty();
+        }
         Path file = Home.resolve(folder, name);
         Path withSuffix = Home.resolve(folder, name + ".conf");
         String bare = name.replaceFirst("^(?:conf/)?(.*?)(?:\\.conf)?$", "$1");

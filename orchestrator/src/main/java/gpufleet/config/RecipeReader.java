@@ -27,21 +27,29 @@ import java.util.stream.Stream;
 final class RecipeReader {
     private static final int MOST = 9999;
     private static final List<String> RECIPE_KEYS =
-            List.of("setup", "build", "backends", "suites", "subfolder", "seed", "changes");
+            List.of("setup", "build", "backends", "suites", "subfolder", "seed", "changes", "tools");
     private static final List<String> STEP_KEYS =
             List.of("name", "command", "dir", "inputs", "outputs", "backends", "timeout");
-    private static final List<String> BACKEND_KEYS = List.of("needs", "env", "engine");
+    private static final List<String> BACKEND_KEYS = List.of("needs", "env", "engine", "tools");
     private static final List<String> SUITE_KEYS = List.of(
             "runner", "dir", "backends", "env", "timeout", "gpus", "gpu-memory", "jobs", "batch", "split", "after");
 
     private final Problems problems;
+    private final Vault vault;
     private final Node defaults;
+    private final Map<String, List<String>> tools = new TreeMap<>();
     private final List<String> backendNames = new ArrayList<>();
 
     /** @param subfolder a folder of the project that REMOTE_PATH may name in place of the checkout */
-    record Read(Recipe recipe, String subfolder, int seed, Map<String, List<String>> changes) {}
+    record Read(
+            Recipe recipe,
+            String subfolder,
+            int seed,
+            Map<String, List<String>> changes,
+            Map<String, List<String>> tools) {}
 
-    RecipeReader(Problems problems) {
+    RecipeReader(Problems problems, Vault vault) {
+        this.vault = vault;
         this.problems = problems;
         this.defaults = new Node(
                 "",
@@ -53,6 +61,7 @@ final class RecipeReader {
     Read read(ConfigObject parsed) {
         Node root = new Node("", "", parsed, problems);
         root.allow(RECIPE_KEYS);
+        noteTools(root);
         List<Backend> backends =
                 named(root, "backends").stream().map(this::backend).toList();
         backends.forEach(backend -> backendNames.add(backend.name()));
@@ -79,10 +88,11 @@ final class RecipeReader {
                 .flatMap(n -> n.number(1, Mode.LARGEST_SEED))
                 .orElse(1);
         return new Read(
-                new Recipe(text(root, "setup", ""), steps, backends, suites),
+                new Recipe(vault.hideInShell(text(root, "setup", "")), steps, backends, suites),
                 text(root, "subfolder", ""),
                 seed,
-                changes);
+                changes,
+                tools);
     }
 
     private static List<Node> named(Node root, String key) {
@@ -97,8 +107,13 @@ final class RecipeReader {
         return members;
     }
 
+    private void noteTools(Node owner) {
+        owner.get("tools").ifPresent(node -> tools.put(owner.name(), node.texts()));
+    }
+
     private Backend backend(Node node) {
         node.allow(BACKEND_KEYS);
+        noteTools(node);
         Needs needs = node.require("needs").flatMap(n -> n.choice(Needs.class)).orElse(Needs.NONE);
         return new Backend(
                 node.name(),
@@ -111,7 +126,10 @@ final class RecipeReader {
         node.allow(STEP_KEYS);
         return new Step(
                 node.require("name").flatMap(Node::filled).orElse(""),
-                node.require("command").flatMap(Node::filled).orElse(""),
+                node.require("command")
+                        .flatMap(Node::filled)
+                        .map(vault::hideInShell)
+                        .orElse(""),
                 text(node, "dir", "."),
                 node.get("inputs").map(Node::texts).orElse(null),
                 node.get("outputs").map(Node::texts).orElse(List.of()),
@@ -130,7 +148,8 @@ final class RecipeReader {
                 .toList());
         runner.ifPresent(kind -> kind.requiredKeys().forEach(node::require));
         Map<String, String> options = new TreeMap<>();
-        own.forEach(key -> node.get(key).flatMap(Node::filled).ifPresent(value -> options.put(key, value)));
+        own.forEach(key ->
+                node.get(key).flatMap(Node::filled).ifPresent(value -> options.put(key, vault.hideInShell(value))));
         node.get("expect").ifPresent(RecipeReader::checkPattern);
         node.get("skip-exit").flatMap(n -> n.number(1, 128)).ifPresent(n -> options.put("skip-exit", n.toString()));
         node.get("lists").ifPresent(n -> options.put("lists", Boolean.toString(n.flag())));
@@ -219,13 +238,13 @@ final class RecipeReader {
         return names;
     }
 
-    private static Map<String, String> env(Node owner) {
+    private Map<String, String> env(Node owner) {
         Map<String, String> env = new TreeMap<>();
         for (Node variable : owner.get("env").map(Node::members).orElse(List.of())) {
             if (!variable.name().matches("[A-Za-z_]\\w*")) {
                 variable.error("this cannot be the name of a variable");
             }
-            variable.text().ifPresent(value -> env.put(variable.name(), value));
+            variable.text().ifPresent(value -> env.put(variable.name(), vault.hideInVariable(variable.name(), value)));
         }
         return env;
     }

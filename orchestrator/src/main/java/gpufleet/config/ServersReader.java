@@ -1,43 +1,39 @@
 package gpufleet.config;
 
-import com.typesafe.config.ConfigException;
-import com.typesafe.config.ConfigValueFactory;
 import gpufleet.agent.protocol.Job.Leasing;
 import gpufleet.agent.protocol.Job.Machine;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.config.ConfFile.Section;
 import gpufleet.model.Address;
-import gpufleet.model.Home;
 import gpufleet.model.Lab.Server;
 import gpufleet.model.NearMiss;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Locale;
 import java.util.Optional;
 import java.util.Set;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.LoggerFactory;
 
 /** The servers of remoteTesting.conf, each with its section laid over the file's top. */
 final class ServersReader {
+    private static final int MOST_SERVERS = 1000;
     private static final String DOTS = "...";
     private static final Pattern NAME = Pattern.compile("[^-/$`|&<>\\\\\\p{Cntrl}][^/$`|&<>\\p{Cntrl}]*");
 
     private final ConfFile conf;
-    private final Path folder;
+    private final Values values;
+    private final Vault vault;
     private final Optional<RecipeReader.Read> recipe;
     private final Problems problems;
 
     private record Login(String host, @Nullable String user) {}
 
     /** @param recipe empty if it could not be read */
-    ServersReader(ConfFile conf, Path folder, Optional<RecipeReader.Read> recipe, Problems problems) {
+    ServersReader(ConfFile conf, Values values, Vault vault, Optional<RecipeReader.Read> recipe, Problems problems) {
         this.conf = conf;
-        this.folder = folder;
+        this.values = values;
+        this.vault = vault;
         this.recipe = recipe;
         this.problems = problems;
     }
@@ -68,17 +64,6 @@ final class ServersReader {
         return servers;
     }
 
-    String sshConfig(Setting setting) {
-        Path file = Home.resolve(folder, setting.text());
-        if (setting.text().equals("none")) {
-            return "none";
-        }
-        if (!Files.exists(file)) {
-            problems.error(setting.place(), "SSH_CONFIG names " + file + ", which does not exist");
-        }
-        return file.toString();
-    }
-
     private List<Login> logins() {
         Optional<Setting> usersLine = conf.top().get(Key.REMOTE_USERS);
         List<String> hosts =
@@ -107,6 +92,11 @@ final class ServersReader {
                             + "s");
             return List.of();
         }
+        if (words.size() > MOST_SERVERS) {
+            problems.error(
+                    setting.place(), setting.key() + " has " + words.size() + " names; the limit is " + MOST_SERVERS);
+            return List.of();
+        }
         List<String> names = words.stream().filter(word -> !word.equals(DOTS)).toList();
         if (names.isEmpty()) {
             problems.error(setting.place(), setting.key() + " names no " + placeholder);
@@ -124,17 +114,22 @@ final class ServersReader {
         Address address = new Address(
                 login.host(),
                 user,
-                get(own, Key.SSH_CONFIG).map(this::sshConfig).orElse(null),
+                get(own, Key.SSH_CONFIG).map(values::sshConfig).orElse(null),
                 required(own, Key.REMOTE_PATH).map(this::checkout).orElse(""),
-                get(own, Key.JAVA).map(Setting::text).orElse(null));
+                get(own, Key.JAVA).map(Setting::text).orElse(null),
+                get(own, Key.JAVA_ARCHIVE).map(values::javaArchive).orElse(null),
+                new Address.Link(
+                        get(own, Key.CONNECTION).map(values::client).orElse(Address.Link.USUAL.client()),
+                        get(own, Key.RECONNECT).map(values::millis).orElse(Address.Link.USUAL.reconnectMillis())));
         Machine machine = new Machine(
                 name,
-                get(own, Key.SETUP).map(Setting::text).orElse(""),
-                get(own, Key.GPUS).map(this::gpus).orElse(List.of()),
-                get(own, Key.JOBS).map(this::jobs).orElse(0),
+                get(own, Key.SETUP).map(Setting::text).map(vault::hideInShell).orElse(""),
+                get(own, Key.GPUS).map(values::gpus).orElse(List.of()),
+                get(own, Key.JOBS).map(values::count).orElse(0),
                 new Leasing(
-                        get(own, Key.LEASE_DIR).map(this::leaseFolder).orElse(Leasing.USUAL.folder()),
-                        get(own, Key.GPU_WAIT).map(this::waitMillis).orElse(Leasing.USUAL.waitMillis())));
+                        get(own, Key.LEASE_DIR).map(values::leaseFolder).orElse(Leasing.USUAL.folder()),
+                        get(own, Key.GPU_WAIT).map(values::millis).orElse(Leasing.USUAL.waitMillis())),
+                vault.names());
         List<String> backends = required(own, Key.BACKENDS).map(this::backends).orElse(List.of());
         return new Server(
                 machine,
@@ -206,46 +201,5 @@ final class ServersReader {
             problems.error(setting.place(), "BACKENDS names no backend");
         }
         return backends.stream().distinct().toList();
-    }
-
-    private List<String> gpus(Setting setting) {
-        List<String> ids = setting.text().equalsIgnoreCase("all") ? List.of() : setting.words();
-        ids.stream()
-                .filter(id -> !id.matches("\\d+|GPU-[\\p{XDigit}-]+|MIG-[\\w/-]+"))
-                .forEach(id -> problems.error(setting.place(), "GPUS takes cards' indexes or UUIDs, not '" + id + "'"));
-        return ids;
-    }
-
-    private int jobs(Setting setting) {
-        if (setting.text().matches("0*[1-9]\\d{0,3}")) {
-            return Integer.parseInt(setting.text());
-        }
-        problems.error(setting.place(), "JOBS must be a whole number from 1 to 9999, not '" + setting.text() + "'");
-        return 0;
-    }
-
-    private String leaseFolder(Setting setting) {
-        if (!setting.text().startsWith("/")) {
-            problems.error(setting.place(), "LEASE_DIR must be an absolute path, the same for all who use the server");
-        }
-        return setting.text();
-    }
-
-    private long waitMillis(Setting setting) {
-        String typed = setting.text().toLowerCase(Locale.ROOT).replaceFirst("(?<=\\d) *(?:(m)ins?|(s)ecs?)$", "$1$2");
-        try {
-            if (typed.matches("0|\\d{1,6}(\\.\\d+)? *[a-z]+")) {
-                return ConfigValueFactory.fromAnyRef(typed)
-                        .atKey("wait")
-                        .getDuration("wait")
-                        .toMillis();
-            }
-        } catch (ConfigException e) {
-            LoggerFactory.getLogger(ServersReader.class).debug("GPU_WAIT is no duration", e);
-        }
-        problems.error(
-                setting.place(),
-                "GPU_WAIT takes a time with its unit, such as 90s, 10m or 2h, not '" + setting.text() + "'");
-        return 0;
     }
 }

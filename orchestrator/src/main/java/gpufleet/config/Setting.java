@@ -52,6 +52,6 @@ record Setting(Key key, String typed, Place place, boolean exact) {
 
     /** Also of no-break spaces, which come with text pasted from a page. */
     static String trim(String text) {
-        return text.replaceAll("^[\\h\\s\\uFEFF\\u200B]++|[\\h\\s\\u200B]++$", "");
+        return text.replaceAll("^[\\h\\s\\uFEFF\\u200B]++|(?<![\\h\\s\\u200B])[\\h\\s\\u200B]++$", "");
     }
 }

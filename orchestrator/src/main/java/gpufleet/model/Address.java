@@ -1,5 +1,7 @@
 package gpufleet.model;
 
+import java.time.Duration;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -7,14 +9,33 @@ import org.jspecify.annotations.Nullable;
  *
  * @param user null to let the ssh configuration decide
  * @param checkout as typed: {@code ~} and variables expand on the server
+ * @param javaArchive a file on the controller, to be sent if the server has no Java
  */
 public record Address(
         String host,
         @Nullable String user,
         @Nullable String sshConfig,
         String checkout,
-        @Nullable String java) {
+        @Nullable String java,
+        @Nullable String javaArchive,
+        Link link) {
     public static final String LOCAL = "local";
+
+    public Address {
+        link = Objects.requireNonNullElse(link, Link.USUAL);
+    }
+
+    /** @param reconnectMillis how long a link that broke is tried again */
+    public record Link(Client client, long reconnectMillis) {
+        public static final Link USUAL =
+                new Link(Client.AUTO, Duration.ofMinutes(2).toMillis());
+    }
+
+    public enum Client {
+        AUTO,
+        BUILTIN,
+        SYSTEM
+    }
 
     public boolean local() {
         return host.equals(LOCAL);

@@ -2,6 +2,7 @@ package gpufleet.model;
 
 import gpufleet.agent.protocol.Job.Machine;
 import gpufleet.agent.protocol.Recipe;
+import gpufleet.agent.protocol.Secrets;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
@@ -11,6 +12,9 @@ import org.jspecify.annotations.Nullable;
  * A checked remoteTesting.conf with its recipe.
  *
  * @param changes for each glob of paths, the tests or suites that a change there can affect
+ * @param tools by backend, the programs that the recipe says it needs; those of every backend under ""
+ * @param keep null if runs are not to be pruned unasked
+ * @param notice the NOTIFY command
  */
 public record Lab(
         Path file,
@@ -20,7 +24,11 @@ public record Lab(
         Recipe recipe,
         int seed,
         Map<String, List<String>> changes,
-        List<Server> servers) {
+        Map<String, List<String>> tools,
+        List<Server> servers,
+        Secrets secrets,
+        @Nullable Retention keep,
+        @Nullable String notice) {
 
     /** @param insists whether its own section names the backends, so that none may be absent */
     public record Server(

@@ -7,5 +7,14 @@ import org.jspecify.annotations.Nullable;
  *
  * @param asked the branch, tag or commit as the user gave it
  * @param ref its full name in the fork, if it has one
+ * @param worktree the repository on this machine of whose uncommitted state it was made
  */
-public record Pin(String asked, @Nullable String ref, String commit) {}
+public record Pin(
+        String asked,
+        @Nullable String ref,
+        String commit,
+        @Nullable String worktree) {
+    public Pin(String asked, @Nullable String ref, String commit) {
+        this(asked, ref, commit, null);
+    }
+}

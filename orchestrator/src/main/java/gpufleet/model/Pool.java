@@ -102,7 +102,10 @@ public record Pool(String name, List<ServerState> members, List<ServerState> hei
             return suite == null;
         }
         Set<Status> faults = member.faults().stream().map(Fault::status).collect(Collectors.toSet());
-        boolean cutOff = !member.ended() || faults.contains(Status.LOST) || faults.contains(Status.AGENT_FAILED);
+        boolean cutOff = !member.ended()
+                || faults.contains(Status.LOST)
+                || faults.contains(Status.DISK_FULL)
+                || faults.contains(Status.AGENT_FAILED);
         boolean lackedCards = faults.contains(Status.GPU_FAULT) || faults.contains(Status.GPU_BUSY);
         // A filter can have open units searched, and a search that never ran leaves no gap in the list.
         return cutOff

@@ -34,6 +34,7 @@ final class ServerJudge {
             Status.SETUP_FAILED,
             Status.GPU_FAULT,
             Status.GPU_BUSY,
+            Status.DISK_FULL,
             Status.LOST);
 
     private final ServerState state;

@@ -134,6 +134,11 @@ public final class ServerState {
         return ended != null;
     }
 
+    /** Whether it is known that nothing of the job runs, or ever will. */
+    public synchronized boolean stopped() {
+        return ended != null || contact.stage() == Contact.Stage.GIVEN_UP || contact.status() == Status.LOST;
+    }
+
     public synchronized boolean cancelled() {
         return ended != null ? ended.cancelled() : contact.status() == Status.CANCELLED;
     }

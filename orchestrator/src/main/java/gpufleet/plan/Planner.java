@@ -20,7 +20,6 @@ import gpufleet.model.NearMiss;
 import gpufleet.model.Pin;
 import gpufleet.model.Plan;
 import gpufleet.model.Plan.Assignment;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -118,13 +117,12 @@ public final class Planner {
     }
 
     private Job job(String run, Server server, @Nullable Pin pin, Choice choice, Background background) {
-        boolean sent = lab.fork().onThisMachine() && !server.address().local();
-        Path checkout = Home.resolve(Home.path(), server.address().checkout());
-        if (pin != null
-                && server.address().local()
-                && checkout.toString().equals(lab.fork().location())) {
-            throw new BadUsage("on local, REMOTE_PATH is the FORK itself, and a run would move your working tree;"
-                    + " give it a folder of its own, or use --no-build");
+        String worktree = pin == null ? null : pin.worktree();
+        boolean sent = worktree != null
+                || (lab.fork().onThisMachine() && !server.address().local());
+        if (pin != null && server.address().local()) {
+            checkApart(server, lab.fork().location(), "the FORK");
+            checkApart(server, worktree, "the --worktree");
         }
         Source source = pin == null ? null : new Source(lab.fork().location(), pin.ref(), pin.commit(), sent);
         Machine machine = server.machine();
@@ -140,7 +138,7 @@ public final class Planner {
                 run,
                 request.goal(),
                 source,
-                new Machine(machine.name(), machine.setup(), machine.gpus(), jobs, machine.leasing()),
+                machine.withJobs(jobs),
                 new Recipe(all.setup(), all.build(), backends, suites()),
                 request.full() ? stepNames() : request.steps(),
                 choice,
@@ -151,6 +149,13 @@ public final class Planner {
                 background.established(),
                 request.goal() == Goal.TEST ? background.past().costsOf(server.name(), server.pool()) : Map.of(),
                 Map.of());
+    }
+
+    private static void checkApart(Server local, @Nullable String repository, String what) {
+        if (Home.resolve(Home.path(), local.address().checkout()).toString().equals(repository)) {
+            throw new BadUsage("on local, REMOTE_PATH is " + what + " itself, and a run would move your working tree;"
+                    + " give it a folder of its own, or use --no-build");
+        }
     }
 
     private List<Backend> backendsOf(Server server) {

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.jcraft.jsch.Proxy;
 import com.jcraft.jsch.SocketFactory;
+import gpufleet.model.Aside;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -19,11 +20,10 @@ final class CommandProxy implements Proxy {
     private final Process process;
     private final Future<String> complaint;
 
-    CommandProxy(String command) throws IOException {
-        Process started = new ProcessBuilder("sh", "-c", "exec " + command).start();
+    CommandProxy(ProcessBuilder command) throws IOException {
+        Process started = command.start();
         this.process = started;
-        this.complaint =
-                Background.run(() -> new String(started.getErrorStream().readAllBytes(), UTF_8).strip());
+        this.complaint = Aside.run(() -> new String(started.getErrorStream().readAllBytes(), UTF_8).strip());
     }
 
     /** What it said on standard error, if it has ended. */

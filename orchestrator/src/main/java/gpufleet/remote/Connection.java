@@ -14,8 +14,19 @@ public interface Connection extends AutoCloseable {
      */
     String BOOTSTRAP = "IFS= read -r -d \"\" script && eval \"$script\"";
 
+    String COMMAND = "bash --norc -c '" + BOOTSTRAP + "'";
+
     static Connection open(Address address) throws IOException {
-        return address.local() ? new LocalConnection() : SshConnection.open(address);
+        return address.local()
+                ? new LocalConnection()
+                : Login.open(address.link().client(), new SshSettings(address, false));
+    }
+
+    /** As under cron: without the agent or the control connection of the user's session. */
+    static Connection openUnattended(Address address) throws IOException {
+        return address.local()
+                ? new LocalConnection()
+                : Login.open(address.link().client(), new SshSettings(address, true));
     }
 
     /** The sinks must not block. */

@@ -1,6 +1,7 @@
 package gpufleet.remote;
 
 import gpufleet.model.Address;
+import gpufleet.model.Aside;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;
@@ -16,8 +17,7 @@ public final class Dialer {
     public void dialAhead(List<Address> addresses) {
         // Threads that race to start the logger make it complain.
         LoggerFactory.getLogger(Dialer.class).debug("connecting to {} servers", addresses.size());
-        addresses.forEach(
-                address -> ahead.computeIfAbsent(address, key -> Background.run(() -> Connection.open(address))));
+        addresses.forEach(address -> ahead.computeIfAbsent(address, key -> Aside.run(() -> Connection.open(address))));
     }
 
     public Connection open(Address address) throws IOException {

@@ -59,9 +59,8 @@ final class Keys implements IdentityRepository {
                 ? "there is no key to offer"
                 : "it took none of these keys: "
                         + offered.stream().map(Identity::getName).collect(Collectors.joining(", "));
-        String mend = locked.isEmpty()
-                ? "a login without a password must work: " + settings.byHand()
-                : locked.get(0) + " has a passphrase, so load it with ssh-add";
+        String mend =
+                locked.isEmpty() ? settings.loginMend() : locked.get(0) + " has a passphrase, so load it with ssh-add";
         return new ServerProblem(
                 Status.LOGIN_REFUSED, "cannot log in as " + settings.user() + ": " + tried + "; " + mend);
     }

@@ -22,9 +22,6 @@ import org.slf4j.LoggerFactory;
  * file for it; so ssh-keygen finds the lines, and JSch gets only those, under one plain name. No file is ever written.
  */
 final class KnownKeys {
-    /** The name under which JSch is told to look the server up. */
-    static final String ALIAS = "server";
-
     private static final Logger LOG = LoggerFactory.getLogger(KnownKeys.class);
     private static final Pattern ENTRY = Pattern.compile("\\s*(@\\S+\\s+)?[^#\\s]\\S*\\s+(\\S+)\\s+(\\S+).*");
 
@@ -32,8 +29,8 @@ final class KnownKeys {
     private final List<Entry> entries = new ArrayList<>();
 
     private record Entry(Path file, String marker, String type, String key) {
-        String line() {
-            return (marker + " " + ALIAS + " " + type + " " + key).strip() + "\n";
+        String line(String name) {
+            return (marker + " " + name + " " + type + " " + key).strip() + "\n";
         }
 
         boolean revoked() {
@@ -45,7 +42,7 @@ final class KnownKeys {
         this.settings = settings;
         for (Path file : settings.knownHosts()) {
             List<String> search = List.of("ssh-keygen", "-F", settings.keyName(), "-f", file.toString());
-            for (String line : OpenSsh.ask(search).lines()) {
+            for (String line : OpenSsh.ask(search).text().lines().toList()) {
                 Matcher entry = ENTRY.matcher(line);
                 if (entry.matches()) {
                     String marker = entry.group(1) == null ? "" : entry.group(1).strip();
@@ -59,7 +56,7 @@ final class KnownKeys {
         StringBuilder lines = new StringBuilder();
         for (Entry entry : entries) {
             if ((entry.revoked() || !isRevoked(entry.key())) && isReadable(entry)) {
-                lines.append(entry.line());
+                lines.append(entry.line(settings.principal()));
             }
         }
         jsch.setKnownHosts(new ByteArrayInputStream(lines.toString().getBytes(UTF_8)));
@@ -67,9 +64,16 @@ final class KnownKeys {
 
     ServerProblem refusal(Session session) {
         HostKey offered = session.getHostKey();
-        String key = offered == null ? "" : " (" + offered.getType() + " " + offered.getFingerPrint(new JSch()) + ")";
+        return offered == null
+                ? refusal("", false)
+                : refusal(offered.getType() + " " + offered.getFingerPrint(new JSch()), isRevoked(offered.getKey()));
+    }
+
+    /** @param fingerprint with the key's type; empty if it is not known */
+    ServerProblem refusal(String fingerprint, boolean revoked) {
+        String key = fingerprint.isEmpty() ? "" : " (" + fingerprint + ")";
         String message;
-        if (offered != null && isRevoked(offered.getKey())) {
+        if (revoked) {
             message = "is revoked; ask the server's administrator";
         } else if (entries.stream().allMatch(Entry::revoked)) {
             message = "is not known; check that fingerprint, and accept it by logging in once: " + settings.byHand();
@@ -91,9 +95,11 @@ final class KnownKeys {
         return entries.stream().anyMatch(entry -> entry.revoked() && entry.key().equals(key));
     }
 
-    private static boolean isReadable(Entry entry) {
+    private boolean isReadable(Entry entry) {
         try {
-            new JSch().setKnownHosts(new ByteArrayInputStream(entry.line().getBytes(UTF_8)));
+            new JSch()
+                    .setKnownHosts(new ByteArrayInputStream(
+                            entry.line(settings.principal()).getBytes(UTF_8)));
             return true;
         } catch (JSchException | RuntimeException e) {
             LOG.debug("passing over a damaged line of {}", entry.file(), e);

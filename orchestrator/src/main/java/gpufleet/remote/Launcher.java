@@ -1,5 +1,6 @@
 package gpufleet.remote;
 
+import gpufleet.agent.protocol.Secrets;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
@@ -8,7 +9,7 @@ import java.util.List;
 public interface Launcher {
 
     /** Starting a job twice is harmless. */
-    void start(Packer packer) throws IOException;
+    void start(Cargo cargo) throws IOException;
 
     Liveness probe() throws IOException;
 
@@ -18,9 +19,17 @@ public interface Launcher {
     /** @param why if it is not alive, what the server can say of that */
     record Liveness(boolean alive, String why) {}
 
-    /** Packs the pinned commit for a server that cannot fetch it. */
-    interface Packer {
-        /** Leaves out what the {@code held} commits contain. Returns the commits at which the history is cut off. */
-        List<String> write(List<String> held, Path file) throws IOException;
+    /** What starting a job may need from the controller. */
+    interface Cargo {
+        /** Packs the pinned commit, less the {@code held} commits and trees. Returns the commits at which its history is cut off. */
+        List<String> pack(List<String> held, Path file) throws IOException;
+
+        Secrets secrets();
+
+        /** Tells this configuration's jobs from others in the same home. */
+        String lab() throws IOException;
+
+        /** Tells the user of something slow. */
+        void say(String text);
     }
 }

@@ -3,6 +3,7 @@ package gpufleet.remote;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.protocol.Status;
+import gpufleet.model.Aside;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -31,7 +32,7 @@ public final class Script implements AutoCloseable {
     /** @param input null to hold the script's input open until {@link #close} */
     Script(Connection connection, String text, @Nullable InputStream input, OutputStream sink) throws IOException {
         this.channel = connection.start(new AfterMarker(sink), new Errors());
-        this.sending = Background.run(() -> send("printf '\\0gpufleet\\n'\n" + text + "\0", input));
+        this.sending = Aside.run(() -> send("printf '\\0gpufleet\\n'\n" + text + "\0", input));
     }
 
     /** Runs a script to its end, which must be a good one. */
@@ -67,7 +68,9 @@ public final class Script implements AutoCloseable {
         }
         String said = errors.toString(UTF_8).strip();
         throw new ServerProblem(
-                Status.START_FAILED,
+                said.contains("No space left") || said.contains("quota exceeded")
+                        ? Status.DISK_FULL
+                        : Status.START_FAILED,
                 (begun ? "a command on it failed" : "its login does not run bash")
                         + (said.isEmpty() ? " (exit status " + status.getAsInt() + ")" : ": " + said));
     }
@@ -120,7 +123,7 @@ public final class Script implements AutoCloseable {
                     sink.write(bytes, at, offset + length - at);
                 }
             } catch (IOException | RuntimeException e) {
-                sinkFailure = new IOException("cannot keep what it sent: " + e, e);
+                sinkFailure = new IOException("cannot keep what it sent, on this machine: " + e.getMessage(), e);
             }
         }
     }

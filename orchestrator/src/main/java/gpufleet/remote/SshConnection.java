@@ -2,26 +2,27 @@ package gpufleet.remote;
 
 import com.jcraft.jsch.ChannelExec;
 import com.jcraft.jsch.JSch;
+import com.jcraft.jsch.JSchAlgoNegoFailException;
 import com.jcraft.jsch.JSchException;
 import com.jcraft.jsch.JSchHostKeyException;
 import com.jcraft.jsch.Session;
 import com.jcraft.jsch.Slf4jLogger;
-import gpufleet.model.Address;
+import gpufleet.agent.protocol.Status;
+import gpufleet.model.Aside;
 import java.io.FilterOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.net.UnknownHostException;
 import java.time.Duration;
-import java.util.Map;
+import java.util.List;
 import java.util.Objects;
 import java.util.OptionalInt;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutionException;
-import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
 
 /** One JSch session with a server. An unknown host key is refused, whatever the ssh configuration allows. */
 final class SshConnection implements Connection {
@@ -29,11 +30,6 @@ final class SshConnection implements Connection {
     private static final int CHANNEL_MILLIS = 30_000;
     private static final String ML_KEM = "mlkem768x25519-sha256";
     private static final int FIRST_JAVA_WITH_ML_KEM = 24;
-
-    /** A default sshd starts to drop connections when ten have not yet logged in. */
-    private static final int HANDSHAKES_AT_ONCE = 8;
-
-    private static final Map<String, Semaphore> HANDSHAKES = new ConcurrentHashMap<>();
 
     private final Session session;
     private final @Nullable CommandProxy proxy;
@@ -43,23 +39,16 @@ final class SshConnection implements Connection {
         this.proxy = proxy;
     }
 
-    static Connection open(Address address) throws IOException {
-        SshSettings settings = new SshSettings(address);
+    static Connection open(SshSettings settings) throws IOException {
         KnownKeys known = new KnownKeys(settings);
         Keys keys = new Keys(settings);
         Session session = session(settings, known, keys);
         String command = settings.proxyCommand().orElse(null);
-        // Servers behind a jump host share its sshd, whose name ends the command.
-        String door = command == null ? settings.keyName() : command.replaceFirst(".* ", "");
-        Semaphore handshakes = HANDSHAKES.computeIfAbsent(door, key -> new Semaphore(HANDSHAKES_AT_ONCE));
-        handshakes.acquireUninterruptibly();
-        try {
-            SshConnection connection = new SshConnection(session, command == null ? null : new CommandProxy(command));
-            connection.logIn(settings, known, keys);
-            return connection;
-        } finally {
-            handshakes.release();
-        }
+        SshConnection connection = new SshConnection(
+                session,
+                command == null ? null : new CommandProxy(settings.process(List.of("sh", "-c", "exec " + command))));
+        connection.logIn(settings, known, keys);
+        return connection;
     }
 
     private static Session session(SshSettings settings, KnownKeys known, Keys keys) throws IOException {
@@ -69,7 +58,7 @@ final class SshConnection implements Connection {
             known.install(jsch);
             Session session = jsch.getSession(settings.user(), settings.host(), settings.port());
             session.setIdentityRepository(keys);
-            session.setHostKeyAlias(KnownKeys.ALIAS);
+            session.setHostKeyAlias(settings.principal());
             session.setConfig("StrictHostKeyChecking", "yes");
             session.setConfig("PreferredAuthentications", "publickey");
             session.setConfig("MaxAuthTries", "100");
@@ -96,7 +85,7 @@ final class SshConnection implements Connection {
         session.setProxy(proxy);
         String failure;
         try {
-            Background.run(() -> {
+            Aside.run(() -> {
                         session.connect(settings.connectSeconds() * 1000);
                         return session;
                     })
@@ -109,6 +98,8 @@ final class SshConnection implements Connection {
                 throw known.refusal(session);
             } else if (failure.matches("(?s)Auth (fail|cancel).*|.*authentication failures.*")) {
                 throw keys.refusal();
+            } else if (cause instanceof JSchAlgoNegoFailException) {
+                throw new ServerProblem(Status.LOGIN_REFUSED, "it shares no algorithm with us: " + failure);
             }
         } catch (TimeoutException | InterruptedException e) {
             failure = "it did not answer in time";
@@ -138,12 +129,21 @@ final class SshConnection implements Connection {
         return session.isConnected();
     }
 
+    /** On a silent link, a blocked write would hold up the farewell. */
     @Override
     public void close() {
         if (proxy != null) {
             proxy.close();
         }
-        session.disconnect();
+        try {
+            Aside.run(() -> {
+                        session.disconnect();
+                        return true;
+                    })
+                    .get(1, TimeUnit.SECONDS);
+        } catch (InterruptedException | ExecutionException | TimeoutException e) {
+            LoggerFactory.getLogger(SshConnection.class).debug("the link did not close", e);
+        }
     }
 
     private static final class Exec implements Channel {
@@ -153,7 +153,7 @@ final class SshConnection implements Connection {
 
         Exec(ChannelExec channel, OutputStream out, OutputStream err) throws JSchException, IOException {
             this.channel = channel;
-            channel.setCommand("bash --norc -c '" + BOOTSTRAP + "'");
+            channel.setCommand(COMMAND);
             channel.setErrStream(err, true);
             channel.setOutputStream(new FilterOutputStream(out) {
                 @Override

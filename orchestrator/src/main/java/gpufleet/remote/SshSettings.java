@@ -3,6 +3,7 @@ package gpufleet.remote;
 import gpufleet.agent.protocol.Bash;
 import gpufleet.agent.protocol.Status;
 import gpufleet.model.Address;
+import gpufleet.model.Program;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -18,24 +19,61 @@ import java.util.stream.Stream;
 final class SshSettings {
     private static final Pattern TOKEN = Pattern.compile("%(.)|\\$\\{(\\w+)}|^\\$(\\w+)$|^~(?=/)");
 
+    private static final String AGENT = "SSH_AUTH_SOCK";
     private final Address address;
+    private final boolean unattended;
     private final Map<String, List<String>> values = new HashMap<>();
 
-    SshSettings(Address address) throws ServerProblem {
+    /** @param unattended whether to do without the agent and the control connection of the user's session */
+    SshSettings(Address address, boolean unattended) throws ServerProblem {
         this.address = address;
-        List<String> words = ssh("-G");
+        this.unattended = unattended;
+        Program.Answer answer = OpenSsh.ask(login(List.of("-G")));
+        if (answer.status() != 0) {
+            throw new ServerProblem(Status.UNREACHABLE, "ssh cannot read its configuration: " + answer.complaint());
+        }
+        for (String line : answer.text().lines().toList()) {
+            String[] pair = line.split(" ", 2);
+            values.computeIfAbsent(pair[0], key -> new ArrayList<>()).add(pair[pair.length - 1]);
+        }
+    }
+
+    /** The words that run ssh to the server, to which a command may be added. */
+    List<String> login(List<String> options) {
+        List<String> words = ssh(options.toArray(String[]::new));
         if (address.user() != null) {
             words.addAll(List.of("-l", address.user()));
         }
         words.addAll(List.of("--", address.host()));
-        OpenSsh.Answer answer = OpenSsh.ask(words);
-        if (answer.status() != 0) {
-            throw new ServerProblem(Status.UNREACHABLE, "ssh cannot read its configuration: " + answer.complaint());
+        return words;
+    }
+
+    /** An ssh, or a proxy that may start one. It cannot put up a dialogue. */
+    ProcessBuilder process(List<String> words) {
+        ProcessBuilder builder = new ProcessBuilder(words);
+        builder.environment().put("SSH_ASKPASS_REQUIRE", "never");
+        if (unattended) {
+            builder.environment().remove(AGENT);
         }
-        for (String line : answer.lines()) {
-            String[] pair = line.split(" ", 2);
-            values.computeIfAbsent(pair[0], key -> new ArrayList<>()).add(pair[pair.length - 1]);
-        }
+        return builder;
+    }
+
+    boolean hasControlConnection() throws ServerProblem {
+        return !unattended
+                && get("controlpath").isPresent()
+                && OpenSsh.ask(login(List.of("-O", "check"))).status() == 0;
+    }
+
+    /** Whether JSch would not even get to the server as ssh does. */
+    boolean isBeyondJsch() throws ServerProblem {
+        return get("bindaddress").or(() -> get("bindinterface")).isPresent()
+                || get("proxyusefdpass").equals(Optional.of("yes"))
+                || hasControlConnection();
+    }
+
+    String loginMend() {
+        return "a login without a prompt must work: " + byHand()
+                + ". For a password or second factor, set ControlMaster and ControlPath in your ssh configuration, and keep one login open";
     }
 
     String host() {
@@ -53,6 +91,11 @@ final class SshSettings {
     /** The name under which known hosts list the server. */
     String keyName() {
         return get("hostkeyalias").orElse(port() == 22 ? host() : "[" + host() + "]:" + port());
+    }
+
+    /** The name that a host certificate must hold. */
+    String principal() {
+        return get("hostkeyalias").orElse(host());
     }
 
     int connectSeconds() {
@@ -135,7 +178,11 @@ final class SshSettings {
             String variable = token.group(2) != null ? token.group(2) : token.group(3);
             String letter = token.group(1) == null ? "d" : token.group(1);
             return Matcher.quoteReplacement(
-                    variable != null ? System.getenv().getOrDefault(variable, "") : percent(letter));
+                    variable == null
+                            ? percent(letter)
+                            : unattended && variable.equals(AGENT)
+                                    ? ""
+                                    : System.getenv().getOrDefault(variable, ""));
         });
     }
 

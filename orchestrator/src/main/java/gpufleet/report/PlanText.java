@@ -33,7 +33,8 @@ public final class PlanText {
         lines.add(
                 pin == null
                         ? "commit: each checkout as it stands"
-                        : "commit: " + pin.commit() + " (" + pin.asked() + " of " + plan.fork() + ")");
+                        : "commit: " + pin.commit() + " (" + pin.asked()
+                                + (pin.worktree() == null ? " of " + plan.fork() : "") + ")");
         if (!plan.choice().tests().isEmpty()) {
             lines.add("tests: " + String.join(" ", plan.choice().tests()));
         }

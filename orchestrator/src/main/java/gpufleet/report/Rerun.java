@@ -3,6 +3,7 @@ package gpufleet.report;
 import gpufleet.agent.protocol.Bash;
 import gpufleet.agent.protocol.Event.Tested;
 import gpufleet.agent.protocol.Unit;
+import gpufleet.model.Pin;
 import gpufleet.model.Plan;
 import java.util.ArrayList;
 import java.util.List;
@@ -27,10 +28,7 @@ public record Rerun(List<String> program, List<String> config) {
     String test(Plan plan, String server, Tested test) {
         List<String> words =
                 new ArrayList<>(List.of("--server", server, "--backend", test.backend(), "--suite", test.suite()));
-        words.addAll(
-                plan.pin() == null
-                        ? List.of("--no-build")
-                        : List.of("--ref", plan.pin().commit()));
+        words.addAll(plan.pin() == null ? List.of("--no-build") : source(plan.pin()));
         words.addAll(plan.seed() == 1 ? List.of() : List.of("--seed", Integer.toString(plan.seed())));
         words.addAll(plan.choice().nightly() ? List.of("--nightly") : List.of());
         String name = test.name().equals(test.unit() + Unit.REST) ? test.unit() : test.name();
@@ -40,8 +38,12 @@ public record Rerun(List<String> program, List<String> config) {
 
     String build(Plan plan, String server) {
         List<String> words = new ArrayList<>(List.of("--server", server));
-        words.addAll(
-                plan.pin() == null ? List.of() : List.of("--ref", plan.pin().commit()));
+        words.addAll(plan.pin() == null ? List.of() : source(plan.pin()));
         return command("build-remote", words);
+    }
+
+    /** No fork has a working tree's commit. */
+    private static List<String> source(Pin pin) {
+        return pin.worktree() == null ? List.of("--ref", pin.commit()) : List.of("--worktree", pin.worktree());
     }
 }

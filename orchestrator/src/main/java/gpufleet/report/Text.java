@@ -2,7 +2,7 @@ package gpufleet.report;
 
 import gpufleet.agent.protocol.Escapes;
 import gpufleet.agent.protocol.Outcome;
-import gpufleet.model.Fork;
+import gpufleet.agent.protocol.Secrets;
 import java.util.Locale;
 import java.util.Map;
 import java.util.regex.Pattern;
@@ -23,10 +23,10 @@ public final class Text {
             return text;
         }
         String plain = Escapes.strip(text).replaceAll("\r\n?", "\n");
-        return Fork.redact(UNSHOWABLE.matcher(plain).replaceAll("\uFFFD"));
+        return Secrets.redact(UNSHOWABLE.matcher(plain).replaceAll("\uFFFD"));
     }
 
-    static String line(String text) {
+    public static String line(String text) {
         return BREAKS.matcher(safe(text)).replaceAll(" ");
     }
 
@@ -46,7 +46,7 @@ public final class Text {
                         : String.format(Locale.ROOT, "%dh%02dm", whole / 3600, whole / 60 % 60);
     }
 
-    static String count(long number, String noun) {
+    public static String count(long number, String noun) {
         return number + " " + noun + (number == 1 ? "" : "s");
     }
 

@@ -1,19 +1,16 @@
 package gpufleet.run;
 
 import gpufleet.agent.protocol.Event;
-import gpufleet.agent.protocol.Job.Source;
 import gpufleet.agent.protocol.Status;
 import gpufleet.model.Contact.Stage;
 import gpufleet.model.ServerState;
 import gpufleet.remote.Connection;
 import gpufleet.remote.DetachedLauncher;
-import gpufleet.remote.Dialer;
 import gpufleet.remote.JobFolder;
 import gpufleet.remote.Launcher;
 import gpufleet.remote.Script;
 import gpufleet.remote.ServerProblem;
 import gpufleet.report.Progress;
-import gpufleet.source.Packs;
 import gpufleet.store.RunRecord;
 import gpufleet.store.ServerRecord;
 import java.io.IOException;
@@ -21,8 +18,6 @@ import java.io.OutputStream;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Map;
-import java.util.Objects;
-import java.util.concurrent.locks.LockSupport;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -31,25 +26,18 @@ final class Follower {
     private static final Logger LOG = LoggerFactory.getLogger(Follower.class);
     private static final Duration TICK = Duration.ofMillis(20);
     private static final Duration PROBE_WHEN_SILENT_FOR = Duration.ofSeconds(5);
-    private static final Duration RECONNECT_FOR = Duration.ofMinutes(2);
-    private static final Duration LONGEST_PAUSE = Duration.ofSeconds(10);
-
     private final RunRecord run;
     private final ServerRecord record;
     private final ServerState state;
     private final Errand errand;
     private final Progress progress;
-    private final Dialer dialer;
-
-    /** Whether this controller has had the job in hand, so that a broken link is worth waiting for. */
-    private boolean reached;
-
-    private long reachedAt;
-    private boolean toldToCancel;
+    private final Supplies supplies;
+    private final Redial link;
     private boolean toldEnough;
 
-    Follower(RunRecord run, ServerRecord record, Errand errand, Progress progress, Dialer dialer) {
-        this.dialer = dialer;
+    Follower(RunRecord run, ServerRecord record, Errand errand, Progress progress, Supplies supplies) {
+        this.supplies = supplies;
+        this.link = new Redial(run, record.state().assignment().address(), supplies.dialer());
         this.run = run;
         this.record = record;
         this.state = record.state();
@@ -65,46 +53,38 @@ final class Follower {
         boolean whole = state.ended() && Logs.owed(record).isEmpty();
         if (!unstarted && !whole) {
             state.setContact(state.contact().reached(stage()));
-            for (Duration pause = Duration.ofMillis(250); !attempt(); pause = pause.multipliedBy(2)) {
-                rest(pause.compareTo(LONGEST_PAUSE) < 0 ? pause : LONGEST_PAUSE);
+            try {
+                link.persist(this::visit, this::waiting);
+            } catch (IOException e) {
+                LOG.info("{}: {}", state.name(), e.getMessage(), e);
+                fail(
+                        e instanceof ServerProblem problem ? problem.status() : Status.START_FAILED,
+                        String.valueOf(e.getMessage()));
             }
         }
     }
 
-    /** Returns false if it is worth another. */
-    private boolean attempt() throws IOException {
-        boolean lastChance = run.cancelAsked();
-        try (Connection connection = dialer.open(state.assignment().address())) {
-            JobFolder folder = new JobFolder(connection, state.assignment());
-            if (!state.ended()) {
-                pursue(folder, new DetachedLauncher(folder, state.assignment()));
-            }
-            Map<Integer, Path> owed = Logs.owed(record);
-            if (!owed.isEmpty()) {
-                folder.fetch(owed);
-            }
-            return true;
-        } catch (IOException e) {
-            LOG.info("{}: {}", state.name(), e.getMessage(), e);
-            Status status = e instanceof ServerProblem problem ? problem.status() : Status.START_FAILED;
-            boolean patient = reached && !lastChance && System.nanoTime() - reachedAt < RECONNECT_FOR.toNanos();
-            if (status == Status.UNREACHABLE && patient && !state.ended()) {
-                state.setContact(state.contact().failed(Status.RUNNING, "reconnecting: " + e.getMessage()));
-                progress.contactChanged(state);
-                return false;
-            }
-            fail(status, String.valueOf(e.getMessage()));
-            return true;
+    private void visit(Connection connection) throws IOException {
+        JobFolder folder = new JobFolder(connection, state.assignment());
+        if (!state.ended()) {
+            pursue(folder, new DetachedLauncher(folder, state.assignment()));
         }
+        Map<Integer, Path> owed = Logs.owed(record);
+        if (!owed.isEmpty()) {
+            folder.fetch(owed);
+        }
+    }
+
+    private void waiting(String why) {
+        state.setContact(state.contact().failed(Status.RUNNING, why));
+        progress.contactChanged(state);
     }
 
     private void pursue(JobFolder folder, Launcher launcher) throws IOException {
         if (stage() != Stage.STARTED && errand != Errand.LOOK && !run.cancelAsked()) {
             record.record(state.contact().reached(Stage.ASKED));
-            touch();
-            Source source = state.job().source();
-            launcher.start((held, file) -> Packs.write(
-                    run.plan().fork(), Objects.requireNonNull(source).commit(), held, file));
+            link.touch();
+            launcher.start(supplies.cargo(run.plan(), state.assignment(), progress));
             record.record(state.contact().reached(Stage.STARTED));
         }
         if (errand == Errand.FINISH) {
@@ -121,10 +101,10 @@ final class Follower {
                 Script stream = folder.follow(record.offset(), journal)) {
             state.setContact(state.contact().reached(stage()));
             // A job that this controller did not just start may be long gone.
-            long probeAt = System.nanoTime() + (reached ? PROBE_WHEN_SILENT_FOR.toNanos() : 0);
+            long probeAt = System.nanoTime() + (link.reached() ? PROBE_WHEN_SILENT_FOR.toNanos() : 0);
             long offset = record.offset();
-            if (!reached) {
-                touch();
+            if (!link.reached()) {
+                link.touch();
             }
             while (!state.ended() && liveness.alive()) {
                 passOnStops(folder, launcher);
@@ -132,7 +112,7 @@ final class Follower {
                     liveness = offset == record.offset() ? launcher.probe() : liveness;
                     offset = record.offset();
                     probeAt = System.nanoTime() + PROBE_WHEN_SILENT_FOR.toNanos();
-                    touch();
+                    link.touch();
                 } else if (stream.endsWithin(TICK)) {
                     throw new ServerProblem(Status.UNREACHABLE, "the journal's stream ended");
                 }
@@ -144,10 +124,7 @@ final class Follower {
     }
 
     private void passOnStops(JobFolder folder, Launcher launcher) throws IOException {
-        if (!toldToCancel && run.cancelAsked()) {
-            launcher.cancel();
-            toldToCancel = true;
-        }
+        link.passOnCancel(launcher);
         boolean failsFast = state.job().mode().failFast();
         if (failsFast && !toldEnough && run.states().stream().anyMatch(ServerState::failedFast)) {
             folder.sayEnough();
@@ -196,17 +173,5 @@ final class Follower {
 
     private void heard(Event event) {
         progress.heard(state, event);
-    }
-
-    private void touch() {
-        reached = true;
-        reachedAt = System.nanoTime();
-    }
-
-    private void rest(Duration pause) {
-        long until = System.nanoTime() + pause.toNanos();
-        while (until - System.nanoTime() > 0 && !run.cancelAsked()) {
-            LockSupport.parkNanos(TICK.toNanos());
-        }
     }
 }

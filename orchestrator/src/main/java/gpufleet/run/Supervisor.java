@@ -4,7 +4,6 @@ import gpufleet.model.Plan.Assignment;
 import gpufleet.model.Pool;
 import gpufleet.model.ServerState;
 import gpufleet.plan.Handover;
-import gpufleet.remote.Dialer;
 import gpufleet.report.Progress;
 import gpufleet.store.RunRecord;
 import gpufleet.store.ServerRecord;
@@ -29,11 +28,11 @@ public final class Supervisor {
     private final RunRecord run;
     private final Errand errand;
     private final Progress progress;
-    private final Dialer dialer;
+    private final Supplies supplies;
     private final ExecutorService threads = Executors.newCachedThreadPool();
 
-    private Supervisor(RunRecord run, Errand errand, Progress progress, Dialer dialer) {
-        this.dialer = dialer;
+    private Supervisor(RunRecord run, Errand errand, Progress progress, Supplies supplies) {
+        this.supplies = supplies;
         this.run = run;
         this.errand = errand;
         this.progress = progress;
@@ -44,11 +43,11 @@ public final class Supervisor {
     }
 
     /** @throws IOException if the run's record here cannot be written */
-    public static void drive(RunRecord run, Errand errand, Progress progress, Dialer dialer) throws IOException {
+    public static void drive(RunRecord run, Errand errand, Progress progress, Supplies supplies) throws IOException {
         Map<String, List<ServerRecord>> groups = run.servers().stream()
                 .collect(Collectors.groupingBy(server ->
                         Objects.requireNonNullElse(server.state().assignment().pool(), "")));
-        Supervisor supervisor = new Supervisor(run, errand, progress, dialer);
+        Supervisor supervisor = new Supervisor(run, errand, progress, supplies);
         try {
             supervisor.atOnce(groups.values(), supervisor::driveGroup);
         } finally {
@@ -71,7 +70,7 @@ public final class Supervisor {
     }
 
     private void follow(ServerRecord server) throws IOException {
-        new Follower(run, server, errand, progress, dialer).run();
+        new Follower(run, server, errand, progress, supplies).run();
     }
 
     private <T> void atOnce(Collection<T> items, Task<T> task) throws IOException {

@@ -2,6 +2,7 @@ package gpufleet.source;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import gpufleet.agent.protocol.Secrets;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.lang.ProcessBuilder.Redirect;
@@ -19,6 +20,13 @@ import org.slf4j.LoggerFactory;
 final class CredentialHelper extends CredentialsProvider {
     private static final int LIMIT_SECONDS = 30;
 
+    private final Map<String, String> typed;
+
+    /** @param secrets holds those that were in the URL */
+    CredentialHelper(Secrets secrets) {
+        this.typed = secrets.values();
+    }
+
     @Override
     public boolean isInteractive() {
         return false;
@@ -31,9 +39,14 @@ final class CredentialHelper extends CredentialsProvider {
 
     @Override
     public boolean get(URIish uri, CredentialItem... items) {
-        List<String> answer = ask(uri);
-        Optional<String> user = field(answer, "username=");
-        Optional<String> password = field(answer, "password=");
+        Optional<String> named = Optional.ofNullable(typed.get(Secrets.FORK_USER));
+        List<String> answer = typed.containsKey(Secrets.FORK_PASSWORD)
+                ? List.of()
+                : ask(named.map(uri::setUser).orElse(uri));
+        Optional<String> user = field(answer, "username=").or(() -> named);
+        // A token may stand alone, as the user.
+        Optional<String> password =
+                field(answer, "password=").or(() -> named.map(name -> typed.getOrDefault(Secrets.FORK_PASSWORD, "")));
         return user.isPresent()
                 && password.isPresent()
                 && new UsernamePasswordCredentialsProvider(user.get(), password.get()).get(uri, items);

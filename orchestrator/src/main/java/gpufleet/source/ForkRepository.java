@@ -1,18 +1,22 @@
 package gpufleet.source;
 
+import gpufleet.agent.protocol.Secrets;
 import gpufleet.model.BadUsage;
 import gpufleet.model.Fork;
 import gpufleet.model.NearMiss;
 import gpufleet.model.Pin;
 import java.io.File;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.eclipse.jgit.api.Git;
 import org.eclipse.jgit.api.TransportCommand;
 import org.eclipse.jgit.api.errors.GitAPIException;
@@ -39,9 +43,11 @@ public final class ForkRepository {
     private final Fork fork;
     private final @Nullable String sshConfig;
     private final Path mirror;
+    private final Secrets secrets;
 
-    /** @param mirror where a copy of the fork may be kept, should a name need its history */
-    public ForkRepository(Fork fork, @Nullable String sshConfig, Path mirror) {
+    /** @param mirror where a copy of the fork may be kept, should a name need its history or a server its objects */
+    public ForkRepository(Fork fork, @Nullable String sshConfig, Path mirror, Secrets secrets) {
+        this.secrets = secrets;
         this.fork = fork;
         this.sshConfig = sshConfig;
         this.mirror = mirror;
@@ -65,22 +71,48 @@ public final class ForkRepository {
 
     /** The paths that the commit has changed since it parted from {@code since}. */
     public List<String> changedSince(String since, Pin pin) throws IOException {
-        String base = pin(since).commit();
-        QuietJGit.install();
-        try (Repository repository = fork.onThisMachine() ? open(fork) : mirrored()) {
+        String worktree = pin.worktree();
+        String base = (worktree == null ? this : new ForkRepository(new Fork(worktree, true), null, mirror, secrets))
+                .pin(since)
+                .commit();
+        try (Repository repository = worktree != null || fork.onThisMachine() ? holding(pin) : mirrored(null)) {
             return ChangedPaths.between(repository, base, pin.commit());
-        } catch (GitAPIException | JGitInternalException e) {
-            throw unreadable(e);
+        }
+    }
+
+    /** A repository on this machine that has the commit. */
+    Repository holding(Pin pin) throws IOException {
+        if (pin.worktree() != null || fork.onThisMachine()) {
+            return open(Objects.requireNonNullElse(pin.worktree(), fork.location()));
+        }
+        // Several servers may want it at once.
+        synchronized (ForkRepository.class) {
+            if (!has(pin.commit())) {
+                mirrored(pin.ref()).close();
+            }
+            if (!has(pin.commit())) {
+                throw new IOException(fork + " has no branch or tag that holds " + pin.commit());
+            }
+            return open(mirror.toString());
+        }
+    }
+
+    private boolean has(String commit) throws IOException {
+        if (!Files.exists(mirror.resolve("HEAD"))) {
+            return false;
+        }
+        try (Repository copy = open(mirror.toString())) {
+            return copy.getObjectDatabase().has(ObjectId.fromString(commit));
         }
     }
 
     private IOException unreadable(Exception e) {
-        return new IOException(Fork.redact("cannot read the fork " + fork + ": " + e.getMessage()), e);
+        return new IOException(Secrets.redact("cannot read the fork " + fork + ": " + e.getMessage()), e);
     }
 
-    static Repository open(Fork fork) throws IOException {
+    private static Repository open(String location) throws IOException {
         QuietJGit.install();
-        File folder = new File(fork.location());
+        File folder = new File(location);
         File gitDir = FileKey.resolve(folder, FS.DETECTED);
         FileRepositoryBuilder builder = new FileRepositoryBuilder().setMustExist(true);
         try {
@@ -91,7 +123,7 @@ public final class ForkRepository {
     }
 
     private Pin pinHere(String name) throws IOException {
-        try (Repository repository = open(fork)) {
+        try (Repository repository = open(fork.location())) {
             for (String prefix : List.of("refs/heads/", "", "refs/remotes/origin/")) {
                 Optional<String> commit = resolve(repository, prefix + name);
                 if (commit.isPresent()) {
@@ -104,8 +136,13 @@ public final class ForkRepository {
     }
 
     private Pin pinThere(String name) throws GitAPIException, IOException {
-        Map<String, Ref> refs =
-                configured(Git.lsRemoteRepository().setRemote(fork.location())).callAsMap();
+        Map<String, Ref> refs;
+        // Without a repository, even one that does not exist, JGit fails on a plain web server.
+        try (Repository any =
+                new FileRepositoryBuilder().setGitDir(mirror.toFile()).setBare().build()) {
+            refs = configured(Git.wrap(any).lsRemote().setRemote(fork.location()))
+                    .callAsMap();
+        }
         for (String prefix : PREFIXES) {
             Ref ref = refs.get(prefix + name);
             if (ref != null && ref.getObjectId() != null) {
@@ -115,7 +152,7 @@ public final class ForkRepository {
         }
         // A short id, or something like main~2, means nothing without the history.
         if (name.matches("\\p{XDigit}{4,39}|.+[~^].*")) {
-            try (Repository copy = mirrored()) {
+            try (Repository copy = mirrored(null)) {
                 // The mirror's own HEAD is not the fork's.
                 Ref head = refs.get("HEAD");
                 String meant = head == null || head.getObjectId() == null
@@ -127,13 +164,23 @@ public final class ForkRepository {
         throw unknown(name, refs.values());
     }
 
-    private Repository mirrored() throws GitAPIException {
-        Git git = Git.init().setBare(true).setDirectory(mirror.toFile()).call();
-        configured(git.fetch().setRemote(fork.location()))
-                .setRefSpecs("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
-                .setRemoveDeletedRefs(true)
-                .call();
-        return git.getRepository();
+    /** @param ref one more to fetch, such as a pull request's */
+    private Repository mirrored(@Nullable String ref) throws IOException {
+        QuietJGit.install();
+        List<String> specs = new ArrayList<>(List.of("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"));
+        Stream.ofNullable(ref).forEach(name -> specs.add("+" + name + ":refs/pinned"));
+        try {
+            Git git = Git.init().setBare(true).setDirectory(mirror.toFile()).call();
+            // The configuration often lies in a checkout, where this must not be taken for work.
+            Files.writeString(mirror.resolve(".gitignore"), "*\n");
+            configured(git.fetch().setRemote(fork.location()))
+                    .setRefSpecs(specs.toArray(String[]::new))
+                    .setRemoveDeletedRefs(true)
+                    .call();
+            return git.getRepository();
+        } catch (GitAPIException | JGitInternalException e) {
+            throw unreadable(e);
+        }
     }
 
     private Optional<String> resolve(Repository repository, String name) throws IOException {
@@ -148,7 +195,7 @@ public final class ForkRepository {
 
     private <C extends TransportCommand<C, ?>> C configured(C command) {
         command.setTimeout(TIMEOUT_SECONDS);
-        command.setCredentialsProvider(new CredentialHelper());
+        command.setCredentialsProvider(new CredentialHelper(secrets));
         command.setTransportConfigCallback(transport -> {
             if (transport instanceof SshTransport ssh) {
                 ssh.setSshSessionFactory(new SystemSsh(sshConfig));

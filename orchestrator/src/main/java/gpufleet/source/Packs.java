@@ -1,6 +1,6 @@
 package gpufleet.source;
 
-import gpufleet.model.Fork;
+import gpufleet.model.Pin;
 import java.io.BufferedOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -14,18 +14,18 @@ import org.eclipse.jgit.lib.NullProgressMonitor;
 import org.eclipse.jgit.lib.ObjectId;
 import org.eclipse.jgit.lib.Repository;
 
-/** Packs a commit of a repository on this machine for a server, which cannot fetch from here. */
+/** Packs a commit for a server that cannot fetch it. */
 public final class Packs {
     private Packs() {}
 
     /**
      * Writes only the objects that the server lacks.
      *
-     * @param held commits that the server has
+     * @param held commits and trees that the server has
      * @return the commits at which the repository's history is cut off, if it is shallow
      */
-    public static List<String> write(Fork fork, String commit, List<String> held, Path file) throws IOException {
-        try (Repository repository = ForkRepository.open(fork);
+    public static List<String> write(ForkRepository fork, Pin pin, List<String> held, Path file) throws IOException {
+        try (Repository repository = fork.holding(pin);
                 PackWriter writer = new PackWriter(repository);
                 OutputStream out = new BufferedOutputStream(Files.newOutputStream(file))) {
             Set<ObjectId> common = new HashSet<>();
@@ -36,7 +36,9 @@ public final class Packs {
             }
             writer.setThin(true);
             writer.setDeltaBaseAsOffset(true);
-            writer.preparePack(NullProgressMonitor.INSTANCE, Set.of(ObjectId.fromString(commit)), common);
+            // With bitmaps, a tree that the server has would not count.
+            writer.setUseBitmaps(false);
+            writer.preparePack(NullProgressMonitor.INSTANCE, Set.of(ObjectId.fromString(pin.commit())), common);
             writer.writePack(NullProgressMonitor.INSTANCE, NullProgressMonitor.INSTANCE, out);
             return repository.getObjectDatabase().getShallowCommits().stream()
                     .map(ObjectId::name)

@@ -9,7 +9,7 @@ import java.util.List;
 
 /** Cuts a journal's bytes into whole lines, each with its end. An unfinished last line is held back. */
 abstract class JournalLines extends OutputStream {
-    private static final int LONGEST_LINE = 128 << 20;
+    private static final int LONGEST_LINE = 256 << 20;
 
     /** In pieces, since a list of a million tests is one line, and a buffer that doubles would take thrice its size. */
     private final List<byte[]> begun = new ArrayList<>();

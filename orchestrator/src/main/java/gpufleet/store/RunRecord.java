@@ -6,20 +6,26 @@ import gpufleet.model.Plan;
 import gpufleet.model.Plan.Assignment;
 import gpufleet.model.RunResult;
 import gpufleet.model.ServerState;
+import java.io.Closeable;
 import java.io.IOException;
+import java.nio.channels.FileChannel;
+import java.nio.channels.OverlappingFileLockException;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.Stream;
+import org.slf4j.LoggerFactory;
 
 /** One run's folder. Several controllers may have it open at once. */
 public final class RunRecord {
-    private static final String PLAN = "plan.json";
+    static final String PLAN = "plan.json";
+    private static final String ATTENDED = "attended";
 
     private final Path folder;
     private final Plan plan;
@@ -35,7 +41,7 @@ public final class RunRecord {
         add(plan.servers());
         for (String pool : pools()) {
             if (Files.exists(heirsFile(pool))) {
-                add(Json.read(heirsFile(pool), Heirs.class).jobs());
+                add(Complete.read(heirsFile(pool), Heirs.class).jobs());
             }
         }
     }
@@ -50,11 +56,33 @@ public final class RunRecord {
     }
 
     static Plan plan(Path folder) throws IOException {
-        return Json.read(folder.resolve(PLAN), Plan.class);
+        return Complete.read(folder.resolve(PLAN), Plan.class);
     }
 
     static boolean isRecorded(Path folder) {
         return Files.exists(folder.resolve(PLAN));
+    }
+
+    /** Until it is closed, the run is not pruned. */
+    public Closeable attend() throws IOException {
+        FileChannel channel = FileChannel.open(
+                folder.resolve(ATTENDED), StandardOpenOption.CREATE, StandardOpenOption.READ, StandardOpenOption.WRITE);
+        try {
+            channel.lock(0, 1, true);
+        } catch (IOException e) {
+            LoggerFactory.getLogger(RunRecord.class).debug("this file system has no locks", e);
+        }
+        return channel;
+    }
+
+    static boolean isAttended(Path folder) {
+        try (FileChannel channel = FileChannel.open(folder.resolve(ATTENDED), StandardOpenOption.WRITE)) {
+            return channel.tryLock(0, 1, false) == null;
+        } catch (OverlappingFileLockException ours) {
+            return true;
+        } catch (IOException neverOrNoLocks) {
+            return false;
+        }
     }
 
     public Path folder() {
@@ -96,7 +124,7 @@ public final class RunRecord {
             Files.createLink(heirsFile(pool), draft);
             return add(jobs);
         } catch (FileAlreadyExistsException e) {
-            return add(Json.read(heirsFile(pool), Heirs.class).jobs());
+            return add(Complete.read(heirsFile(pool), Heirs.class).jobs());
         } finally {
             Files.delete(draft);
         }

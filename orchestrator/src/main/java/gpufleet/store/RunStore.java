@@ -6,20 +6,27 @@ import gpufleet.model.BadUsage;
 import gpufleet.model.NearMiss;
 import gpufleet.model.Past;
 import gpufleet.model.Plan;
+import gpufleet.model.Retention;
 import gpufleet.model.ServerState;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
+import java.text.ParsePosition;
+import java.time.DateTimeException;
+import java.time.Duration;
+import java.time.Instant;
 import java.time.ZoneOffset;
 import java.time.ZonedDateTime;
 import java.time.format.DateTimeFormatter;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
+import org.eclipse.jgit.util.FileUtils;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -28,6 +35,9 @@ import org.slf4j.LoggerFactory;
 public final class RunStore {
     private static final Logger LOG = LoggerFactory.getLogger(RunStore.class);
     private static final int RADIX = 36;
+
+    private static final DateTimeFormatter STAMP =
+            DateTimeFormatter.ofPattern("yyyyMMdd-HHmmss-").withZone(ZoneOffset.UTC);
 
     private final Path root;
 
@@ -41,8 +51,7 @@ public final class RunStore {
         int pair = RADIX * RADIX;
         int tail =
                 now.getNano() / 1_000_000 * pair + ThreadLocalRandom.current().nextInt(pair);
-        return now.format(DateTimeFormatter.ofPattern("yyyyMMdd-HHmmss-"))
-                + Integer.toString(pair * pair + tail, RADIX).substring(1);
+        return STAMP.format(now) + Integer.toString(pair * pair + tail, RADIX).substring(1);
     }
 
     public RunRecord create(Plan plan) throws IOException {
@@ -83,10 +92,49 @@ public final class RunStore {
         return root.resolve("fork.git");
     }
 
+    /** Tells this store's jobs from those of other configurations, and of the user's other machines. */
+    public synchronized String tag() throws IOException {
+        Path file = prepared().resolve("tag");
+        if (file.toFile().length() == 0) {
+            Files.writeString(file, newId());
+        }
+        return Files.readString(file).strip();
+    }
+
+    /** The runs that the retention does not keep, less those that a controller is following. */
+    public List<String> expired(Retention retention) throws IOException {
+        List<String> ids = ids();
+        List<String> expired = new ArrayList<>();
+        for (int newer = 0; newer < ids.size(); newer++) {
+            String id = ids.get(newer);
+            if (!retention.keeps(newer, Duration.between(began(id), Instant.now()))
+                    && !RunRecord.isAttended(root.resolve("runs").resolve(id))) {
+                expired.add(id);
+            }
+        }
+        return expired;
+    }
+
+    /** A folder that someone has renamed counts as new. */
+    public static Instant began(String id) {
+        try {
+            return Instant.from(STAMP.parse(id, new ParsePosition(0)));
+        } catch (DateTimeException e) {
+            return Instant.now();
+        }
+    }
+
+    /** Without its plan it is no longer a run, so nobody opens half of one. This needs no room on the disk. */
+    public void remove(String id) throws IOException {
+        Path folder = root.resolve("runs").resolve(id);
+        Files.deleteIfExists(folder.resolve(RunRecord.PLAN));
+        FileUtils.delete(folder.toFile(), FileUtils.RECURSIVE | FileUtils.SKIP_MISSING);
+    }
+
     /** If the summary is missing or damaged, it is made again from the runs. */
     public Past past() throws IOException {
         try {
-            return Json.read(pastFile(), Past.class);
+            return Complete.read(pastFile(), Past.class);
         } catch (IOException unreadable) {
             Past past = Past.NOTHING;
             for (String id : ids().stream().sorted().toList()) {
@@ -118,7 +166,7 @@ public final class RunStore {
     }
 
     /** Newest first. */
-    private List<String> ids() throws IOException {
+    public List<String> ids() throws IOException {
         if (!Files.isDirectory(root.resolve("runs"))) {
             return List.of();
         }
@@ -130,7 +178,7 @@ public final class RunStore {
         }
     }
 
-    /** Private, since plans hold SETUP and FORK as typed; and ignored, since it often lies in a checkout. */
+    /** Private, since plans and logs can hold anything; and ignored, since it often lies in a checkout. */
     private Path prepared() throws IOException {
         if (!Files.exists(root.resolve(".gitignore"))) {
             Files.setPosixFilePermissions(Files.createDirectories(root), PosixFilePermissions.fromString("rwx------"));

@@ -2,7 +2,6 @@ package gpufleet.store;
 
 import gpufleet.agent.protocol.Event;
 import gpufleet.agent.protocol.JobFiles;
-import gpufleet.agent.protocol.JournalFormat;
 import gpufleet.agent.protocol.Json;
 import gpufleet.agent.protocol.Status;
 import gpufleet.model.Contact;
@@ -35,7 +34,7 @@ public final class ServerRecord {
         this.folder = folder;
         this.state = new ServerState(assignment);
         if (Files.exists(contactFile())) {
-            state.setContact(Json.read(contactFile(), Contact.class));
+            state.setContact(Complete.read(contactFile(), Contact.class));
         }
         if (Files.exists(journalFile())) {
             replay();
@@ -86,7 +85,7 @@ public final class ServerRecord {
 
                 @Override
                 void accept(byte[] bytes, int from, int length) {
-                    Optional<Event> event = damaged ? Optional.empty() : JournalFormat.parse(bytes, from, length);
+                    Optional<Event> event = damaged ? Optional.empty() : Complete.event(bytes, from, length);
                     damaged = event.isEmpty();
                     event.ifPresent(state::apply);
                     offset += damaged ? 0 : length;
@@ -130,7 +129,7 @@ public final class ServerRecord {
         void accept(byte[] bytes, int from, int length) throws IOException {
             file.write(bytes, from, length);
             offset += length;
-            Event event = JournalFormat.parse(bytes, from, length)
+            Event event = Complete.event(bytes, from, length)
                     .orElseGet(() -> new Event.Fault(Status.AGENT_FAILED, "a line of its journal is damaged", null));
             state.apply(event);
             listener.accept(event);

@@ -1,24 +1,17 @@
 # shellcheck shell=bash disable=SC2154
-# Prints "alive", or what is known of why the agent is not.
+# Prints "alive", or the pulse of an agent on another host, or what is known of why the agent is not alive.
 [ -d "$job" ] || { echo "its folder $job is gone"; exit 0; }
-pid=$(readlink "$job/claim") || { echo "the agent never started"; exit 0; }
-
-# The id may be another process's by now, so its arguments must name this job.
-is_agent() {
-  local words
-  if [ -d /proc/self ]; then
-    words=$(tr '\0' ' ' 2>/dev/null < "/proc/$pid/cmdline")
-  else
-    words=$(ps -ww -p "$pid" -o args=)
-  fi
-  [[ $words == *"/$job_name "* ]]
-}
+[ -L "$job/claim" ] || { echo "the agent never started"; exit 0; }
 
 # A process has no arguments for an instant while it starts another program.
-if is_agent || { sleep 0.2; is_agent; }; then
+if is_agent "$job" || { sleep 0.2; is_agent "$job"; }; then
   echo alive
+elif is_elsewhere "$job"; then
+  echo "pulse $(cat "$job/pulse" 2>/dev/null)"
+elif [ "$(df -Pk "$job" | awk 'NR == 2 { print ($2 > 0 && $4 < 1024) }')" = 1 ]; then
+  echo "the agent is gone, and the disk that holds $base is full; free some space, as 'gpufleet clean' does"
 else
-  echo "the agent is gone without finishing: it was killed, the server restarted, or its disk is full"
+  echo "the agent is gone without finishing: it was killed, the server restarted, or its disk was full"
   tail -n 5 "$job/agent.log"
 fi
 exit 0

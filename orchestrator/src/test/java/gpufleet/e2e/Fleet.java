@@ -6,9 +6,12 @@ import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
 
 /** Real OpenSSH servers on loopback, with Ed25519 keys only, each with a home of its own. */
 final class Fleet {
@@ -16,6 +19,16 @@ final class Fleet {
     final Path knownHosts;
     final Path config;
 
+    /** Added to the environment of the servers that are started from now on. */
+    final Map<String, String> env = new HashMap<>();
+
+    /** The words that come before sshd's, from now on. */
+    final List<String> wrapper = new ArrayList<>();
+
+    /** The login shells of the next servers, in turn. Empty if they are to let in the tester's own account. */
+    final List<String> shells = new ArrayList<>();
+
+    private final Map<String, List<String>> commands = new HashMap<>();
     private final Sandbox box;
     private final Map<String, Started> daemons = new HashMap<>();
     private final Map<String, Integer> ports = new HashMap<>();
@@ -25,6 +38,13 @@ final class Fleet {
         this.key = newKey("id");
         this.knownHosts = Sandbox.write(box.root.resolve("known_hosts"), "");
         this.config = Sandbox.write(box.root.resolve("ssh_config"), "");
+    }
+
+    /** Servers that let in only an account without privileges, whose login shell is tcsh or fish. */
+    static Fleet unprivileged(Sandbox box) throws Exception {
+        Fleet fleet = new Fleet(box);
+        fleet.shells.addAll(List.of("tcsh", "fish"));
+        return fleet;
     }
 
     /** Starts the servers and names them in the configuration. */
@@ -48,6 +68,22 @@ final class Fleet {
         }
         int port = closedPort();
         Path hostKey = newKey(name + ".host");
+        Map<String, String> login = new TreeMap<>(Map.of(
+                "HOME",
+                Files.createDirectories(home(name)).toString(),
+                "MARKS",
+                box.env.get("MARKS"),
+                "PATH",
+                box.env.get("PATH")));
+        login.putAll(env);
+        List<String> words = new ArrayList<>(wrapper);
+        if (!shells.isEmpty()) {
+            Map<String, String> account =
+                    Account.create(box, Path.of(login.get("HOME")), shells.get(daemons.size() % shells.size()));
+            account.forEach((variable, value) -> login.merge(variable, value, (ours, theirs) -> ours + ":" + theirs));
+            words.add("env");
+            account.forEach((variable, value) -> words.add(variable + "=" + value));
+        }
         Path file = Sandbox.write(
                 box.root.resolve(name + ".sshd"),
                 String.join(
@@ -56,14 +92,33 @@ final class Fleet {
                         "ListenAddress 127.0.0.1:" + port,
                         "HostKey " + hostKey,
                         "AuthorizedKeysFile " + key + ".pub",
-                        "SetEnv HOME=" + Files.createDirectories(home(name)) + " MARKS=" + box.env.get("MARKS")
-                                + " \"PATH=" + box.env.get("PATH") + "\"",
+                        "SetEnv"
+                                + login.entrySet().stream()
+                                        .map(entry -> " \"" + entry + "\"")
+                                        .collect(Collectors.joining()),
                         "PidFile none\nStrictModes no\nPasswordAuthentication no\nPermitUserRC no\n"));
-        Started daemon = box.start(List.of(sshd.toString(), "-D", "-e", "-f", file.toString()));
-        Sandbox.until(() -> daemon.err().contains("Server listening"));
-        daemons.put(name, daemon);
+        words.addAll(List.of(sshd.toString(), "-D", "-e", "-f", file.toString()));
+        commands.put(name, words);
+        boot(name);
         trust(port, hostKey);
         alias(name, port);
+    }
+
+    void boot(String name) throws Exception {
+        Started daemon = box.start(commands.get(name));
+        Sandbox.until(() -> daemon.err().contains("Server listening"));
+        daemons.put(name, daemon);
+    }
+
+    /** Sends a signal to the processes that serve its logins. */
+    void signalSessions(String name, String signal) throws Exception {
+        List<String> words = new ArrayList<>(List.of("kill", "-" + signal));
+        daemon(name)
+                .process()
+                .descendants()
+                .filter(process -> process.info().command().orElse("").contains("sshd"))
+                .forEach(process -> words.add("" + process.pid()));
+        box.start(words).exit();
     }
 
     void trust(int port, Path hostKey) throws IOException {
@@ -73,7 +128,8 @@ final class Fleet {
 
     void alias(String name, int port) throws IOException {
         ports.put(name, port);
-        String block = "Host " + name + "\n HostName 127.0.0.1\n Port " + port + "\n IdentityFile " + key
+        String block = "Host " + name + "\n HostName 127.0.0.1\n Port " + port
+                + (shells.isEmpty() ? "" : "\n User " + Account.NAME) + "\n IdentityFile " + key
                 + "\n UserKnownHostsFile " + knownHosts + "\n GlobalKnownHostsFile none\n";
         Files.writeString(config, block, StandardOpenOption.APPEND);
     }

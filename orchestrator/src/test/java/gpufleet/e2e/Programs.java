@@ -3,8 +3,10 @@ package gpufleet.e2e;
 import static org.assertj.core.api.Assertions.fail;
 import static org.junit.jupiter.api.Assumptions.abort;
 
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
 import java.util.Optional;
 import java.util.stream.Stream;
 
@@ -27,6 +29,26 @@ final class Programs {
         } else if (!present) {
             System.err.println("Skipping a test: " + name + " is not installed");
             abort(name + " is not installed");
+        }
+    }
+
+    /** A PATH with all of the system's programs but those that the pattern matches. */
+    static String pathWithout(Sandbox box, String pattern) throws IOException {
+        Path folder = Files.createTempDirectory(
+                box.root, "path", PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwxr-xr-x")));
+        for (Path program : Sandbox.children(Path.of("/usr/bin"))) {
+            if (!program.getFileName().toString().matches(pattern)) {
+                Files.createSymbolicLink(folder.resolve(program.getFileName()), program);
+            }
+        }
+        return box.bin + ":" + folder;
+    }
+
+    /** Containers often forbid it, so here even CI skips the test. */
+    static void requireMounts(Sandbox box) throws Exception {
+        if (box.bash("unshare -m mount -t tmpfs none /tmp").exit() != 0) {
+            System.err.println("Skipping a test: this account cannot mount a small disk");
+            abort("this account cannot mount a small disk");
         }
     }
 }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -22,7 +23,7 @@ class RecoveryIT {
                 "a",
                 note + "true",
                 "b",
-                note + "echo $$ >> $MARKS/held; " + Sandbox.waitFor("go"),
+                note + "echo $TMPDIR >> $MARKS/tmp; echo $$ >> $MARKS/held; " + Sandbox.waitFor("go"),
                 "c",
                 note + "echo why; false");
     }
@@ -91,7 +92,7 @@ class RecoveryIT {
 
     @Test
     void cancelStopsTheWorkAndKeepsWhatFinished() throws Exception {
-        new Fleet(box).with("x");
+        Fleet.unprivileged(box).with("x");
         Started controller = box.gpufleet("run");
         long held = box.pidIn("held");
 
@@ -105,8 +106,8 @@ class RecoveryIT {
     }
 
     @Test
-    void aKilledAgentIsLostWithItsResultsKeptAndTheNextRunClearsUp() throws Exception {
-        Programs.require("setsid");
+    void aKilledAgentIsLostWithItsResultsKeptAndLeavesNoProcess() throws Exception {
+        Fleet.unprivileged(box).with("x");
         Started controller = box.gpufleet("run", "--json", "out.json");
         long held = box.pidIn("held");
 
@@ -116,24 +117,58 @@ class RecoveryIT {
         Report report = Report.read(box.lab.resolve("out.json"));
         assertThat(report.servers("status")).containsExactly("lost");
         assertThat(report.outcomes()).containsExactly("a passed", "b not_run", "c not_run");
-        assertThat(Sandbox.running(held)).isTrue();
-        box.report(0, "run", "a");
-        assertThat(Sandbox.running(held)).isFalse();
+        Sandbox.until(() ->
+                !Sandbox.running(held) && !Files.exists(Path.of(box.lines("tmp").get(0))));
     }
 
     @Test
-    void aCutLinkReconnects() throws Exception {
-        Fleet fleet = new Fleet(box).with("x");
+    void afterARebootTheResultsAreKeptAndTheNextRunClearsUp() throws Exception {
+        Fleet fleet = Fleet.unprivileged(box).with("x");
         Started controller = box.gpufleet("run", "--json", "out.json");
-        box.pidIn("held");
+        long held = box.pidIn("held");
+        Sandbox.until(() -> controller.out().contains("testing"));
+        // The watchdog goes first, and one test is spared, as if it had escaped.
+        ProcessHandle agent = box.agents().get(0);
+        agent.children().filter(child -> child.pid() != held).forEach(ProcessHandle::destroyForcibly);
+        agent.destroyForcibly();
+        fleet.signalSessions("x", "KILL");
+        fleet.daemon("x").process().destroyForcibly().waitFor();
+        Path gitLock = Files.createFile(fleet.home("x").resolve("work/.git/index.lock"));
+        Sandbox.until(() -> controller.out().contains("Connection refused"));
+        fleet.boot("x");
 
-        fleet.daemon("x").process().children().forEach(ProcessHandle::destroyForcibly);
-        Sandbox.until(() -> fleet.logins("x") == 2);
-        Files.createFile(box.mark("go"));
+        controller.exits(3);
+        Report report = Report.read(box.lab.resolve("out.json"));
+        assertThat(report.servers("status")).containsExactly("lost");
+        assertThat(report.outcomes()).containsExactly("a passed", "b not_run", "c not_run");
+        assertThat(Sandbox.running(held)).isTrue();
 
-        assertThat(controller.exits(1).out()).contains("reconnecting");
-        assertThat(Report.read(box.lab.resolve("out.json")).outcomes())
-                .containsExactly("a passed", "b passed", "c failed");
-        assertThat(box.lines("ran")).hasSize(3);
+        box.fork.write("README", "second\n").commit();
+        assertThat(box.report(0, "run", "a").servers("notes").get(0)).contains("had died in this checkout");
+        assertThat(Sandbox.running(held)).isFalse();
+        assertThat(gitLock).doesNotExist();
+        assertThat(Path.of(box.lines("tmp").get(0))).doesNotExist();
+    }
+
+    @Test
+    void withoutProcAndSetsidATestsChildrenStillEnd() throws Exception {
+        Fleet fleet = Fleet.unprivileged(box);
+        fleet.env.putAll(Map.of(
+                "PATH",
+                Programs.pathWithout(box, "setsid"),
+                "OSTYPE",
+                "darwin24",
+                "JAVA_TOOL_OPTIONS",
+                "-Dgpufleet.proc=/nonexistent"));
+        fleet.with("x");
+        box.checks("jobs = 1", "a", "! command -v setsid && (sleep 200 & echo $! > $MARKS/stray) && sleep 0.5");
+        Started controller = box.gpufleet("run");
+        long held = box.pidIn("held");
+        assertThat(Sandbox.running(box.pidIn("stray"))).isFalse();
+        assertThat(box.gpufleet("status").exits(3).out()).contains("RUNNING", "1 passed");
+
+        box.agents().forEach(ProcessHandle::destroyForcibly);
+        assertThat(controller.exits(3).out()).contains("LOST");
+        Sandbox.until(() -> !Sandbox.running(held));
     }
 }

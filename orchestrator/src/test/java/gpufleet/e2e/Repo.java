@@ -35,4 +35,13 @@ record Repo(Sandbox box, Path dir) {
         words.addAll(List.of(args));
         return box.start(words).exits(0).out().strip();
     }
+
+    /** Starts git's daemon for it, and returns the URL. */
+    String serve() throws Exception {
+        int port = Fleet.closedPort();
+        Started daemon = box.bash("exec git daemon --verbose --export-all --listen=127.0.0.1 --port=" + port
+                + " --base-path=" + box.root);
+        Sandbox.until(() -> daemon.err().contains("Ready to rumble"));
+        return "git://127.0.0.1:" + port + "/" + box.root.relativize(dir);
+    }
 }

@@ -1,5 +1,6 @@
 package gpufleet.e2e;
 
+import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import java.io.File;
@@ -11,8 +12,10 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.extension.AfterEachCallback;
@@ -27,6 +30,9 @@ final class Sandbox implements BeforeEachCallback, AfterEachCallback {
     static final Path JAVA = Path.of(System.getProperty("java.home"), "bin", "java");
 
     final Map<String, String> env = new HashMap<>();
+    /** Folders that are given to the servers' account before each command, with what the test has put there. */
+    final Set<Path> accountsFolders = new HashSet<>();
+
     Path root;
     Path home;
     Path lab;
@@ -42,7 +48,7 @@ final class Sandbox implements BeforeEachCallback, AfterEachCallback {
         home = Files.createDirectory(root.resolve("home"));
         lab = Files.createDirectory(root.resolve("lab"));
         bin = Files.createDirectory(root.resolve("bin"));
-        write(home.resolve(".gitconfig"), "[user]\nname = Test\nemail = test@localhost\n");
+        write(home.resolve(".gitconfig"), "[user]\nname = Test\nemail = test@localhost\n[safe]\ndirectory = *\n");
         env.put("HOME", home.toString());
         env.put("PATH", bin + ":" + JAVA.getParent() + ":" + System.getenv("PATH"));
         env.put("LANG", "C.UTF-8");
@@ -107,10 +113,11 @@ final class Sandbox implements BeforeEachCallback, AfterEachCallback {
     void program(String name, String script) throws IOException {
         write(bin.resolve(name), "#!/usr/bin/env bash\n" + script + "\n")
                 .toFile()
-                .setExecutable(true);
+                .setExecutable(true, false);
     }
 
     Started gpufleet(String... args) throws IOException {
+        Account.own(accountsFolders);
         List<String> words =
                 new ArrayList<>(List.of(JAVA.toString(), "-XX:TieredStopAtLevel=1", "-jar", JAR.toString()));
         words.addAll(List.of(args));
@@ -197,6 +204,13 @@ final class Sandbox implements BeforeEachCallback, AfterEachCallback {
         await().atMost(Duration.ofSeconds(90))
                 .pollInterval(Duration.ofMillis(50))
                 .until(condition);
+    }
+
+    /** The files below a folder that hold the text. */
+    String grep(String text, Path folder) throws Exception {
+        Started grep = start(List.of("grep", "-rlaF", "--", text, folder.toString()));
+        assertThat(grep.exit()).as(grep.err()).isLessThan(2);
+        return grep.out();
     }
 
     /** Shell that waits, for a bounded time, until the test creates the mark. */

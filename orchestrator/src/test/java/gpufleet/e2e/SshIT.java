@@ -22,7 +22,7 @@ class SshIT {
     @BeforeEach
     void project() throws Exception {
         box.checks("", "ok", "true");
-        fleet = new Fleet(box);
+        fleet = Fleet.unprivileged(box);
     }
 
     @Test
@@ -150,25 +150,30 @@ class SshIT {
     @Test
     void theUserOfTheConfigurationLogsIn() throws Exception {
         fleet.with("a", "b");
-        fleet.conf("a b", "REMOTE_USERS=" + System.getProperty("user.name") + " nobody-here");
+        fleet.conf("a b", "REMOTE_USERS=" + Account.NAME + " nobody-here");
 
         assertThat(box.report(3, "run").servers("status")).containsExactly("ok", "login_refused");
         assertThat(fleet.daemon("b").err()).contains("nobody-here");
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"tcsh", "zsh"})
+    @ValueSource(strings = {"tcsh", "fish", "zsh"})
     void aChattyLoginInAnotherShellAndAnOddPathMakeNoDifference(String shell) throws Exception {
-        fleet.start(
-                "a",
-                "ForceCommand echo Welcome; printf 'no newline'; echo oops >&2; exec " + Programs.require(shell)
-                        + " -c \"$SSH_ORIGINAL_COMMAND\"");
+        fleet.shells.set(0, shell);
+        for (String file : List.of(".tcshrc", ".config/fish/config.fish", ".zshenv")) {
+            Sandbox.write(
+                    fleet.home("a").resolve(file),
+                    "echo Welcome; printf 'no newline'; ls /nothing; touch $MARKS/greeted\n");
+        }
+        box.checks("", "ok", "test $(id -u) != 0");
+        fleet.start("a", "");
         fleet.conf("a", "REMOTE_PATH=~/it's my $(touch x) dépôt");
 
         box.report(0, "run");
 
         assertThat(box.bash("cd ../a && ls -d it*/checks").exits(0).out())
                 .isEqualTo("it's my $(touch x) dépôt/checks\n");
+        assertThat(box.mark("greeted")).exists();
     }
 
     @Test
@@ -185,6 +190,7 @@ class SshIT {
 
     @Test
     void aForkOverSshIsPinnedHereAndFetchedThere() throws Exception {
+        fleet.shells.clear();
         fleet.with("a", "forge");
         box.fork.git("tag", "-a", "-m", "release", "v1");
         String tagged = box.fork.head();

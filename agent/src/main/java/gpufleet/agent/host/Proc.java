@@ -12,7 +12,10 @@ import java.util.Objects;
 
 /** Linux's {@code /proc}. A process that is gone, or someone else's, reads as empty; so does every process on macOS. */
 final class Proc {
-    static final boolean EXISTS = new File("/proc/self/stat").exists();
+    /** Tests name a folder that is not there, to take macOS's path on Linux. */
+    private static final String ROOT = System.getProperty("gpufleet.proc", "/proc");
+
+    static final boolean EXISTS = new File(ROOT, "self/stat").exists();
 
     private Proc() {}
 
@@ -22,7 +25,7 @@ final class Proc {
 
     static List<Long> pids() {
         List<Long> pids = new ArrayList<>();
-        for (String name : Objects.requireNonNullElse(new File("/proc").list(), new String[0])) {
+        for (String name : Objects.requireNonNullElse(new File(ROOT).list(), new String[0])) {
             if (Character.isDigit(name.charAt(0))) {
                 pids.add(Long.valueOf(name));
             }
@@ -51,7 +54,7 @@ final class Proc {
     }
 
     static String read(long pid, String file) {
-        try (InputStream in = new FileInputStream("/proc/" + pid + "/" + file)) {
+        try (InputStream in = new FileInputStream(ROOT + "/" + pid + "/" + file)) {
             return new String(in.readAllBytes(), ISO_8859_1);
         } catch (IOException goneOrSomeoneElses) {
             return "";

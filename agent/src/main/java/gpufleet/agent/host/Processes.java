@@ -1,6 +1,7 @@
 package gpufleet.agent.host;
 
 import gpufleet.agent.protocol.Exit;
+import gpufleet.agent.protocol.Secrets;
 import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
@@ -29,6 +30,9 @@ public final class Processes {
     private static final Duration WORTH_A_SWEEP = Duration.ofMillis(250);
 
     private static final List<String> SHELL = shell();
+    private static final List<String> SECRETS = System.getenv().keySet().stream()
+            .filter(name -> name.startsWith(Secrets.PREFIX))
+            .toList();
 
     private final String jobMark;
     private final AtomicInteger started = new AtomicInteger();
@@ -36,10 +40,18 @@ public final class Processes {
     private final Set<String> running = ConcurrentHashMap.newKeySet();
     private final ProcessTree.Elders elders = ProcessTree.Elders.now();
     private volatile boolean stopped;
+    private volatile @Nullable Watchdog watchdog;
 
     /** @param job a name that no other job on this machine has */
     public Processes(String job) {
         this.jobMark = job + "/";
+    }
+
+    /** Until it is closed, the commands and the folder do not outlive a killed agent. */
+    public Watchdog guard(Scratch scratch) throws IOException {
+        Watchdog guard = new Watchdog(SHELL, jobMark, scratch.path());
+        watchdog = guard;
+        return guard;
     }
 
     /**
@@ -63,6 +75,18 @@ public final class Processes {
         long start = System.nanoTime();
         Process process =
                 builder(command, mark).redirectErrorStream(err == null).start();
+        Optional<Watchdog> guard = Optional.ofNullable(watchdog);
+        guard.ifPresent(dog -> dog.started(process.pid()));
+        try {
+            return attend(process, command, mark, start, out, err);
+        } finally {
+            guard.ifPresent(dog -> dog.ended(process.pid()));
+        }
+    }
+
+    private Exit attend(
+            Process process, Command command, String mark, long start, OutputStream out, @Nullable OutputStream err)
+            throws IOException {
         command.meter().started(process.pid(), mark);
         List<Future<?>> output = new ArrayList<>(List.of(pump(process.getInputStream(), out)));
         if (err != null) {
@@ -121,6 +145,7 @@ public final class Processes {
         if (locale != null) {
             env.compute("LC_ALL", (name, ours) -> locale.isEmpty() ? null : locale);
         }
+        SECRETS.forEach(env::remove);
         env.putAll(command.env());
         env.put(ProcessTree.MARK, mark);
         return builder;

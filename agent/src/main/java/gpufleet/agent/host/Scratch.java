@@ -23,6 +23,13 @@ public record Scratch(Path path) implements AutoCloseable {
                 PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------"))));
     }
 
+    /** Removes the folder of a job that died. The name comes from a file, so it must look like one of ours. */
+    public static void removeLeftover(String path) {
+        if (path.matches("/.*/gpufleet-\\p{XDigit}+")) {
+            remove(new File(path));
+        }
+    }
+
     public Scratch child(String name) throws IOException {
         return new Scratch(Files.createDirectory(path.resolve(name)));
     }

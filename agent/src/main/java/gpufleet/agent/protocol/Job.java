@@ -57,9 +57,16 @@ public record Job(
     /**
      * @param gpus indexes or UUIDs of the cards that we may use; empty for all
      * @param jobs most units at once, or 0 for the CPU count
+     * @param secrets the variables whose values must not be written down
      */
-    public record Machine(String name, String setup, List<String> gpus, int jobs, Leasing leasing) {
+    public record Machine(
+            String name, String setup, List<String> gpus, int jobs, Leasing leasing, List<String> secrets) {
+        public Machine withJobs(int most) {
+            return new Machine(name, setup, gpus, most, leasing, secrets);
+        }
+
         public Machine {
+            secrets = Objects.requireNonNullElse(secrets, List.of());
             leasing = Objects.requireNonNullElse(leasing, Leasing.USUAL);
         }
     }

@@ -12,6 +12,9 @@ public final class JobFiles {
     /** The controller creates it when another server has failed fast. What is running may finish. */
     public static final String ENOUGH = "enough";
 
+    /** The agent rewrites it every few seconds, for those who look from another host. */
+    public static final String PULSE = "pulse";
+
     /** The size of the largest log or artifact. */
     public static final int LARGEST = 256 << 20;
 

@@ -8,6 +8,7 @@ import java.io.IOException;
 import java.util.Arrays;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.BinaryOperator;
 import java.util.stream.Collectors;
 
 /** A journal line is an object with one key, the event's name: {@code {"Notice":{"text":"…"}}}. */
@@ -22,8 +23,9 @@ public final class JournalFormat {
         private Kinds() {}
     }
 
-    public static String line(Event event) {
-        return Json.text(Map.of(event.getClass().getSimpleName(), event)) + "\n";
+    /** @param texts gives what to write for each text, from its field's name and itself */
+    public static String line(Event event, BinaryOperator<String> texts) {
+        return Json.text(Map.of(event.getClass().getSimpleName(), event), texts) + "\n";
     }
 
     public static Optional<Event> parse(String line) {

@@ -10,6 +10,7 @@ import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
+import java.util.function.BinaryOperator;
 
 /** Reads and writes the records that gpufleet stores. */
 public final class Json {
@@ -29,9 +30,13 @@ public final class Json {
     }
 
     public static String text(Object value) {
+        return text(value, (field, text) -> text);
+    }
+
+    static String text(Object value, BinaryOperator<String> texts) {
         StringWriter text = new StringWriter();
         try (JsonGenerator json = FACTORY.createGenerator(text)) {
-            Records.write(json, value);
+            Records.write(json, value, "", texts);
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }
@@ -39,7 +44,11 @@ public final class Json {
     }
 
     public static <T extends Stored> T read(Path file, Class<T> type) throws IOException {
-        byte[] bytes = Files.readAllBytes(file);
+        return read(file, Files.readAllBytes(file), type);
+    }
+
+    /** @param file for messages */
+    public static <T extends Stored> T read(Path file, byte[] bytes, Class<T> type) throws IOException {
         T value;
         try (JsonParser json = FACTORY.createParser(bytes)) {
             json.nextToken();
@@ -57,7 +66,12 @@ public final class Json {
     public static void write(Path file, Stored value) throws IOException {
         Path draft = file.resolveSibling(
                 file.getFileName() + "." + ProcessHandle.current().pid());
-        Files.writeString(draft, text(value) + "\n");
-        Files.move(draft, file, StandardCopyOption.ATOMIC_MOVE);
+        try {
+            Files.writeString(draft, text(value) + "\n");
+            Files.move(draft, file, StandardCopyOption.ATOMIC_MOVE);
+        } catch (IOException e) {
+            Files.deleteIfExists(draft);
+            throw e;
+        }
     }
 }

@@ -14,6 +14,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.BinaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -38,6 +39,7 @@ final class Records {
 
         Shape(Class<?> type) {
             components = type.getRecordComponents();
+
             Class<?>[] types = new Class<?>[components.length];
             for (int i = 0; i < types.length; i++) {
                 types[i] = components[i].getType();
@@ -53,20 +55,24 @@ final class Records {
         }
     }
 
-    static void write(JsonGenerator json, @Nullable Object value) throws IOException {
-        if (value instanceof Record) {
-            writeRecord(json, value);
+    /** @param texts gives what to write for a text, from the name of the component that holds it */
+    static void write(JsonGenerator json, @Nullable Object value, String field, BinaryOperator<String> texts)
+            throws IOException {
+        if (value instanceof String text) {
+            json.writeString(texts.apply(field, text));
+        } else if (value instanceof Record) {
+            writeRecord(json, value, texts);
         } else if (value instanceof List<?> items) {
             json.writeStartArray();
             for (Object item : items) {
-                write(json, item);
+                write(json, item, field, texts);
             }
             json.writeEndArray();
         } else if (value instanceof Map<?, ?> entries) {
             json.writeStartObject();
             for (Map.Entry<?, ?> entry : entries.entrySet()) {
                 json.writeFieldName(String.valueOf(entry.getKey()));
-                write(json, entry.getValue());
+                write(json, entry.getValue(), field, texts);
             }
             json.writeEndObject();
         } else {
@@ -96,7 +102,7 @@ final class Records {
         return plain.isEnum() ? readEnum(json, plain) : readRecord(json, plain);
     }
 
-    private static void writeRecord(JsonGenerator json, Object value) throws IOException {
+    private static void writeRecord(JsonGenerator json, Object value, BinaryOperator<String> texts) throws IOException {
         json.writeStartObject();
         for (RecordComponent component : SHAPES.get(value.getClass()).components) {
             Object field;
@@ -107,7 +113,7 @@ final class Records {
             }
             if (field != null) {
                 json.writeFieldName(component.getName());
-                write(json, field);
+                write(json, field, component.getName(), texts);
             }
         }
         json.writeEndObject();

@@ -17,6 +17,7 @@ public enum Status {
     GPU_FAULT,
     GPU_BUSY,
     GPU_UNUSED,
+    DISK_FULL,
     AGENT_FAILED,
     LOST;
 

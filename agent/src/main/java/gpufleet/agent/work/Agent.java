@@ -1,21 +1,29 @@
 package gpufleet.agent.work;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import gpufleet.agent.host.Mask;
 import gpufleet.agent.host.Processes;
 import gpufleet.agent.host.Stopped;
 import gpufleet.agent.protocol.Event;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JobFiles;
 import gpufleet.agent.protocol.Json;
+import gpufleet.agent.protocol.Secrets;
 import gpufleet.agent.protocol.Status;
 import java.io.IOException;
+import java.io.PrintWriter;
+import java.io.StringWriter;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Map;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 
 /** A job's life: however it goes, short of SIGKILL or a full disk, its journal says why and ends. */
 public final class Agent {
     private static final long CANCEL_POLL_MILLIS = 200;
+    private static final int POLLS_A_PULSE = 5;
     private static final long TIME_TO_TIDY_SECONDS = 20;
 
     private final Path folder;
@@ -31,9 +39,9 @@ public final class Agent {
     }
 
     public void run() throws IOException {
-        try (Journal journal = new Journal(folder.resolve(JobFiles.JOURNAL))) {
+        try (Journal journal = new Journal(folder.resolve(JobFiles.JOURNAL), new Mask())) {
             journal.add(new Event.Started(Json.FORMAT, System.currentTimeMillis(), checkout.toString()));
-            new Thread(this::watchForCancel, "cancel").start();
+            new Thread(() -> attend(journal), "attendant").start();
             boolean cancelled = work(journal);
             journal.add(new Event.Ended(System.currentTimeMillis(), cancelled));
         } finally {
@@ -54,26 +62,52 @@ public final class Agent {
                 return true;
             }
             Files.createDirectories(folder.resolve(JobFiles.LOGS));
-            Job job = Json.read(folder.resolve(JobFiles.JOB), Job.class);
-            new JobRun(job, folder, checkout, processes, journal).run();
-        } catch (CannotGoOn e) {
-            journal.add(e.fault());
+            new JobRun(job(journal.mask()), folder, checkout, processes, journal).run();
         } catch (Stopped e) {
             if (cancelAsked()) {
                 return true;
             }
             journal.add(new Event.Fault(Status.LOST, "a signal on the server stopped the agent", null));
         } catch (IOException | RuntimeException e) {
-            e.printStackTrace(System.err);
-            journal.add(new Event.Fault(Status.AGENT_FAILED, "the agent could not go on: " + e, null));
+            journal.add(Disks.faultIn(e).orElseGet(() -> unforeseen(e, journal.mask())));
         }
         return false;
     }
 
-    private void watchForCancel() {
-        while (!awaitEnd(CANCEL_POLL_MILLIS)) {
+    private static Event.Fault unforeseen(Exception e, Mask mask) {
+        StringWriter trace = new StringWriter();
+        e.printStackTrace(new PrintWriter(trace));
+        System.err.print(mask.field("text", trace.toString()));
+        return new Event.Fault(Status.AGENT_FAILED, "the agent could not go on: " + e, null);
+    }
+
+    private Job job(Mask mask) throws IOException {
+        Map<String, String> env = System.getenv();
+        for (Map.Entry<String, String> variable : env.entrySet()) {
+            // Beside a password, a user's name is no secret.
+            boolean justAName = variable.getKey().equals(Secrets.FORK_USER) && env.containsKey(Secrets.FORK_PASSWORD);
+            if (variable.getKey().startsWith(Secrets.PREFIX) && !justAName) {
+                mask.add(variable.getValue());
+            }
+        }
+        Path file = folder.resolve(JobFiles.JOB);
+        return Json.read(
+                file, new Secrets(env).revealInJson(Files.readString(file)).getBytes(UTF_8), Job.class);
+    }
+
+    private void attend(Journal journal) {
+        for (long polls = 1; !awaitEnd(CANCEL_POLL_MILLIS); polls++) {
             if (cancelAsked()) {
                 processes.stop();
+            }
+            try {
+                if (polls % POLLS_A_PULSE == 0) {
+                    Files.writeString(folder.resolve(JobFiles.PULSE), Long.toString(polls));
+                    journal.save();
+                }
+            } catch (IOException e) {
+                // The journal's next line meets the same trouble, and ends the job.
+                System.err.println(e);
             }
         }
     }

@@ -5,13 +5,20 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What has been built in a checkout.
  *
  * @param unfinished whether the tree or its build changed since a build last ran to its end
+ * @param server with {@code host}, who built it
  */
-record BuildRecord(int format, boolean unfinished, List<Stamp> steps) implements Json.Stored {
+record BuildRecord(
+        int format,
+        boolean unfinished,
+        List<Stamp> steps,
+        @Nullable String server,
+        @Nullable String host) implements Json.Stored {
 
     /**
      * A step that succeeded.
@@ -26,8 +33,13 @@ record BuildRecord(int format, boolean unfinished, List<Stamp> steps) implements
         try {
             return Json.read(file, BuildRecord.class);
         } catch (IOException e) {
-            return new BuildRecord(Json.FORMAT, false, List.of());
+            return new BuildRecord(Json.FORMAT, false, List.of(), null, null);
         }
+    }
+
+    /** A server may be renamed, or stand for several hosts; only if both names differ is it another machine. */
+    boolean isAnothers(String ownServer, String ownHost) {
+        return server != null && !server.equals(ownServer) && !ownHost.equals(host);
     }
 
     Optional<Stamp> of(String step) {

@@ -1,7 +1,9 @@
 package gpufleet.agent.work;
 
+import gpufleet.agent.host.Host;
 import gpufleet.agent.host.Scratch;
 import gpufleet.agent.protocol.Event;
+import gpufleet.agent.protocol.Event.Log;
 import gpufleet.agent.protocol.Event.Phase;
 import gpufleet.agent.protocol.Hashes;
 import gpufleet.agent.protocol.Job;
@@ -20,6 +22,9 @@ import java.util.Set;
 
 /** Runs the build steps that are out of date. A stamp is dropped before its step runs, so a cut build is never trusted. */
 final class Builder {
+    private static final String PATH_HINT =
+            "\nA program was not found. ssh commands lack the interactive PATH, so extend it in SETUP; 'gpufleet doctor' says how";
+
     private final Job job;
     private final Path checkout;
     private final Path recordFile;
@@ -36,6 +41,15 @@ final class Builder {
         this.shell = shell;
         this.journal = journal;
         this.built = BuildRecord.read(recordFile);
+    }
+
+    /** Servers that share a home may differ in cards and toolkits, so neither trusts what the other built. */
+    void disownAnothersBuild() throws IOException {
+        if (built.isAnothers(job.machine().name(), Host.NAME)) {
+            journal.notice("it shares its checkout with " + built.server()
+                    + ", so they take turns and each builds again; give each its own REMOTE_PATH");
+            save(true, List.of());
+        }
     }
 
     /** Someone may have built by hand what they left in the tree, so a step whose inputs differ there is void. */
@@ -120,7 +134,11 @@ final class Builder {
         } else {
             String message =
                     "build step '" + step.name() + "' failed: " + ran.exit().describe();
-            journal.add(new Event.Fault(Status.BUILD_FAILED, message, ran.log(true)));
+            Log log = ran.log(true);
+            boolean lacksAProgram = log != null
+                    && log.tail()
+                            .matches("(?is).*(: (command )?not found|nvcc: no such file|no CMAKE_CUDA_COMPILER).*");
+            journal.add(new Event.Fault(Status.BUILD_FAILED, message + (lacksAProgram ? PATH_HINT : ""), log));
         }
         return ran.exit().ok();
     }
@@ -179,7 +197,8 @@ final class Builder {
     }
 
     private void save(boolean unfinished, List<Stamp> stamps) throws IOException {
-        built = new BuildRecord(Json.FORMAT, unfinished, List.copyOf(stamps));
+        built = new BuildRecord(
+                Json.FORMAT, unfinished, List.copyOf(stamps), job.machine().name(), Host.NAME);
         Json.write(recordFile, built);
     }
 }

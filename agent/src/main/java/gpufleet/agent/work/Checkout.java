@@ -16,6 +16,9 @@ import org.jspecify.annotations.Nullable;
 final class Checkout {
     private static final String TESTED = "refs/gpufleet/tested";
 
+    /** An empty file that says: no large file of this checkout is missing. */
+    private static final String WHOLE = "whole";
+
     private final Path root;
     private final Git git;
     private final Journal journal;
@@ -54,8 +57,10 @@ final class Checkout {
         }
     }
 
+    /** Also if an earlier job was killed while at it. */
     void initialise(String fork) throws IOException {
-        if (Files.isDirectory(root.resolve(".git")) && !Files.exists(root.resolve(".git/HEAD"))) {
+        if (Files.isDirectory(root.resolve(".git"))
+                && !(Files.exists(root.resolve(".git/HEAD")) && Files.exists(root.resolve(".git/objects")))) {
             git.run("init", "--quiet").orFail();
             git.run("remote", "add", "--", "origin", fork).orFail();
         }
@@ -84,6 +89,7 @@ final class Checkout {
 
     /** Brings the tree to a commit that the repository has, and checks that it got there. */
     void moveTo(Source source, State found, Path stateFolder) throws IOException {
+        Files.deleteIfExists(stateFolder.resolve(WHOLE));
         if (found.edited()) {
             stashEdits();
         }
@@ -108,6 +114,14 @@ final class Checkout {
             git.run("-c", origin, "submodule", "sync", "--quiet", "--recursive").orFail();
             git.runWithSetup("-c", origin, "submodule", "update", "--quiet", "--init", "--recursive")
                     .orFail();
+        }
+    }
+
+    /** Looks once for each commit, unless some were left out. */
+    void bringLargeFiles(Source source, Path stateFolder) throws IOException {
+        Path proof = stateFolder.resolve(WHOLE);
+        if (!Files.exists(proof) && new LargeFiles(root, git, journal).bring(source.fork())) {
+            Files.writeString(proof, "");
         }
     }
 

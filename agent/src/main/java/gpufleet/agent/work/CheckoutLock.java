@@ -1,7 +1,10 @@
 package gpufleet.agent.work;
 
 import gpufleet.agent.host.Processes;
+import gpufleet.agent.host.Scratch;
+import gpufleet.agent.protocol.Event;
 import gpufleet.agent.protocol.Event.Phase;
+import gpufleet.agent.protocol.Status;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
@@ -10,62 +13,118 @@ import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.locks.LockSupport;
 
-/** Gives one job at a time the checkout. The system drops the lock when its agent dies. */
+/** Gives one run at a time the checkout, and clears what a job that died there left behind. */
 final class CheckoutLock implements Closeable {
-    private static final Duration PAUSE = Duration.ofMillis(200);
+    private static final long PAUSE_NANOS = 200_000_000;
+    private static final Duration PULSE = Holders.SILENCE.dividedBy(12);
 
+    /** What a git that was killed leaves, and every later one trips over. */
+    private static final List<String> GIT_LOCKS = List.of(
+            "index",
+            "HEAD",
+            "config",
+            "shallow",
+            "packed-refs",
+            "refs/stash",
+            "refs/gpufleet/tested",
+            "refs/gpufleet/fetched");
+
+    private final Path stateFolder;
     private final FileChannel channel;
-    private final String job;
+    private final Holders holders;
+    private final Holders.Holder self;
     private final Processes processes;
     private final Journal journal;
+    private boolean locked;
+    private boolean held;
 
-    /** A file of its own, since closing any channel on the lock file would release the lock. */
-    private final Path holder;
-
-    CheckoutLock(Path stateFolder, String job, Processes processes, Journal journal) throws IOException {
+    CheckoutLock(Path stateFolder, Holders.Holder self, Processes processes, Journal journal) throws IOException {
+        this.stateFolder = stateFolder;
+        this.self = self;
         this.processes = processes;
         this.journal = journal;
-        this.job = job;
-        this.holder = stateFolder.resolve("holder");
-        this.channel =
-                FileChannel.open(stateFolder.resolve("lock"), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
+        this.holders = new Holders(stateFolder.resolve("holders"), self);
+        this.channel = FileChannel.open(
+                stateFolder.resolve("lock"),
+                StandardOpenOption.CREATE,
+                StandardOpenOption.READ,
+                StandardOpenOption.WRITE);
     }
 
     void acquire() throws IOException {
         String told = "";
-        while (channel.tryLock() == null) {
-            String other = holder();
-            if (!other.isEmpty() && !other.equals(told)) {
-                journal.enter(Phase.WAIT, other);
-                told = other;
+        while (!held) {
+            boolean first = lockOnThisHost();
+            List<String> rivals = holders.rivals();
+            held = first && rivals.isEmpty() && holders.enter();
+            if (!rivals.isEmpty() && !rivals.contains(told)) {
+                told = rivals.get(0);
+                journal.enter(Phase.WAIT, told);
             }
-            processes.checkNotStopped();
-            LockSupport.parkNanos(PAUSE.toNanos());
+            if (!held) {
+                processes.checkNotStopped();
+                LockSupport.parkNanos(ThreadLocalRandom.current().nextLong(PAUSE_NANOS / 2, PAUSE_NANOS));
+            }
         }
-        String killed = holder();
-        if (!killed.isEmpty()) {
-            // Its commands may still be writing to the checkout.
-            Processes.endLeftoversOf(killed);
+        new Thread(this::keep, "checkout").start();
+        for (Holders.Holder dead : holders.dead()) {
+            clearAfter(dead);
         }
-        Files.writeString(holder, job);
     }
 
-    private String holder() {
+    /** The system's lock also keeps out jobs whose processes we cannot see. Where it fails, the holders' files must do. */
+    private boolean lockOnThisHost() {
         try {
-            return Files.readString(holder);
-        } catch (IOException nobody) {
-            return "";
+            locked = locked || channel.tryLock(0, Long.MAX_VALUE, !self.group().equals(self.job())) != null;
+        } catch (IOException unsupported) {
+            locked = true;
         }
+        return locked;
+    }
+
+    private void clearAfter(Holders.Holder dead) throws IOException {
+        // Its commands may still be writing to the checkout.
+        Processes.endLeftoversOf(dead.job());
+        if (dead.host().equals(self.host())) {
+            Scratch.removeLeftover(dead.scratch());
+        }
+        for (String name : GIT_LOCKS) {
+            Files.deleteIfExists(stateFolder.resolveSibling(name + ".lock"));
+        }
+        holders.forget(dead);
+        journal.notice("run " + dead.job() + " had died in this checkout; what it left was cleared");
+    }
+
+    private void keep() {
+        do {
+            LockSupport.parkNanos(PULSE.toNanos());
+        } while (pulse());
+    }
+
+    private synchronized boolean pulse() {
+        try {
+            if (held && !holders.pulse()) {
+                processes.stop();
+                return false;
+            }
+        } catch (IOException e) {
+            System.err.println("cannot renew the hold on the checkout: " + e);
+        }
+        return held;
     }
 
     @Override
-    public void close() throws IOException {
+    public synchronized void close() throws IOException {
         try (channel) {
             List<String> left = processes.endLeftovers();
-            if (holder().equals(job)) {
-                Files.delete(holder);
+            boolean ousted = !holders.leave() && held;
+            held = false;
+            if (ousted) {
+                String message = "it lost its hold on the checkout, so another run may have changed what was tested";
+                journal.add(new Event.Fault(Status.AGENT_FAILED, message, null));
             }
             journal.leftovers("a quick command", left);
         }

@@ -62,9 +62,12 @@ final class Fetcher {
     }
 
     private void unpack(Path pack) throws IOException {
+        // A fetch does this by itself. Without it, packs would pile up.
+        git.run("gc", "--auto", "--quiet");
         git.run(List.of("index-pack", "--stdin", "--fix-thin"), " < " + Bash.quote(pack.toString()))
                 .orFail();
         Files.delete(pack);
+
         Path cuts = jobFolder.resolve(JobFiles.SHALLOW);
         for (String cut : Files.exists(cuts) ? Files.readAllLines(cuts) : List.<String>of()) {
             if (git.run("cat-file", "-e", cut).exit().ok() && !has(cut)) {

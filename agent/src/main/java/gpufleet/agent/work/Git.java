@@ -7,13 +7,16 @@ import gpufleet.agent.host.Meter;
 import gpufleet.agent.host.Processes;
 import gpufleet.agent.protocol.Bash;
 import gpufleet.agent.protocol.Exit;
+import gpufleet.agent.protocol.Secrets;
 import gpufleet.agent.protocol.Status;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.stream.Stream;
 
 /** The server's own git, in the checkout, so that its credentials, submodules and filters apply. It never prompts. */
@@ -21,12 +24,14 @@ final class Git {
     private static final Duration LIMIT = Duration.ofHours(2);
 
     /** A stash needs an author, and the account may have none. */
-    private static final String GIT =
-            "git -c gc.autoDetach=false -c user.name=gpufleet -c user.email=gpufleet@localhost ";
+    private static final String OPTIONS =
+            "-c gc.autoDetach=false -c user.name=gpufleet -c user.email=gpufleet@localhost ";
 
     private final Path checkout;
     private final Processes processes;
     private final String setup;
+    private final Map<String, String> env = new HashMap<>(Map.of("GIT_TERMINAL_PROMPT", "0"));
+    private final String command;
 
     record Reply(String command, Exit exit, String out, String err) {
         Reply orFail() throws CannotGoOn {
@@ -47,10 +52,14 @@ final class Git {
     }
 
     /** @param setup the server's SETUP. It may need files of the checkout, so here its failure does not count */
-    Git(Path checkout, Processes processes, String setup) {
+    Git(Path checkout, Processes processes, String setup, String fork) {
+        for (String variable : List.of(Secrets.FORK_USER, Secrets.FORK_PASSWORD)) {
+            Optional.ofNullable(System.getenv(variable)).ifPresent(value -> env.put(variable, value));
+        }
+        this.command = "git " + OPTIONS + new Secrets(env).gitOptions(fork);
         this.checkout = checkout;
         this.processes = processes;
-        this.setup = Shell.prelude(setup, " 2>/dev/null") + "cd " + Bash.quote(checkout.toString()) + " || exit\n";
+        this.setup = Bash.prelude(setup, " 2>/dev/null") + "cd " + Bash.quote(checkout.toString()) + " || exit\n";
     }
 
     Reply run(String... args) throws IOException {
@@ -62,23 +71,29 @@ final class Git {
         return execute("command -v git >/dev/null || {\n" + setup + "}\n", args, redirect);
     }
 
-    /** For what may use the network, which the set-up may open with a proxy. */
+    /** For what may use the network, which the set-up may open with a proxy. Large files are left to {@link LargeFiles}. */
     Reply runWithSetup(String... args) throws IOException {
-        return execute(setup, List.of(args), "");
+        return execute(setup + "export GIT_LFS_SKIP_SMUDGE=1\n", List.of(args), "");
+    }
+
+    /** Lines of bash that call git, after the set-up. */
+    Reply script(String name, String lines) throws IOException {
+        return execute(name, setup + "git() { command " + command + " \"$@\"; }\n" + lines);
     }
 
     private Reply execute(String prelude, List<String> args, String redirect) throws IOException {
-        ByteArrayOutputStream out = new ByteArrayOutputStream();
-        ByteArrayOutputStream err = new ByteArrayOutputStream();
-        String script = prelude + GIT + Bash.join(args) + redirect;
-        Exit exit = processes.run(
-                new Command(script, checkout, Map.of("GIT_TERMINAL_PROMPT", "0"), LIMIT, () -> 0, new Meter()),
-                out,
-                err);
         String name = args.stream()
                 .filter(arg -> arg.matches("[a-z][a-z-]*"))
                 .findFirst()
                 .orElse("");
+        return execute(name, prelude + command + " " + Bash.join(args) + redirect);
+    }
+
+    private Reply execute(String name, String script) throws IOException {
+        ByteArrayOutputStream out = new ByteArrayOutputStream();
+        ByteArrayOutputStream err = new ByteArrayOutputStream();
+
+        Exit exit = processes.run(new Command(script, checkout, env, LIMIT, () -> 0, new Meter()), out, err);
         return new Reply(name, exit, out.toString(UTF_8), err.toString(UTF_8));
     }
 }

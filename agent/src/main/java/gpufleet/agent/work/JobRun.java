@@ -1,14 +1,17 @@
 package gpufleet.agent.work;
 
 import gpufleet.agent.gpu.Hardware;
+import gpufleet.agent.host.Host;
 import gpufleet.agent.host.Processes;
 import gpufleet.agent.host.Scratch;
+import gpufleet.agent.host.Watchdog;
 import gpufleet.agent.protocol.Event;
 import gpufleet.agent.protocol.Event.Phase;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Job.Source;
 import gpufleet.agent.protocol.JobFiles;
+import gpufleet.agent.protocol.Json;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.Status;
@@ -34,7 +37,11 @@ final class JobRun {
         this.root = root;
         this.processes = processes;
         this.journal = journal;
-        this.git = new Git(root, processes, job.machine().setup());
+        this.git = new Git(
+                root,
+                processes,
+                job.machine().setup(),
+                job.source() == null ? "" : job.source().fork());
         this.checkout = new Checkout(root, git, journal, job.run());
     }
 
@@ -42,13 +49,15 @@ final class JobRun {
         Source source = job.source();
         Path state = checkout.stateFolder(source != null);
         try (Scratch scratch = Scratch.create();
-                CheckoutLock lock = new CheckoutLock(state, String.valueOf(folder.getFileName()), processes, journal)) {
+                Watchdog unused = processes.guard(scratch);
+                CheckoutLock lock = new CheckoutLock(state, holder(scratch), processes, journal)) {
             lock.acquire();
-            Shell shell = new Shell(job, folder, root, processes, scratch);
+            Shell shell = new Shell(job, folder, root, processes, scratch, journal.mask());
             Builder builder = new Builder(job, root, state, git, shell, journal);
             journal.enter(Phase.SYNC, "");
             String commit = source == null ? takeAsItStands(builder) : sync(source, builder, state);
             journal.add(new Event.CheckedOut(commit));
+            shell.learnSecrets();
             shell.checkSetup();
             Probes probes = new Probes(job, shell, journal);
             Map<String, Hardware> usable = probes.usableBackends();
@@ -59,8 +68,21 @@ final class JobRun {
         }
     }
 
+    private Holders.Holder holder(Scratch scratch) {
+        String name = String.valueOf(folder.getFileName());
+        return new Holders.Holder(
+                Json.FORMAT,
+                name,
+                name,
+                Host.NAME,
+                ProcessHandle.current().pid(),
+                scratch.path().toString(),
+                0);
+    }
+
     private String sync(Source source, Builder builder, Path state) throws IOException {
         checkout.initialise(source.fork());
+        builder.disownAnothersBuild();
         Checkout.State found = checkout.state();
         if (found.isExactly(source.commit())) {
             checkout.updateSubmodules(source);
@@ -69,6 +91,7 @@ final class JobRun {
             builder.beforeLeaving(found);
             checkout.moveTo(source, found, state);
         }
+        checkout.bringLargeFiles(source, state);
         return source.commit();
     }
 

@@ -2,6 +2,7 @@ package gpufleet.agent.work;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import gpufleet.agent.host.Mask;
 import gpufleet.agent.protocol.Event;
 import gpufleet.agent.protocol.Event.Phase;
 import gpufleet.agent.protocol.JournalFormat;
@@ -15,9 +16,12 @@ import java.util.TreeSet;
 /** The job's journal. Lines are only ever added, each in one write, so that any prefix of it is true. */
 final class Journal implements Closeable {
     private final FileOutputStream out;
+    private final Mask mask;
     private boolean torn;
+    private volatile boolean unsaved;
 
-    Journal(Path file) throws IOException {
+    Journal(Path file, Mask mask) throws IOException {
+        this.mask = mask;
         this.out = new FileOutputStream(file.toFile(), true);
     }
 
@@ -26,8 +30,21 @@ final class Journal implements Closeable {
             throw new IOException("an earlier write to the journal failed");
         }
         torn = true;
-        out.write(JournalFormat.line(event).getBytes(UTF_8));
+        out.write(JournalFormat.line(event, mask::field).getBytes(UTF_8));
         torn = false;
+        unsaved = true;
+    }
+
+    Mask mask() {
+        return mask;
+    }
+
+    /** Makes the lines so far outlast a power cut, and show on other hosts. */
+    void save() throws IOException {
+        if (unsaved) {
+            unsaved = false;
+            out.getFD().sync();
+        }
     }
 
     void enter(Phase phase, String detail) throws IOException {
@@ -46,6 +63,8 @@ final class Journal implements Closeable {
 
     @Override
     public void close() throws IOException {
-        out.close();
+        try (out) {
+            save();
+        }
     }
 }

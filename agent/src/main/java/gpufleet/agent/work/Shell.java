@@ -2,6 +2,7 @@ package gpufleet.agent.work;
 
 import gpufleet.agent.host.CappedLog;
 import gpufleet.agent.host.Command;
+import gpufleet.agent.host.Mask;
 import gpufleet.agent.host.Meter;
 import gpufleet.agent.host.Processes;
 import gpufleet.agent.host.Scratch;
@@ -26,6 +27,7 @@ import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import java.util.function.LongSupplier;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Runs the recipe's commands: after the set-up, in their folder, with a private TMPDIR and a log. */
@@ -34,19 +36,13 @@ final class Shell {
     private static final int LONGEST_LINE = 1 << 16;
     private static final Duration SETUP_LIMIT = Duration.ofMinutes(10);
 
-    /** A login that is not interactive has not defined {@code module}. */
-    private static final String FIND_MODULE = """
-            for f in /etc/profile.d/{z00_lmod,lmod,modules}.sh; do
-              type module >/dev/null 2>&1 || { [ -r "$f" ] && . "$f"; }
-            done
-            """;
-
     private final Job job;
     private final Path folder;
     private final Path checkout;
     private final Processes processes;
     private final Scratch scratch;
     private final String setup;
+    private final Mask secrets;
     private final AtomicInteger logs;
     private final AtomicInteger scratches = new AtomicInteger();
 
@@ -81,23 +77,38 @@ final class Shell {
         }
     }
 
-    Shell(Job job, Path folder, Path checkout, Processes processes, Scratch scratch) {
+    Shell(Job job, Path folder, Path checkout, Processes processes, Scratch scratch, Mask secrets) {
+        this.secrets = secrets;
         this.job = job;
         this.folder = folder;
         this.checkout = checkout;
         this.processes = processes;
         this.scratch = scratch;
         this.logs = new AtomicInteger(job.inherits() ? JobFiles.FIRST_INHERITED_LOG : 0);
-        this.setup = prelude(job.machine().setup(), " || exit")
-                + prelude(job.recipe().setup(), " || exit");
+        this.setup = Bash.prelude(job.machine().setup(), " || exit")
+                + Bash.prelude(job.recipe().setup(), " || exit");
     }
 
-    /** The text as a script's first lines. It runs through eval, so that a stray quote or brace stays its own. */
-    static String prelude(String setup, String onFailure) {
-        return setup.isBlank()
-                ? ""
-                : (setup.contains("module") ? FIND_MODULE : "") + "eval " + Bash.quote(setup) + " >&2" + onFailure
-                        + "\n";
+    /** The set-up may read a secret from a file, so its value is asked for, in a command that has no log. */
+    void learnSecrets() throws IOException {
+        List<String> names = job.machine().secrets();
+        if (!names.isEmpty()) {
+            String print = "printf '%s\\n'"
+                    + names.stream().map(name -> " \"${" + name + "-}\"").collect(Collectors.joining());
+            String script = print + "; trap " + Bash.quote(print) + " EXIT\n" + setup;
+            try (OutputStream out = new Lines(LONGEST_LINE, secrets::add)) {
+                processes.run(
+                        new Command(
+                                script,
+                                checkout,
+                                Map.of("GPUFLEET_SERVER", job.machine().name()),
+                                SETUP_LIMIT,
+                                () -> 0,
+                                new Meter()),
+                        out,
+                        OutputStream.nullOutputStream());
+            }
+        }
     }
 
     /** A set-up that fails, or leaves the shell with status 0, would otherwise be blamed on the tests or pass them. */
@@ -138,7 +149,10 @@ final class Shell {
     /** Copies a file to where the controller fetches logs, and returns its number. */
     int keep(Path file) throws IOException {
         int number = logs.incrementAndGet();
-        Files.copy(file, folder.resolve(JobFiles.log(number)));
+        try (OutputStream copy = Files.newOutputStream(folder.resolve(JobFiles.log(number)));
+                OutputStream masked = secrets.filter(copy, false)) {
+            Files.copy(file, masked);
+        }
         return number;
     }
 
@@ -161,13 +175,22 @@ final class Shell {
     private Ran execute(Task task, Scratch tmp, Consumer<String> reader, boolean merged) throws IOException {
         int number = logs.incrementAndGet();
         CappedLog log = new CappedLog(folder.resolve(JobFiles.log(number)), LOG_END_BYTES);
-        try (OutputStream out = new Tee(log, new Lines(LONGEST_LINE, line -> reader.accept(Escapes.strip(line))))) {
+        Ran ran;
+        try (log;
+                OutputStream err = secrets.filter(log, true);
+                OutputStream out = new Tee(
+                        secrets.filter(log, true),
+                        new Lines(LONGEST_LINE, line -> reader.accept(Escapes.strip(line))))) {
             Map<String, String> env = new HashMap<>(task.env());
             env.put("GPUFLEET_SERVER", job.machine().name());
             env.put("TMPDIR", tmp.path().toString());
             Command command = new Command(script(task), checkout, env, task.limit(), task.progress(), task.meter());
-            return new Ran(processes.run(command, out, merged ? null : log), number, log);
+            ran = new Ran(processes.run(command, out, merged ? null : err), number, log);
         }
+        if (!ran.exit().ok()) {
+            Disks.check(log.isEmpty() ? "" : log.tail(), checkout, tmp.path(), folder);
+        }
+        return ran;
     }
 
     private String script(Task task) {

@@ -22,7 +22,6 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -113,8 +112,19 @@ final class SuiteRun {
     }
 
     void list() throws IOException {
+        ListedLines lines = new ListedLines();
+        try {
+            list(lines);
+        } catch (IOException | IllegalStateException e) {
+            if (!lines.overflowed()) {
+                throw e;
+            }
+            problem = ListedLines.tooLong();
+        }
+    }
+
+    private void list(ListedLines lines) throws IOException {
         try (Scratch tmp = shell.scratch()) {
-            List<String> lines = new ArrayList<>();
             Optional<String> command = runner.listCommand(tmp.path());
             Duration limit = Duration.ofMillis(Math.max(suite.timeoutMillis(), LEAST_LIST_LIMIT.toMillis()));
             Shell.Ran ran = command.isEmpty()
@@ -129,8 +139,8 @@ final class SuiteRun {
                                     () -> 0,
                                     new Meter()),
                             tmp,
-                            lines::add);
-            read(new Runner.Listing(lines, ran == null ? NO_COMMAND : ran.exit(), tmp.path()));
+                            lines);
+            read(new Runner.Listing(lines.lines(), ran == null ? NO_COMMAND : ran.exit(), tmp.path()));
             problemLog = problem == null || ran == null ? null : ran.log(true);
             Optional<Path> file = runner.holdableList(tmp.path());
             if (problem == null && file.isPresent()) {
@@ -146,7 +156,7 @@ final class SuiteRun {
             rules.load(
                     checkout,
                     units.stream().flatMap(unit -> unit.tests().stream()).collect(Collectors.toSet()));
-            listed = checked(units);
+            listed = ListedLines.checked(units);
         } catch (IOException e) {
             problem = e.getMessage();
         }
@@ -235,22 +245,6 @@ final class SuiteRun {
             shown.addAll(job.goal() == Job.Goal.LIST && unit.tests().isEmpty() ? runner.preview(unit) : List.of(unit));
         }
         return shown;
-    }
-
-    /** Results go by name, so of two tests with one name, one's failure could hide behind the other. */
-    private static List<Unit> checked(List<Unit> units) throws IOException {
-        Set<String> names = new HashSet<>();
-        for (Unit unit : units) {
-            for (String test : unit.names()) {
-                if (!names.add(test)) {
-                    throw new IOException("the test '" + test + "' is listed twice");
-                }
-                if (test.indexOf('\0') >= 0) {
-                    throw new IOException("the list holds NUL bytes; it must have one name a line");
-                }
-            }
-        }
-        return units;
     }
 
     /** Python's hash seed also keeps the ids of tests made from a set the same from listing to running. */

@@ -34,7 +34,7 @@ class TextTest {
     @Property(seed = "2")
     void aJournalLineHoldsAnyText(@ForAll String text) {
         Event event = new Event.Notice(text);
-        String line = JournalFormat.line(event);
+        String line = JournalFormat.line(event, (field, same) -> same);
 
         assertThat(line.indexOf('\n')).isEqualTo(line.length() - 1);
         assertThat(JournalFormat.parse(line)).contains(event);

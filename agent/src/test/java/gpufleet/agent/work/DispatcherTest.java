@@ -7,6 +7,7 @@ import gpufleet.agent.gpu.Device;
 import gpufleet.agent.gpu.Hardware;
 import gpufleet.agent.gpu.Lease;
 import gpufleet.agent.gpu.Load;
+import gpufleet.agent.host.Mask;
 import gpufleet.agent.host.Processes;
 import gpufleet.agent.host.Scratch;
 import gpufleet.agent.protocol.Job;
@@ -46,7 +47,7 @@ class DispatcherTest {
         Set<String> units = new HashSet<>();
         ExecutorService threads = Executors.newCachedThreadPool();
         try (Scratch scratch = Scratch.create();
-                Journal journal = new Journal(scratch.path().resolve("journal"));
+                Journal journal = new Journal(scratch.path().resolve("journal"), new Mask());
                 Dispatcher one = dispatcher(scratch, journal);
                 Dispatcher other = dispatcher(scratch, journal)) {
             List<Future<?>> rounds = new ArrayList<>();
@@ -132,7 +133,7 @@ class DispatcherTest {
 
     private static Dispatcher dispatcher(Scratch scratch, Journal journal) {
         Machine machine = new Machine(
-                "m", "", List.of(), 4, new Job.Leasing(scratch.path().toString(), 60_000));
+                "m", "", List.of(), 4, new Job.Leasing(scratch.path().toString(), 60_000), List.of());
         return new Dispatcher(machine, device -> Load.NONE, new Processes("test"), journal);
     }
 }

@@ -1,0 +1,67 @@
+package gpufleet.agent.work;
+
+import gpufleet.agent.protocol.Unit;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
+
+/** The output of a command that lists tests, up to the stated limits. Past them, the command is cut off. */
+final class ListedLines implements Consumer<String> {
+    static final int MOST_TESTS = 2_000_000;
+    static final int LONGEST_NAME = 60_000;
+
+    /** Twice this fits in the journal's longest line. */
+    static final int MOST_CHARACTERS_OF_NAMES = 100_000_000;
+
+    private static final int MOST_LINES = 4 * MOST_TESTS;
+
+    private final List<String> lines = new ArrayList<>();
+    private long characters;
+
+    @Override
+    public void accept(String line) {
+        characters += line.length();
+        if (overflowed()) {
+            throw new IllegalStateException("the list is too long");
+        }
+        lines.add(line);
+    }
+
+    boolean overflowed() {
+        return lines.size() >= MOST_LINES || characters > 2L * MOST_CHARACTERS_OF_NAMES;
+    }
+
+    List<String> lines() {
+        return lines;
+    }
+
+    static String tooLong() {
+        return "the list is too long: a suite may have " + MOST_TESTS + " tests, with "
+                + MOST_CHARACTERS_OF_NAMES / 1_000_000 + " MB of names in all";
+    }
+
+    /** Results go by name, so of two tests with one name, one's failure could hide behind the other. */
+    static List<Unit> checked(List<Unit> units) throws IOException {
+        Set<String> names = new HashSet<>();
+        long characters = 0;
+        for (Unit unit : units) {
+            for (String test : unit.names()) {
+                characters += test.length();
+                if (test.length() > LONGEST_NAME) {
+                    throw new IOException("a test's name is longer than " + LONGEST_NAME + " characters: "
+                            + test.substring(0, 60) + "…");
+                } else if (!names.add(test)) {
+                    throw new IOException("the test '" + test + "' is listed twice");
+                } else if (test.indexOf('\0') >= 0) {
+                    throw new IOException("the list holds NUL bytes; it must have one name a line");
+                } else if (names.size() > MOST_TESTS || characters > MOST_CHARACTERS_OF_NAMES) {
+                    throw new IOException(tooLong());
+                }
+            }
+        }
+        return units;
+    }
+}

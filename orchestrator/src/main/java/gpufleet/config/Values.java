@@ -1,0 +1,104 @@
+package gpufleet.config;
+
+import com.typesafe.config.ConfigException;
+import com.typesafe.config.ConfigValueFactory;
+import gpufleet.model.Address;
+import gpufleet.model.Home;
+import gpufleet.model.Retention;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Locale;
+import org.slf4j.LoggerFactory;
+
+/** The values of remoteTesting.conf that are more than text. One that is wrong is noted, and read as something harmless. */
+final class Values {
+    private final Path folder;
+    private final Problems problems;
+
+    Values(Path folder, Problems problems) {
+        this.folder = folder;
+        this.problems = problems;
+    }
+
+    String sshConfig(Setting setting) {
+        return setting.text().equals("none") ? "none" : file(setting);
+    }
+
+    String javaArchive(Setting setting) {
+        if (!setting.text().matches(".*\\.(tar(\\.(gz|xz|bz2))?|tgz)")) {
+            problems.error(setting.place(), "JAVA_ARCHIVE must be a tar archive, such as a .tar.gz");
+        }
+        return file(setting);
+    }
+
+    List<String> gpus(Setting setting) {
+        List<String> ids = setting.text().equalsIgnoreCase("all") ? List.of() : setting.words();
+        ids.stream()
+                .filter(id -> !id.matches("\\d+|GPU-[\\p{XDigit}-]+|MIG-[\\w/-]+"))
+                .forEach(id -> problems.error(setting.place(), "GPUS takes cards' indexes or UUIDs, not '" + id + "'"));
+        return ids;
+    }
+
+    int count(Setting setting) {
+        if (setting.text().matches("0*[1-9]\\d{0,3}")) {
+            return Integer.parseInt(setting.text());
+        }
+        wrong(setting, "must be a whole number from 1 to 9999");
+        return 0;
+    }
+
+    String leaseFolder(Setting setting) {
+        if (!setting.text().startsWith("/")) {
+            problems.error(setting.place(), "LEASE_DIR must be an absolute path, the same for all who use the server");
+        }
+        return setting.text();
+    }
+
+    long millis(Setting setting) {
+        String typed = setting.text().toLowerCase(Locale.ROOT).replaceFirst("(?<=\\d) *(?:(m)ins?|(s)ecs?)$", "$1$2");
+        try {
+            if (typed.matches("0|\\d{1,6}(\\.\\d+)? *[a-z]+")) {
+                return ConfigValueFactory.fromAnyRef(typed)
+                        .atKey("wait")
+                        .getDuration("wait")
+                        .toMillis();
+            }
+        } catch (ConfigException e) {
+            LoggerFactory.getLogger(Values.class).debug("{} is no duration", setting.key(), e);
+        }
+        wrong(setting, "takes a time with its unit, such as 90s, 10m or 2h");
+        return 0;
+    }
+
+    Address.Client client(Setting setting) {
+        return switch (setting.text().toLowerCase(Locale.ROOT)) {
+            case "system", "ssh", "openssh" -> Address.Client.SYSTEM;
+            case "builtin", "built-in", "jsch" -> Address.Client.BUILTIN;
+            case "auto" -> Address.Client.AUTO;
+            default -> {
+                wrong(setting, "must be auto, builtin or system");
+                yield Address.Client.AUTO;
+            }
+        };
+    }
+
+    Retention retention(Setting setting) {
+        return Retention.parse(setting.text()).orElseGet(() -> {
+            wrong(setting, "takes " + Retention.FORMS);
+            return Retention.USUAL;
+        });
+    }
+
+    private String file(Setting setting) {
+        Path file = Home.resolve(folder, setting.text());
+        if (!Files.exists(file)) {
+            problems.error(setting.place(), setting.key() + " names " + file + ", which does not exist");
+        }
+        return file.toString();
+    }
+
+    private void wrong(Setting setting, String rule) {
+        problems.error(setting.place(), setting.key() + " " + rule + ", not '" + setting.text() + "'");
+    }
+}

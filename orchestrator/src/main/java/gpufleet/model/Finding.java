@@ -1,0 +1,19 @@
+package gpufleet.model;
+
+/**
+ * One of the doctor's checks of one server.
+ *
+ * @param mend empty if all is well
+ */
+public record Finding(Level level, String check, String text, String mend) {
+    public enum Level {
+        OK,
+        /** Runs by hand will work, or may. */
+        WARNING,
+        PROBLEM
+    }
+
+    public static Finding ok(String check, String text) {
+        return new Finding(Level.OK, check, text, "");
+    }
+}

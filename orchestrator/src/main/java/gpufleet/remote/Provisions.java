@@ -1,0 +1,132 @@
+package gpufleet.remote;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import gpufleet.agent.protocol.Job.Source;
+import gpufleet.agent.protocol.JobFiles;
+import gpufleet.agent.protocol.Json;
+import gpufleet.agent.protocol.Secrets;
+import gpufleet.agent.protocol.Status;
+import gpufleet.model.Plan.Assignment;
+import java.io.ByteArrayInputStream;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
+import java.util.UUID;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Brings a server what a job needs and it lacks: Java, the agent and the commit. */
+final class Provisions {
+    private static final Logger LOG = LoggerFactory.getLogger(Provisions.class);
+
+    private final Scripts scripts;
+    private final Assignment server;
+    private final Launcher.Cargo cargo;
+
+    /** Loaded on first use, so that only starting a job pays for it. */
+    private static final class AgentJar {
+        static final byte[] BYTES = Resources.bytes("gpufleet-agent.jar");
+        static final String NAME = UUID.nameUUIDFromBytes(BYTES) + ".jar";
+
+        private AgentJar() {}
+    }
+
+    Provisions(Scripts scripts, Assignment server, Launcher.Cargo cargo) {
+        this.scripts = scripts;
+        this.server = server;
+        this.cargo = cargo;
+    }
+
+    /**
+     * Runs the script once the job's folder is ready. Where nothing is lacking, all takes one request.
+     *
+     * @param guard a line of bash that ends the request if the job was started before
+     * @param start prints {@code started}
+     */
+    void launch(String guard, String start) throws IOException {
+        Source source = server.job().source();
+        // This machine can fetch all that the controller can.
+        boolean mayLack = source != null && (source.sent() || !server.address().local());
+        List<String> reply = ask(guard, source != null && mayLack ? source.commit() : "", start);
+        for (String platform : Scripts.after("need-java ", reply)) {
+            JavaRuntime runtime = new JavaRuntime(server.address());
+            runtime.checkSuits(platform);
+            cargo.say("it has no Java 17; sending a runtime, once");
+            scripts.upload("$job/runtime.tar", runtime.archive());
+        }
+        if (reply.contains("need-agent")) {
+            LOG.info("{}: uploading the agent {}", server.name(), AgentJar.NAME);
+            scripts.upload(
+                    "$base/agent/" + AgentJar.NAME, new ByteArrayInputStream(AgentJar.BYTES), AgentJar.BYTES.length);
+        }
+        if (reply.contains("need-commit")) {
+            sendCommit(Scripts.after("have ", reply));
+        }
+        if (!reply.contains("started") && !ask(guard, "", start).contains("started")) {
+            throw new ServerProblem(Status.START_FAILED, "what was uploaded to ~/.gpufleet is not there");
+        }
+    }
+
+    private List<String> ask(String guard, String commit, String start) throws IOException {
+        Source source = server.job().source();
+        String json = Json.text(server.job());
+        String script = guard + "\n"
+                + Lookup.script(
+                        server.address(),
+                        server.job().machine(),
+                        source == null || source.sent() ? "" : source.fork(),
+                        secrets(json))
+                + Scripts.setting(Map.of(
+                        "agent",
+                        AgentJar.NAME,
+                        "agent_size",
+                        Integer.toString(AgentJar.BYTES.length),
+                        "job_json",
+                        json,
+                        "lab",
+                        cargo.lab(),
+                        "commit",
+                        commit))
+                + Resources.text("prepare.sh") + start;
+        List<String> reply = scripts.ask(script);
+        for (String why : Scripts.after("no-java ", reply)) {
+            throw new ServerProblem(Status.NO_JAVA, why);
+        }
+        return reply;
+    }
+
+    /** A server gets no other server's secrets. */
+    private Secrets secrets(String json) throws ServerProblem {
+        List<String> wanted = Secrets.wantedBy(json);
+        Map<String, String> values = new TreeMap<>(cargo.secrets().values());
+        if (!values.keySet().containsAll(wanted)) {
+            throw new ServerProblem(
+                    Status.START_FAILED, "its secrets are never recorded, and the configuration no longer has them");
+        }
+        values.keySet().removeIf(name -> name.matches(Secrets.PREFIX + "\\w+_\\d+") && !wanted.contains(name));
+        return new Secrets(values);
+    }
+
+    private void sendCommit(List<String> held) throws IOException {
+        if (!Objects.requireNonNull(server.job().source()).sent()) {
+            cargo.say("it cannot read the fork; sending the commit from here");
+        }
+        Path pack = Files.createTempFile("gpufleet", ".pack");
+        try {
+            List<String> cuts = cargo.pack(held, pack);
+            if (!cuts.isEmpty()) {
+                byte[] list = String.join("\n", cuts).getBytes(UTF_8);
+                scripts.upload("$job/" + JobFiles.SHALLOW, new ByteArrayInputStream(list), list.length);
+            }
+            LOG.info("{}: sending {} bytes of git objects", server.name(), Files.size(pack));
+            scripts.upload("$job/" + JobFiles.PACK, pack);
+        } finally {
+            Files.delete(pack);
+        }
+    }
+}

@@ -1,0 +1,155 @@
+package gpufleet.source;
+
+import gpufleet.model.BadUsage;
+import gpufleet.model.Fork;
+import gpufleet.model.Pin;
+import gpufleet.model.Program;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Makes a commit of a working tree as it is now, through an index of its own. No ref points to it, as with {@code git
+ * stash create}. The user's git does this, since their filters, line endings and sparse checkout must apply.
+ */
+public final class Worktree {
+    private final Path root;
+    private final Map<String, String> env = new HashMap<>();
+
+    private Worktree(Path root) {
+        this.root = root;
+    }
+
+    /**
+     * @param named the folder that was given; else the repository round the current folder, or a FORK on this machine
+     * @param conf is left out unless it is tracked, since it may hold secrets
+     */
+    public static Pin snapshot(@Nullable Path named, Fork fork, Path conf) throws IOException {
+        Path index = Files.createTempFile("gpufleet", ".index");
+        try {
+            return new Worktree(choose(named, fork)).commit(index, conf.toRealPath());
+        } finally {
+            Files.deleteIfExists(index);
+        }
+    }
+
+    private static Path choose(@Nullable Path named, Fork fork) throws IOException {
+        if (named != null) {
+            return top(named)
+                    .orElseThrow(() -> new BadUsage("--worktree: " + named
+                            + " is not in a git working tree; if it is a test's name, put it before --worktree"));
+        }
+        Optional<Path> here = top(Path.of(".").toAbsolutePath());
+        Optional<Path> forks = fork.onThisMachine() ? top(Path.of(fork.location())) : Optional.empty();
+        // The configuration may lie in a repository that is not the project's.
+        boolean unrelated = here.isPresent()
+                && forks.isPresent()
+                && !here.equals(forks)
+                && Collections.disjoint(new Worktree(here.get()).roots(), new Worktree(forks.get()).roots());
+        return (unrelated ? forks : here.or(() -> forks))
+                .orElseThrow(() ->
+                        new BadUsage("--worktree: this folder is not in a git working tree; name one: --worktree DIR"));
+    }
+
+    private static Optional<Path> top(Path folder) throws IOException {
+        return new Worktree(folder).ask("rev-parse", "--show-toplevel").map(Path::of);
+    }
+
+    private List<String> roots() throws IOException {
+        return ask("rev-list", "--max-parents=0", "HEAD").orElse("").lines().toList();
+    }
+
+    private Pin commit(Path index, Path conf) throws IOException {
+        Optional<String> head = ask("rev-parse", "--quiet", "--verify", "HEAD");
+        Path usersIndex = root.resolve(git("rev-parse", "--git-path", "index"));
+        Files.delete(index);
+        if (Files.exists(usersIndex)) {
+            // With its time, by which git tells the files that it must read again.
+            Files.copy(usersIndex, index, StandardCopyOption.COPY_ATTRIBUTES);
+        }
+        env.put("GIT_INDEX_FILE", index.toString());
+        boolean confIsLoose = conf.startsWith(root)
+                && git("ls-files", "--", ":(literal)" + conf).isEmpty()
+                && ask("check-ignore", "--", conf.toString()).isEmpty();
+        git("add", "--all", "--", ".", confIsLoose ? ":(exclude,literal)" + conf : ".");
+        checkSubmodules();
+        String tree = git("write-tree");
+        if (head.isPresent() && tree.equals(git("rev-parse", "HEAD^{tree}"))) {
+            return pin(head.get());
+        }
+        // The same files give the same commit, so a second run sends and builds nothing.
+        String date = head.isPresent() ? git("show", "--no-patch", "--no-show-signature", "--format=%ct", "HEAD") : "0";
+        for (String role : List.of("AUTHOR", "COMMITTER")) {
+            env.putAll(Map.of(
+                    "GIT_" + role + "_NAME",
+                    "gpufleet",
+                    "GIT_" + role + "_EMAIL",
+                    "gpufleet@localhost",
+                    "GIT_" + role + "_DATE",
+                    "@" + date + " +0000"));
+        }
+        List<String> words = new ArrayList<>(List.of("commit-tree", "--no-gpg-sign", "-m", "Uncommitted work", tree));
+        head.ifPresent(parent -> words.addAll(List.of("-p", parent)));
+        return pin(git(words.toArray(String[]::new)));
+    }
+
+    private Pin pin(String commit) {
+        return new Pin("the working tree " + root, null, commit, root.toString());
+    }
+
+    /** A commit holds only the id of a repository within it, so the servers would test something else. */
+    private void checkSubmodules() throws IOException {
+        String declared = ask("config", "--file", ".gitmodules", "--get-regexp", "\\.path$")
+                        .orElse("") + "\n";
+        for (String entry : git("ls-files", "--stage", "-z").split("\0", -1)) {
+            String path = entry.substring(entry.indexOf('\t') + 1);
+            if (!entry.startsWith("160000 ") || !Files.exists(root.resolve(path).resolve(".git"))) {
+                continue;
+            }
+            if (!declared.contains(".path " + path + "\n")) {
+                throw new BadUsage(
+                        "--worktree: " + path
+                                + " is a repository of its own and no submodule, so it cannot be sent; ignore it, or make it a submodule");
+            } else if (!new Worktree(root.resolve(path))
+                    .git("status", "--porcelain", "--untracked-files=normal")
+                    .isEmpty()) {
+                throw new BadUsage("--worktree: the submodule " + path
+                        + " has uncommitted changes, which cannot be sent; commit and push them there");
+            }
+        }
+    }
+
+    private Optional<String> ask(String... args) throws IOException {
+        Program.Answer answer = run(args);
+        return answer.status() == 0 ? Optional.of(answer.text()).filter(text -> !text.isEmpty()) : Optional.empty();
+    }
+
+    private String git(String... args) throws IOException {
+        Program.Answer answer = run(args);
+        if (answer.status() != 0) {
+            throw new BadUsage("--worktree: git " + args[0] + " failed in " + root + ": " + answer.complaint());
+        }
+        return answer.text();
+    }
+
+    private Program.Answer run(String... args) throws IOException {
+        ProcessBuilder git = new ProcessBuilder(
+                new ArrayList<>(List.of("git", "-c", "core.splitIndex=false", "-C", root.toString())));
+        git.command().addAll(List.of(args));
+        // A hook that runs us has these set for its own purpose.
+        git.environment().keySet().removeAll(Set.of("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"));
+        git.environment().put("GIT_OPTIONAL_LOCKS", "0");
+        git.environment().putAll(env);
+        return Program.ask(git, Duration.ofMinutes(30));
+    }
+}

@@ -1,0 +1,29 @@
+# shellcheck shell=bash disable=SC2154
+# Removes the jobs of the runs in $expired, and this lab's jobs of earlier runs than $newest that are not in $kept.
+# Prints "busy RUN" for each that is still running, and "removed RUN KIB" for the others. Given also: lab, dry_run.
+shopt -s nullglob
+for folder in "$base"/jobs/*; do
+  [[ ${folder##*/} =~ ^([0-9]{8}-[0-9]{6}-[0-9a-z]+)- ]] || continue
+  run=${BASH_REMATCH[1]}
+  owner=
+  read -r owner 2>/dev/null < "$folder/lab"
+  [[ " $expired " == *" $run "* || ($owner == "$lab" && $run < $newest && " $kept " != *" $run "*) ]] || continue
+  if is_agent "$folder" || { is_elsewhere "$folder" && [ -n "$(find "$folder" -name pulse -mmin -5)" ]; }; then
+    echo "busy $run"
+  else
+    size=$(du -sk "$folder" | cut -f 1)
+    [ -n "$dry_run" ] || rm -rf "$folder" || exit
+    echo "removed $run $size"
+  fi
+done
+
+# Agents, their archives of classes and Java runtimes go when no job has used them for a month.
+[ -z "$dry_run" ] || exit 0
+is_idle() { [ -z "$(find "$@" -prune -mtime -30 2>/dev/null)" ]; }
+for jar in "$base"/agent/*.jar; do
+  is_idle "$jar" "$jar.used" && rm -rf "$jar" "$jar".*
+done
+for runtime in "$base"/runtime/*; do
+  [ -L "$runtime" ] && is_idle "$runtime/used" && rm -rf "$runtime" "$runtime".*
+done
+exit 0

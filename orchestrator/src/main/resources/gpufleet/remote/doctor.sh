@@ -1,0 +1,99 @@
+# shellcheck shell=bash disable=SC2016,SC2154
+# Prints a line for each check: its level, its name, what was found and the mend, with tabs between.
+# Given: needs, tools, recipe_setup, insists.
+say() { printf '%s\t%s\t%s\t%s\n' "$1" "$2" "${3//[$'\t\r\n']/ }" "${4-}"; }
+has() { within 20 after_setup "type $(printf %q "$1")" > /dev/null; }
+
+say ok shell "${SHELL##*/} at login; bash ${BASH_VERSION%%(*}"
+
+if [ -n "$setup" ] && [[ $(cd "$checkout" 2>/dev/null || true; within 40 eval "$setup"$'\necho reached') != *reached ]]; then
+  say "$([ -d "$checkout" ] && echo problem || echo warning)" setup "SETUP fails, or takes over 40 s" \
+    "try it in bash there; it runs in the checkout, which the first run makes"
+fi
+
+if answer=$(find_java && echo "$java"); then say ok java "$answer"; else echo "$answer"; fi
+
+version=$(within 20 after_setup 'git --version')
+if [[ ! $version =~ git\ version\ ([0-9]+)\.([0-9]+) ]]; then
+  say problem git "there is no git" "ask for git 2.13 or later, or put your own on the PATH in SETUP"
+elif ((BASH_REMATCH[1] * 1000 + BASH_REMATCH[2] < 2013)); then
+  say problem git "$version is too old" "put git 2.13 or later on the PATH in SETUP"
+else
+  say ok git "${version#git version }"
+fi
+
+if [ -z "$fork" ]; then
+  say ok fork "it is on the controller, which sends the commits"
+elif answer=$(ask_fork); then
+  say ok fork "the server can read it"
+else
+  answer=${answer:-no answer in 20 s}
+  say warning fork "the server cannot read it (${answer%%$'\n'*})" \
+    "the controller will send the commits; for submodules and LFS, give the server a key or a proxy in SETUP"
+fi
+
+check_disk() {
+  local folder=$2 room
+  while [ ! -e "$folder" ]; do folder=$(dirname "$folder"); done
+  room=$(df -Pk "$folder" | awk 'NR == 2 { print int($4 / 1024) }')
+  if [ ! -w "$folder" ] || [ ! -d "$folder" ]; then
+    say problem disk "cannot write to $folder, for $1" "$3"
+  elif ((room < 1024)); then
+    say "$( ((room < 100)) && echo problem || echo warning)" disk "only $room MiB free in $folder, for $1" "free some space, as 'gpufleet clean' does, or $3"
+  else
+    say ok disk "$((room / 1024)) GiB free for $1"
+  fi
+}
+check_disk "the checkout" "$checkout" "choose another REMOTE_PATH"
+check_disk "journals and logs" "$base" "make ~/.gpufleet a link to another disk"
+if [ ! -e "$checkout/.git" ] && [ -n "$(ls -A "$checkout" 2>/dev/null)" ]; then
+  say problem checkout "$checkout holds files but is no git checkout" "choose another REMOTE_PATH"
+fi
+
+# check_gpus KIND PATTERN COMMAND...: the lines of its output that match are the devices.
+check_gpus() {
+  local answer status
+  if ! has "$3"; then
+    say "$([ -n "$insists" ] && echo problem || echo warning)" gpus "$1: there is no $3, so its backends are absent here" \
+      "put $3 on the PATH in SETUP, or set BACKENDS in this server's section"
+    return
+  fi
+  answer=$(within 45 after_setup "${*:3}")
+  status=$?
+  if ((status == 0)) && grep -qE "$2" <<< "$answer"; then
+    say ok gpus "$1: $(grep -E "$2" <<< "$answer" | cut -d : -f 2- | sed 's/ *(UUID.*//; s/^[[:space:]]*//' | uniq -c | sed 's/^ *\([0-9]*\)/\1 x/' | paste -s -d , -)"
+  else
+    ((status == 124)) && answer='no answer in 45 s'
+    say problem gpus "$1: $3 lists no device (${answer:0:200})" "ask the administrator to check the driver; a reboot often mends it"
+  fi
+}
+for kind in $needs; do
+  case $kind in
+    nvidia) check_gpus nvidia '^GPU [0-9]+:' nvidia-smi -L ;;
+    amd) if has rocm-smi; then check_gpus amd 'Card [Ss]eries' rocm-smi --showproductname; else check_gpus amd '^GPU: ' amd-smi list; fi ;;
+    opencl) check_gpus opencl 'Device #' clinfo -l ;;
+  esac
+done
+
+# The recipe's own set-up may add to the PATH, and may need the checkout to do so.
+setup=$setup$'\n'$recipe_setup
+missing=$(within 45 after_setup 'for tool in $tools; do type "$tool" >/dev/null 2>&1 || echo "$tool"; done')
+[ -n "$missing" ] || say ok tools "${tools:-none named}"
+[[ -n $missing || $needs == *nvidia* ]] && path=$(interactive_path)
+for tool in $missing; do
+  if found=$(PATH=$path command -v "$tool"); then
+    say problem tools "$tool is only on the interactive PATH" "SETUP=export PATH=\$PATH:$(printf %q "${found%/*}")"
+  elif [ -n "$recipe_setup" ] && [ ! -d "$checkout" ]; then
+    say warning tools "$tool is not on the PATH yet" "if the recipe's setup does not add it once there is a checkout, do so in SETUP"
+  else
+    say problem tools "$tool is not on the PATH" "install it there, or extend the PATH or load its module in SETUP"
+  fi
+done
+if [[ $needs == *nvidia* && $missing != *nvcc* ]] && ! has nvcc && found=$(PATH=$path command -v nvcc); then
+  say warning tools "nvcc is only on the interactive PATH" "SETUP=export PATH=\$PATH:$(printf %q "${found%/*}")"
+fi
+
+# Started as an agent would be. The next login looks whether it is still there.
+detach='nohup'
+command -v setsid >/dev/null && detach='setsid'
+echo "sleeper $(set -m; "$detach" sh -c 'echo "$$"; exec sleep 93 >&-' < /dev/null 2>/dev/null &) $HOSTNAME"

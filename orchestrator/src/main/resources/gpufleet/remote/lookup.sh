@@ -1,0 +1,44 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# Defines ways to look round a server. Given: checkout, setup, git_command, fork.
+cd "$HOME" || exit
+case $checkout in /*) ;; *) checkout=$HOME/$checkout ;; esac
+
+# The toolkits' installers put them here, and leave the PATH to files that only an interactive shell reads.
+for toolkit in /usr/local/cuda/bin /opt/rocm/bin; do
+  [ -d "$toolkit" ] && [[ :$PATH: != *:$toolkit:* ]] && export PATH=$PATH:$toolkit
+done
+
+# within SECONDS COMMAND...: prints its output, or gives up with 124. A process stuck in a driver is not waited for.
+within() (
+  limit=$1
+  shift
+  output=$(mktemp) || exit
+  trap 'rm -f "$output"' EXIT
+  set -m
+  "$@" > "$output" 2>&1 < /dev/null &
+  set +m
+  for ((end = SECONDS + limit; SECONDS <= end; )); do
+    kill -0 $! || { wait $!; status=$?; cat "$output"; exit $status; }
+    sleep 0.02
+  done
+  kill -KILL -- "-$!"
+  exit 124
+) 2>/dev/null
+
+after_setup() {
+  cd "$checkout" 2>/dev/null || true
+  eval "$setup" >/dev/null 2>&1
+  eval "$1"
+}
+
+# The PATH of a login at a terminal. tcsh takes -l only by itself.
+interactive_path() {
+  local options detach=
+  command -v setsid >/dev/null && detach='setsid -w'
+  for options in '-l -i' -i; do
+    # shellcheck disable=SC2086
+    within 5 $detach "${SHELL:-bash}" $options -c env | sed -n 's/^PATH=//p' | tr '\n' :
+  done
+}
+
+ask_fork() { within 20 after_setup "GIT_TERMINAL_PROMPT=0 $git_command ls-remote -- \"\$fork\" HEAD"; }

@@ -1,0 +1,36 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# Writes the job's folder, or says what the server needs first and ends. Given: agent, agent_size, job_json, lab,
+# commit if the server may lack it, and fork if it may fetch it from there.
+ready=yes
+[ -f "$job/runtime.tar" ] && { unpack_runtime || exit; }
+find_java || ready=
+
+jar=$base/agent/$agent
+[ -f "$jar" ] && [ "$(($(wc -c < "$jar")))" = "$agent_size" ] || { echo need-agent; ready=; }
+
+in_checkout() { git --git-dir="$checkout/.git" "$@" 2>/dev/null; }
+if [ -n "$commit" ] && [ ! -f "$job/source.pack" ] && ! in_checkout rev-list --quiet --objects "$commit" --not --all &&
+  ! { [ -n "$fork" ] && ask_fork > /dev/null; }; then
+  echo need-commit
+  ready=
+  # The files of the last commit tested, which may be no ancestor of this one.
+  echo "have $(in_checkout rev-parse --quiet --verify 'HEAD^{tree}')"
+  # A shallow repository lacks what its commits imply. The newest commits may be unknown to the controller.
+  [ -f "$checkout/.git/shallow" ] ||
+    { in_checkout for-each-ref --format='%(objectname)'; in_checkout rev-list --all -n 1000; } | sed 's/^/have /'
+fi
+[ -n "$ready" ] || exit 0
+
+(
+  umask 077
+  mkdir -p "$job" && printf '%s\n' "$job_json" > "$job/job.$$" && mv "$job/job.$$" "$job/job.json" &&
+    echo "$lab" > "$job/lab" && : >> "$job/journal.jsonl" && : >> "$job/agent.log" && : > "$jar.used"
+) || exit
+
+# Without a UTF-8 locale Java 17 mangles file names and arguments. The agent gives its commands the login's back.
+export GPUFLEET_LOGIN_LC_ALL=${LC_ALL-}
+utf8=
+for name in $([ -d /usr/lib/locale/C.utf8 ] && echo C.utf8 || locale -a 2>/dev/null); do
+  case $name in C.[Uu][Tt][Ff]*8 | en_US.[Uu][Tt][Ff]*8) utf8=${utf8:-$name} ;; esac
+done
+unset GPUFLEET_CONTROLLER_JAVA

@@ -1,0 +1,161 @@
+"""Runs a fleet of real sshds on loopback under random faults, and checks gpufleet's promises after each run. Linux only."""
+import argparse
+import collections
+import contextlib
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "benchmark"))
+import checks
+from lab import JAR, JAVA, Lab, listening
+from link import Link
+
+TESTS = [f"t{number}" for number in range(24)]
+WEIGHTS = {"cut link": 30, "stall link": 20, "kill controller": 16, "kill sshd": 16, "kill agent": 7, "reboot": 4, "silence link": 1}
+# The child outlives its shell unless someone ends it.
+TEST = """echo start $GPUFLEET_SERVER $GPUFLEET_TEST >> {root}/marks; setsid sleep 600 >/dev/null 2>&1 & sleep 0.5
+echo end $GPUFLEET_SERVER $GPUFLEET_TEST >> {root}/marks; ! grep -qx $GPUFLEET_TEST failing
+"""
+
+
+def proc(pid, name):
+    try:
+        return Path(f"/proc/{pid}/{name}").read_bytes().decode(errors="replace")
+    except OSError:
+        return ""
+
+
+def kill(pids):
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    return bool(pids)
+
+
+def with_home(home):
+    """Only what this script has caused has one of its temporary folders as its home."""
+    return [int(pid) for pid in os.listdir("/proc") if pid.isdigit() and f"\0HOME={home}\0" in "\0" + proc(pid, "environ")]
+
+
+def sshds(pid):
+    children = [int(child) for child in proc(pid, f"task/{pid}/children").split()]
+    return [pid] + [below for child in children if proc(child, "comm").startswith("sshd") for below in sshds(child)]
+
+
+class Storm:
+    def __init__(self, lab, seed, weights):
+        self.lab, self.dice, self.weights = lab, random.Random(seed), weights
+        self.links, self.dealt, self.verdicts = [], collections.Counter(), collections.Counter()
+        lab.start_servers(4, route=self.route)
+        lab.commit({"test.sh": TEST.format(root=lab.root), "tests": "\n".join(TESTS) + "\n"})
+        lab.configure('runner = command, list = "cat tests", command = "bash test.sh"', settings=(
+            f"JOBS={checks.JOBS}\n[server s1]\nCONNECTION=system\n" + "".join(f"[server {name}]\nPOOL=p\n" for name in checks.POOL)))
+
+    def route(self, ports):
+        self.links = [Link(port) for port in ports]
+        return [link.port for link in self.links]
+
+    def runs(self):
+        return sorted(plan.parent.name for plan in self.lab.root.glob(".gpufleet/runs/*/plan.json"))
+
+    def control(self):
+        """Starts this round's run, or attaches to it if it is on record."""
+        command = "attach" if len(self.runs()) > self.earlier else "run"
+        with open(self.lab.root / "controller.out", "a") as log:
+            self.controller = subprocess.Popen(
+                [JAVA, "-XX:TieredStopAtLevel=1", f"-Djava.io.tmpdir={self.lab.root}", "-jar", JAR, command, "--json", "result.json"],
+                cwd=self.lab.root, env=self.lab.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+
+    def agents(self, server):
+        return [pid for pid in with_home(self.lab.root / server) if "/.gpufleet/jobs/" in proc(pid, "cmdline") and proc(pid, "comm") == "java\n"]
+
+    def strike(self, fault, index):
+        """Returns whether the fault hit anything."""
+        server = self.lab.servers[index]
+        if fault == "cut link":
+            return self.links[index].cut()
+        if fault in ("stall link", "silence link"):
+            return self.links[index].stall(self.dice.uniform(1, 4) if fault == "stall link" else 3600)
+        if fault == "kill controller":
+            self.controller.kill()
+            self.exits.append(self.controller.wait())
+            self.control()
+            return True
+        agents = self.agents(server)
+        self.killed[server] += len(agents) if fault != "kill sshd" else 0
+        if fault == "kill agent":
+            return kill(agents)
+        daemon = self.lab.processes[index]
+        kill(sshds(daemon.pid))
+        daemon.wait()
+        if fault == "reboot":
+            kill(agents)
+            for _ in range(3):
+                self.killed[server] += len(self.agents(server))
+                kill(with_home(self.lab.root / server))
+        time.sleep(self.dice.uniform(0, 1))
+        self.lab.start(daemon.args, self.links[index].far_port)
+        self.lab.processes[index] = self.lab.processes.pop()
+        return True
+
+    def round(self, most):
+        failing = self.dice.choice(["", self.dice.choice(TESTS)])
+        self.lab.commit({"failing": failing + "\n", "round": str(len(self.runs()))})
+        (self.lab.root / "marks").write_text("")
+        self.earlier, self.exits, self.killed = len(self.runs()), [], collections.Counter()
+        self.control()
+        while most > 0 and self.controller.poll() is None:
+            time.sleep(self.dice.uniform(0.2, 1.4))
+            fault = self.dice.choices(list(self.weights), list(self.weights.values()))[0]
+            if self.strike(fault, self.dice.randrange(len(self.links))):
+                self.dealt[fault] += 1
+                most -= 1
+        self.exits.append(self.controller.wait(timeout=300))
+        # As a user would, after a controller that could not reach a server.
+        self.control()
+        self.exits.append(self.controller.wait(timeout=300))
+        for link in self.links:
+            link.cut()
+        report = json.loads((self.lab.root / "result.json").read_text())
+        self.verdicts[report["verdict"]] += 1
+        return list(checks.violations(self.lab, report, TESTS, failing, self.killed, self.exits)) + self.orphans()
+
+    def left(self):
+        return [pid for home in [""] + self.lab.servers for pid in with_home(self.lab.root / home)]
+
+    def orphans(self):
+        for _ in range(150):
+            if not self.left():
+                return []
+            time.sleep(0.1)
+        return ["orphan: " + proc(pid, "cmdline").replace("\0", " ")[:200] for pid in self.left()]
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python3 scripts/faults", description=__doc__)
+    parser.add_argument("--faults", type=int, default=200, help="how many must hit something")
+    parser.add_argument("--seed", type=int, default=1, help="fixes the choice of faults; their timing still varies")
+    parser.add_argument("--quick", action="store_true", help="never silence a link for good, which takes up to a minute to notice")
+    options = parser.parse_args()
+    weights = dict(WEIGHTS, **({"silence link": 0} if options.quick else {}))
+    with tempfile.TemporaryDirectory(prefix="faults") as root, Lab(Path(root), 0) as lab:
+        storm = Storm(lab, options.seed, weights)
+        try:
+            while (dealt := sum(storm.dealt.values())) < options.faults:
+                broken = storm.round(min(12, options.faults - dealt))
+                print(f"{sum(storm.dealt.values())} faults; runs: {dict(storm.verdicts)}", flush=True)
+                if broken:
+                    raise SystemExit((lab.root / "controller.out").read_text()[-6000:] + "\n" + "\n".join(broken))
+        finally:
+            kill(storm.left())
+    print(f"No result lost, no test run twice, no orphan, no false verdict: {dict(storm.dealt)}")
+
+
+main()
