@@ -31,13 +31,14 @@ after_setup() {
   eval "$1"
 }
 
-# The PATH of a login at a terminal. tcsh takes -l only by itself.
+# The PATH of a login at a terminal. tcsh takes -l only by itself, and is never interactive with -c.
 interactive_path() {
-  local options detach=
+  local options detach='' ask='"$0" $1 -c env' ways=('-l -i' -i)
   command -v setsid >/dev/null && detach='setsid -w'
-  for options in '-l -i' -i; do
+  [[ $SHELL == *csh ]] && ask='echo "unset savehist; echo; env" | "$0" $1' ways=(-l -i)
+  for options in "${ways[@]}"; do
     # shellcheck disable=SC2086
-    within 5 $detach "${SHELL:-bash}" $options -c env | sed -n 's/^PATH=//p' | tr '\n' :
+    within 5 $detach sh -c "$ask" "${SHELL:-bash}" "$options" | sed -n 's/^PATH=//p' | tr '\n' :
   done
 }
 
