@@ -122,6 +122,11 @@
                   <exclude>META-INF/MANIFEST.MF</exclude>
                   <exclude>META-INF/maven/**</exclude>
                   <exclude>**/module-info.class</exclude>
+                  <!-- Systems on which the controller does not run. -->
+                  <exclude>org/sqlite/native/Windows/**</exclude>
+                  <exclude>org/sqlite/native/Linux-Android/**</exclude>
+                  <exclude>org/sqlite/native/*/x86/**</exclude>
+                  <exclude>org/sqlite/native/*/arm*/**</exclude>
                 </excludes>
               </filter>
             </filters>

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import fleet
+import history
 import pool
 import pytorch
 import results
@@ -18,6 +19,8 @@ CASES = {
     "throughput": throughput.run,
     "pool": pool.run,
     "results": results.run,
+    "history": history.run,
+    "page": history.run_page,
     "slow-start": pytorch.run_stand_in,
     "pytorch": pytorch.run,
 }

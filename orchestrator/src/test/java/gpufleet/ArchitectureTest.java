@@ -22,7 +22,13 @@ class ArchitectureTest {
 
     @Test
     void theControllersPackagesImportOnlyThoseToTheirLeft() {
-        checkOrder("gpufleet.", "model", "config source plan store remote report", "run", "cli");
+        checkOrder(
+                "gpufleet.",
+                "model",
+                "config source plan store remote report",
+                "run history nightly",
+                "inquiry",
+                "cli");
     }
 
     @Test

@@ -1,9 +1,13 @@
 package gpufleet.cli;
 
+import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Status;
+import gpufleet.history.History;
 import gpufleet.model.Lab;
+import gpufleet.model.Retention;
 import gpufleet.model.RunResult;
 import gpufleet.model.ServerState;
+import gpufleet.model.Story;
 import gpufleet.model.Verdict;
 import gpufleet.report.ActionsLog;
 import gpufleet.report.PlanText;
@@ -23,6 +27,7 @@ import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.Collectors;
 import org.jline.utils.Signals;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
 /** A controller's time with a recorded run. Starting a run and attaching to one are the same from here on. */
@@ -42,19 +47,27 @@ final class Attendance {
     /** Follows the run to its end, reports it, and returns the exit code. */
     int finish(ReportFiles files) throws IOException {
         ActionsLog actions = ActionsLog.open(screen.out());
-        RunResult result;
-        try (actions;
-                Closeable unused = run.attend()) {
-            drive(Errand.FINISH);
+        Story story;
+        try (actions) {
+            story = follow();
             actions.endFold();
-            result = run.result();
-            workspace.summary(run, result, screen).print();
+            workspace.summary(run, story.result(), screen).print(story);
         }
-        actions.annotate(result);
-        files.write(result);
-        prune();
+        actions.annotate(story.result());
+        files.write(story, workspace.pageOf(run, story));
+        prune(null);
         leaveProof();
-        return exit(result);
+        return exit(story.result());
+    }
+
+    Story follow() throws IOException {
+        if (run.plan().goal() == Goal.TEST) {
+            History.warmUp();
+        }
+        try (Closeable unused = run.attend()) {
+            drive(Errand.FINISH);
+            return workspace.story(run, run.result());
+        }
     }
 
     /** Tells the launcher that the archive of classes which this JVM is about to write will be a whole run's. */
@@ -107,10 +120,11 @@ final class Attendance {
         }
     }
 
-    /** Applies KEEP, on the servers that have just answered. Clean-up never changes a verdict. */
-    private void prune() {
+    /** Applies KEEP, or else the given rule, on the servers that have just answered. Clean-up never changes a verdict. */
+    void prune(@Nullable Retention otherwise) {
         Lab lab = workspace.labIfSound().orElse(null);
-        if (lab == null || lab.keep() == null || interrupted.get()) {
+        Retention keep = lab == null || lab.keep() == null ? otherwise : lab.keep();
+        if (lab == null || keep == null || interrupted.get()) {
             return;
         }
         Set<String> answered = run.states().stream()
@@ -120,7 +134,7 @@ final class Attendance {
         try {
             new Cleaner(workspace.store(), false)
                     .prune(
-                            lab.keep(),
+                            keep,
                             lab.servers().stream()
                                     .filter(server -> answered.contains(server.name()))
                                     .toList());

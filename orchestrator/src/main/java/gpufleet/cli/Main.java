@@ -44,6 +44,12 @@ import picocli.CommandLine.UnmatchedArgumentException;
             CancelCommand.class,
             LogsCommand.class,
             ReportCommand.class,
+            HistoryCommand.class,
+            CompareCommand.class,
+            TriageCommand.class,
+            BisectCommand.class,
+            BaselineCommand.class,
+            NightlyCommand.class,
             CleanCommand.class,
             CommandLine.HelpCommand.class
         })
@@ -66,6 +72,7 @@ public final class Main {
                     .setOut(new PrintWriter(System.out, true, UTF_8))
                     .setErr(new PrintWriter(System.err, true, UTF_8))
                     .setExpandAtFiles(false)
+                    .setCaseInsensitiveEnumValuesAllowed(true)
                     .setParameterExceptionHandler((e, words) -> badUsage(e))
                     .setExecutionExceptionHandler((e, command, parsed) -> failed(e, command.getErr()))
                     .execute(args);

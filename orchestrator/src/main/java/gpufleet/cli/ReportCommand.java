@@ -1,6 +1,7 @@
 package gpufleet.cli;
 
 import gpufleet.model.RunResult;
+import gpufleet.model.Story;
 import gpufleet.report.Screen;
 import gpufleet.store.RunRecord;
 import java.io.IOException;
@@ -24,8 +25,9 @@ final class ReportCommand implements Callable<Integer> {
         RunRecord run = choice.open(workspace);
         files.check();
         RunResult result = run.result();
-        workspace.summary(run, result, Screen.standard(workspace.out())).print();
-        files.write(result);
+        Story story = workspace.story(run, result);
+        workspace.summary(run, result, Screen.standard(workspace.out())).print(story);
+        files.write(story, workspace.pageOf(run, story));
         return result.verdict().exit();
     }
 }

@@ -1,7 +1,7 @@
 package gpufleet.cli;
 
 import gpufleet.model.BadUsage;
-import gpufleet.model.RunResult;
+import gpufleet.model.Story;
 import gpufleet.report.JsonReport;
 import gpufleet.report.JunitReport;
 import java.io.BufferedOutputStream;
@@ -10,8 +10,10 @@ import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;
 import java.nio.file.Path;
+import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.stream.Stream;
+import java.util.Map;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
@@ -23,13 +25,27 @@ final class ReportFiles {
     @Option(names = "--junit", paramLabel = "FILE", description = "Write the result as JUnit XML.")
     private @Nullable Path junit;
 
+    @Option(names = "--html", paramLabel = "FILE", description = "Write the report as one page that opens offline.")
+    private @Nullable Path html;
+
+    interface Content {
+        void writeTo(OutputStream out) throws IOException;
+    }
+
     boolean wanted() {
         return !files().isEmpty();
     }
 
+    /** As they were given, but with absolute paths. */
+    List<String> options() {
+        return files().entrySet().stream()
+                .map(file -> file.getKey() + "=" + file.getValue().toAbsolutePath())
+                .toList();
+    }
+
     /** Finds a bad path before the run and not after it. */
     void check() {
-        for (Path file : files()) {
+        for (Path file : files().values()) {
             Path existing = file.toAbsolutePath();
             while (!Files.exists(existing) && existing.getParent() != null) {
                 existing = existing.getParent();
@@ -42,45 +58,45 @@ final class ReportFiles {
 
     /** So that yesterday's green result is never taken for that of a run that broke off. */
     void removeStale() throws IOException {
-        for (Path file : files()) {
-            if (Files.isRegularFile(file, LinkOption.NOFOLLOW_LINKS)) {
-                Files.delete(file);
-            }
+        for (Path file : files().values()) {
+            remove(file);
         }
+    }
+
+    void write(Story story, Content page) throws IOException {
+        write(json, out -> JsonReport.write(story.result(), out));
+        write(junit, out -> JunitReport.write(story.result(), out));
+        write(html, page);
     }
 
     /** On a full disk it leaves no half of a file. */
-    void write(RunResult result) throws IOException {
-        try {
-            writeEach(result);
-        } catch (IOException e) {
-            removeStale();
-            throw new IOException("cannot write the report: " + e.getMessage(), e);
+    static void write(@Nullable Path file, Content content) throws IOException {
+        if (file == null) {
+            return;
         }
-    }
-
-    private void writeEach(RunResult result) throws IOException {
-        if (json != null) {
-            try (OutputStream out = open(json)) {
-                JsonReport.write(result, out);
-            }
-        }
-        if (junit != null) {
-            try (OutputStream out = open(junit)) {
-                JunitReport.write(result, out);
-            }
-        }
-    }
-
-    private List<Path> files() {
-        return Stream.concat(Stream.ofNullable(json), Stream.ofNullable(junit)).toList();
-    }
-
-    private static OutputStream open(Path file) throws IOException {
         Path folder = file.toAbsolutePath().getParent();
         if (folder != null && !Files.isDirectory(folder)) {
             Files.createDirectories(folder);
         }
-        return new BufferedOutputStream(Files.newOutputStream(file));
+        try (OutputStream out = new BufferedOutputStream(Files.newOutputStream(file))) {
+            content.writeTo(out);
+        } catch (IOException e) {
+            remove(file);
+            throw new IOException("cannot write the report " + file + ": " + e.getMessage(), e);
+        }
+    }
+
+    private static void remove(Path file) throws IOException {
+        if (Files.isRegularFile(file, LinkOption.NOFOLLOW_LINKS)) {
+            Files.delete(file);
+        }
+    }
+
+    private Map<String, Path> files() {
+        Map<String, Path> files = new LinkedHashMap<>();
+        Optional.ofNullable(json).ifPresent(file -> files.put("--json", file));
+        Optional.ofNullable(junit).ifPresent(file -> files.put("--junit", file));
+        Optional.ofNullable(html).ifPresent(file -> files.put("--html", file));
+        return files;
     }
 }

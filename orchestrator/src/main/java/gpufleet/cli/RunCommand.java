@@ -66,13 +66,13 @@ final class RunCommand implements Callable<Integer> {
         checkRange("--repeat", repeat, 1);
         checkRange("--seed", seed, 1);
         if (detach && files.wanted()) {
-            throw new BadUsage("--detach leaves before there is a result; give --json or --junit to 'attach'");
+            throw new BadUsage("--detach leaves before there is a result; give --json, --junit or --html to 'attach'");
         }
         files.check();
         if (!targets.dryRun) {
             files.removeStale();
         }
-        Manner manner = new Manner(jobs, retries, repeat, failFast, failOnFlaky, seed);
+        Manner manner = new Manner(jobs, retries, repeat, failFast, failOnFlaky, seed, false);
         Plan plan = targets.plan(workspace, choice.request(Goal.TEST, targets, manner), choice);
         if (targets.dryRun) {
             return 0;
@@ -81,7 +81,7 @@ final class RunCommand implements Callable<Integer> {
         return detach ? run.detach() : run.finish(files);
     }
 
-    private static void checkRange(String option, @Nullable Integer value, int least) {
+    static void checkRange(String option, @Nullable Integer value, int least) {
         if (value != null && (value < least || value > MOST)) {
             throw new BadUsage(option + " must be from " + least + " to " + MOST + ", not " + value);
         }

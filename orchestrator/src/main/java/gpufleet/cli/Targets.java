@@ -40,6 +40,13 @@ final class Targets {
     @Option(names = "--dry-run", description = "Show the plan, and contact no server.")
     boolean dryRun;
 
+    /** @param ref null for BRANCH */
+    static Targets at(@Nullable String ref) {
+        Targets targets = new Targets();
+        targets.ref = ref;
+        return targets;
+    }
+
     /** Pins the commit and plans the run. For a dry run, it also shows the plan. */
     Plan plan(Workspace workspace, Request request, TestChoice choice) throws IOException {
         if (choice.noBuild && (ref != null || choice.changedSince != null)) {

@@ -2,12 +2,21 @@ package gpufleet.cli;
 
 import gpufleet.agent.protocol.Event.Kept;
 import gpufleet.agent.protocol.Event.Log;
+import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Secrets;
 import gpufleet.config.LabReader;
+import gpufleet.history.History;
+import gpufleet.history.Judged;
+import gpufleet.inquiry.Bench;
 import gpufleet.model.BadUsage;
 import gpufleet.model.Lab;
+import gpufleet.model.News;
+import gpufleet.model.Plan;
 import gpufleet.model.RunResult;
+import gpufleet.model.Story;
+import gpufleet.model.Verdict;
 import gpufleet.remote.Dialer;
+import gpufleet.report.HtmlReport;
 import gpufleet.report.Rerun;
 import gpufleet.report.Screen;
 import gpufleet.report.Summary;
@@ -16,11 +25,14 @@ import gpufleet.run.Supplies;
 import gpufleet.source.ForkRepository;
 import gpufleet.store.RunRecord;
 import gpufleet.store.RunStore;
+import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.function.Consumer;
+import org.jline.utils.Signals;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
@@ -107,7 +119,40 @@ final class Workspace {
     }
 
     Summary summary(RunRecord run, RunResult result, Screen screen) {
-        return new Summary(result, screen, rerun(), new Summary.Places() {
+        return new Summary(result, screen, rerun(), places(run));
+    }
+
+    /** A history that cannot be used costs the news, and never the verdict. */
+    Story story(RunRecord run, RunResult result) {
+        if (run.plan().goal() != Goal.TEST) {
+            return new Story(result, News.NONE, List.of());
+        }
+        try (History history = History.open(store(), new Judged(run, result))) {
+            return new Story(result, history.news(result), run.triage());
+        } catch (IOException e) {
+            err().println(Text.line("gpufleet: cannot say what changed: " + e.getMessage()));
+            return new Story(result, News.NONE, List.of());
+        }
+    }
+
+    ReportFiles.Content pageOf(RunRecord run, Story story) {
+        return out -> HtmlReport.write(story, rerun(), places(run), out);
+    }
+
+    /** Ctrl-C stops its trials. */
+    Bench bench(Plan plan, Consumer<String> say) {
+        Bench bench = new Bench(plan, supplies(), line -> say.accept(Text.line(line)));
+        Signals.register("INT", () -> {
+            if (bench.whyStopped().isPresent()) {
+                Runtime.getRuntime().halt(Verdict.CANCELLED.exit());
+            }
+            bench.stop("it was cancelled");
+        });
+        return bench;
+    }
+
+    private static Summary.Places places(RunRecord run) {
+        return new Summary.Places() {
             @Override
             public Path log(String server, Log log) {
                 return run.server(server, log.number()).log(log.number());
@@ -117,6 +162,6 @@ final class Workspace {
             public Path artifacts(String server, Kept kept) {
                 return run.server(server, kept.number()).artifacts();
             }
-        });
+        };
     }
 }

@@ -37,7 +37,8 @@ public final class LabReader {
         Place where = named.map(Setting::place).orElse(conf.top().place());
         Optional<RecipeReader.Read> recipe = new RecipeFiles(problems)
                 .load(named.map(Setting::text).orElse(BuiltIns.DEFAULT), folder, where)
-                .map(root -> new RecipeReader(problems, vault).read(root));
+                .map(root ->
+                        new RecipeReader(problems, vault, () -> Baselines.read(Baselines.fileOf(file))).read(root));
         ServersReader servers = new ServersReader(conf, values, vault, recipe, problems);
         List<Lab.Server> fleet = servers.read();
         Optional<Fork> fork = conf.top().get(Key.FORK).map(setting -> fork(setting, folder, vault, problems));
@@ -57,8 +58,19 @@ public final class LabReader {
                 checked.tools(),
                 fleet,
                 vault.secrets(),
-                keep,
-                conf.top().get(Key.NOTIFY).map(Setting::text).orElse(null));
+                keep);
+    }
+
+    /** The NOTIFY command, even of a file that has mistakes: those too must be told of. */
+    public static Optional<String> notice(Path file) {
+        try {
+            return new ConfFile(file.toString(), TextFile.read(file), new Problems())
+                    .top()
+                    .get(Key.NOTIFY)
+                    .map(Setting::text);
+        } catch (IOException unreadable) {
+            return Optional.empty();
+        }
     }
 
     private static String text(Path file) {

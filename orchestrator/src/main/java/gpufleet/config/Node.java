@@ -143,6 +143,15 @@ record Node(String name, String path, ConfigValue value, Problems problems) {
         return texts();
     }
 
+    Optional<Pattern> regex() {
+        try {
+            return text().map(Pattern::compile);
+        } catch (PatternSyntaxException e) {
+            error("not a regular expression: " + e.getDescription());
+            return Optional.empty();
+        }
+    }
+
     boolean flag() {
         String typed = text().orElse("false").toLowerCase(Locale.ROOT);
         if (!typed.matches("true|yes|on|false|no|off")) {

@@ -8,6 +8,7 @@ import gpufleet.agent.protocol.Recipe.Suite;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.function.Supplier;
 
 /** The keys of a suite that say how its tests are treated, whatever its runner. */
 final class PolicyReader {
@@ -20,7 +21,8 @@ final class PolicyReader {
             "disabled-file",
             "known-failures",
             "new-tests",
-            "artifacts");
+            "artifacts",
+            "figures");
 
     private static final int MOST = 9999;
 
@@ -40,7 +42,7 @@ final class PolicyReader {
                 : node.number(0, MOST);
     }
 
-    Policy read() {
+    Policy read(Supplier<Baselines> baselines) {
         return new Policy(
                 suite.get("retries").flatMap(n -> n.number(0, MOST)).orElse(0),
                 retryLimits(),
@@ -54,7 +56,8 @@ final class PolicyReader {
                         .map(this::knownFailure)
                         .toList(),
                 suite.get("new-tests").map(this::newTests).orElse(null),
-                suite.get("artifacts").map(Node::globs).orElse(List.of()));
+                suite.get("artifacts").map(Node::globs).orElse(List.of()),
+                FigureReader.read(suite, defaults, baselines));
     }
 
     private List<Integer> retryLimits() {

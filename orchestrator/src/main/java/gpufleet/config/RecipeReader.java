@@ -19,8 +19,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
-import java.util.regex.Pattern;
-import java.util.regex.PatternSyntaxException;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 
 /** Checks a parsed recipe and fills in its defaults. */
@@ -36,6 +35,7 @@ final class RecipeReader {
 
     private final Problems problems;
     private final Vault vault;
+    private final Supplier<Baselines> baselines;
     private final Node defaults;
     private final Map<String, List<String>> tools = new TreeMap<>();
     private final List<String> backendNames = new ArrayList<>();
@@ -48,7 +48,8 @@ final class RecipeReader {
             Map<String, List<String>> changes,
             Map<String, List<String>> tools) {}
 
-    RecipeReader(Problems problems, Vault vault) {
+    RecipeReader(Problems problems, Vault vault, Supplier<Baselines> baselines) {
+        this.baselines = baselines;
         this.vault = vault;
         this.problems = problems;
         this.defaults = new Node(
@@ -150,7 +151,7 @@ final class RecipeReader {
         Map<String, String> options = new TreeMap<>();
         own.forEach(key ->
                 node.get(key).flatMap(Node::filled).ifPresent(value -> options.put(key, vault.hideInShell(value))));
-        node.get("expect").ifPresent(RecipeReader::checkPattern);
+        node.get("expect").ifPresent(Node::regex);
         node.get("skip-exit").flatMap(n -> n.number(1, 128)).ifPresent(n -> options.put("skip-exit", n.toString()));
         node.get("lists").ifPresent(n -> options.put("lists", Boolean.toString(n.flag())));
         node.get("reports").ifPresent(n -> n.globs());
@@ -162,7 +163,7 @@ final class RecipeReader {
                 backendsOf(node),
                 env(node),
                 timeout(node, "unit-timeout"),
-                new PolicyReader(node, defaults, this::backendsOf).read(),
+                new PolicyReader(node, defaults, this::backendsOf).read(baselines),
                 node.get("gpus").flatMap(PolicyReader::gpus).orElse(1),
                 node.get("gpu-memory").flatMap(RecipeReader::gpuMemory).orElse(0L),
                 node.get("jobs").flatMap(n -> n.number(1, MOST)).orElse(0),
@@ -200,14 +201,6 @@ final class RecipeReader {
                     after.error("this makes the suite wait for itself");
                 }
             });
-        }
-    }
-
-    private static void checkPattern(Node node) {
-        try {
-            Pattern.compile(node.text().orElse(""));
-        } catch (PatternSyntaxException e) {
-            node.error("not a regular expression: " + e.getDescription());
         }
     }
 

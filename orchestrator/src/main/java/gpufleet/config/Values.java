@@ -1,15 +1,13 @@
 package gpufleet.config;
 
-import com.typesafe.config.ConfigException;
-import com.typesafe.config.ConfigValueFactory;
 import gpufleet.model.Address;
 import gpufleet.model.Home;
 import gpufleet.model.Retention;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
-import org.slf4j.LoggerFactory;
 
 /** The values of remoteTesting.conf that are more than text. One that is wrong is noted, and read as something harmless. */
 final class Values {
@@ -56,19 +54,12 @@ final class Values {
     }
 
     long millis(Setting setting) {
-        String typed = setting.text().toLowerCase(Locale.ROOT).replaceFirst("(?<=\\d) *(?:(m)ins?|(s)ecs?)$", "$1$2");
-        try {
-            if (typed.matches("0|\\d{1,6}(\\.\\d+)? *[a-z]+")) {
-                return ConfigValueFactory.fromAnyRef(typed)
-                        .atKey("wait")
-                        .getDuration("wait")
-                        .toMillis();
-            }
-        } catch (ConfigException e) {
-            LoggerFactory.getLogger(Values.class).debug("{} is no duration", setting.key(), e);
-        }
-        wrong(setting, "takes a time with its unit, such as 90s, 10m or 2h");
-        return 0;
+        return Durations.parse(setting.text())
+                .orElseGet(() -> {
+                    wrong(setting, "takes " + Durations.FORMS);
+                    return Duration.ZERO;
+                })
+                .toMillis();
     }
 
     Address.Client client(Setting setting) {

@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  * @param changes for each glob of paths, the tests or suites that a change there can affect
  * @param tools by backend, the programs that the recipe says it needs; those of every backend under ""
  * @param keep null if runs are not to be pruned unasked
- * @param notice the NOTIFY command
+ *
  */
 public record Lab(
         Path file,
@@ -27,8 +27,7 @@ public record Lab(
         Map<String, List<String>> tools,
         List<Server> servers,
         Secrets secrets,
-        @Nullable Retention keep,
-        @Nullable String notice) {
+        @Nullable Retention keep) {
 
     /** @param insists whether its own section names the backends, so that none may be absent */
     public record Server(

@@ -6,6 +6,7 @@ import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Json;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -24,8 +25,21 @@ public record Plan(
         Choice choice,
         List<String> mapped,
         List<String> notes,
-        List<Assignment> servers)
+        List<Assignment> servers,
+        Scope scope)
         implements Json.Stored {
+    public Plan {
+        scope = Objects.requireNonNullElse(scope, new Scope("", true, false));
+    }
+
+    /**
+     * What decides which other runs it is held against.
+     *
+     * @param branch the configuration's, whatever the run was asked to test
+     * @param someSuites whether a filter may have left suites out
+     * @param unattended whether the command nightly made it
+     */
+    public record Scope(String branch, boolean someSuites, boolean unattended) {}
 
     /**
      * One server's part.
@@ -45,9 +59,24 @@ public record Plan(
             return new Assignment(otherFolder, address, otherJob, insists, hadBefore, pool);
         }
 
+        /** With another job, and outside any pool. */
+        public Assignment alone(Job otherJob) {
+            return new Assignment(folder, address, otherJob, false, Map.of(), null);
+        }
+
         public String name() {
             return job.machine().name();
         }
+    }
+
+    /** What it was asked to test. */
+    public String branch() {
+        return pin == null ? "each checkout as it stood" : pin.asked();
+    }
+
+    /** Another commit, from where this run's came. */
+    public Pin pinOf(String commit) {
+        return pin == null ? new Pin(commit, null, commit) : new Pin(commit, pin.ref(), commit, pin.worktree());
     }
 
     public int seed() {

@@ -2,7 +2,6 @@ package gpufleet.model;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import java.io.File;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.concurrent.ExecutionException;
@@ -10,7 +9,7 @@ import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 
-/** Runs a program on this machine, with no input, for its answer. */
+/** Runs a program on this machine, with no input unless it is redirected, for its answer. */
 public final class Program {
     private Program() {}
 
@@ -19,7 +18,8 @@ public final class Program {
 
     /** @throws IOException if it cannot be started, or gives no answer within the limit */
     public static Answer ask(ProcessBuilder program, Duration limit) throws IOException {
-        Process process = program.redirectInput(new File("/dev/null")).start();
+        Process process = program.start();
+        process.getOutputStream().close();
         try {
             Future<String> complaint =
                     Aside.run(() -> new String(process.getErrorStream().readAllBytes(), UTF_8));

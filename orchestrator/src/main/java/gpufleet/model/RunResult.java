@@ -59,6 +59,11 @@ public record RunResult(
                 plan, cancelled ? Verdict.CANCELLED : verdict(plan, servers, doubts), commit, servers, doubts);
     }
 
+    /** By the slowest server's clock. */
+    public double seconds() {
+        return servers.stream().mapToDouble(ServerResult::seconds).max().orElse(0);
+    }
+
     public boolean running() {
         return servers.stream().anyMatch(server -> server.status() == Status.RUNNING);
     }

@@ -90,7 +90,7 @@ final class ServerJudge {
     private Cell cell(Backend backend, boolean sound) {
         int before = problems.size();
         Probed probed = backend.needs() == Needs.NONE
-                ? new Probed(Needs.NONE, Presence.PRESENT, "", List.of())
+                ? new Probed(Needs.NONE, Presence.PRESENT, "", List.of(), null)
                 : state.probes().get(backend.needs());
         List<Tested> tests = new ArrayList<>();
         if (job.goal() != Goal.BUILD) {
@@ -115,6 +115,7 @@ final class ServerJudge {
                 presence,
                 probed == null ? "" : probed.detail(),
                 probed == null ? List.of() : probed.cards(),
+                probed == null ? null : probed.toolkit(),
                 tests,
                 doubtful);
     }

@@ -41,10 +41,19 @@ public record ServerResult(
             @Nullable Presence presence,
             String hardware,
             List<Card> cards,
+            @Nullable String toolkit,
             List<Tested> tests,
             boolean doubtful) {
+        /** Those that the test ran on or, where it could not be confined to some, all. */
+        public List<Card> cardsOf(Tested test) {
+            List<String> used = test.usage() == null ? List.of() : test.usage().cards();
+            return cards.stream()
+                    .filter(card -> used.isEmpty() || used.contains(card.uuid()))
+                    .toList();
+        }
+
         Cell with(List<Tested> others, boolean doubt) {
-            return new Cell(backend, presence, hardware, cards, others, doubt);
+            return new Cell(backend, presence, hardware, cards, toolkit, others, doubt);
         }
     }
 
@@ -75,6 +84,11 @@ public record ServerResult(
         return Stream.concat(problems.stream().map(Problem::log), ofTests)
                 .flatMap(Stream::ofNullable)
                 .toList();
+    }
+
+    /** Its name or, in a pool, the pool's. No server's name holds a space. */
+    public String place() {
+        return pool == null ? name : "pool " + pool;
     }
 
     public List<Tested> tests() {

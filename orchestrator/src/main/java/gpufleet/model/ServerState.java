@@ -1,6 +1,5 @@
 package gpufleet.model;
 
-import gpufleet.agent.protocol.Event.Entered;
 import gpufleet.agent.protocol.Event;
 import gpufleet.agent.protocol.Event.Phase;
 import gpufleet.agent.protocol.Job;

@@ -11,10 +11,14 @@ public record Manner(
         int repeat,
         boolean failFast,
         boolean failOnFlaky,
-        @Nullable Integer seed) {
-    public static final Manner USUAL = new Manner(null, null, 1, false, false, null);
+        @Nullable Integer seed,
+        boolean unattended) {
+    public static final Manner USUAL = new Manner(null, null, 1, false, false, null, false);
+    public static final Manner UNATTENDED = new Manner(null, null, 1, false, false, null, true);
 
     Policy applyTo(Policy policy) {
-        return policy.with(Objects.requireNonNullElse(retries, policy.retries()), failOnFlaky || policy.failOnFlaky());
+        return policy.with(
+                repeat > 1 ? 0 : Objects.requireNonNullElse(retries, policy.retries()),
+                failOnFlaky || policy.failOnFlaky());
     }
 }

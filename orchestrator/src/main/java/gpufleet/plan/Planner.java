@@ -103,7 +103,11 @@ public final class Planner {
                 choice,
                 mapped,
                 notes,
-                Shares.dealt(assignments, background.past()));
+                Shares.dealt(assignments, background.past()),
+                new Plan.Scope(
+                        lab.branch(),
+                        !request.suites().isEmpty(),
+                        request.manner().unattended()));
     }
 
     /** What failed on one member of a pool may now run on any. */

@@ -53,7 +53,7 @@ public final class Unfinished {
     }
 
     /** What went wrong round a unit's tests, and not in one of them, needs the whole unit again. */
-    private static Part part(Tested test) {
+    public static Part part(Tested test) {
         boolean whole = test.name().equals(test.unit()) || test.name().equals(test.unit() + Unit.REST);
         return new Part(test.backend(), test.suite(), test.unit(), whole ? null : test.name());
     }

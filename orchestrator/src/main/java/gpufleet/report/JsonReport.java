@@ -5,6 +5,7 @@ import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
 import gpufleet.agent.protocol.Card;
 import gpufleet.agent.protocol.Event.Tested;
+import gpufleet.agent.protocol.Figure;
 import gpufleet.agent.protocol.Json;
 import gpufleet.agent.protocol.Usage;
 import gpufleet.model.RunResult;
@@ -65,6 +66,7 @@ public final class JsonReport {
                     "hardware",
                     cell.presence() == null ? "unknown" : cell.presence().toString());
             json.writeStringField("detail", cell.hardware());
+            json.writeStringField("toolkit", cell.toolkit());
             writeCards(json, cell.cards());
             json.writeEndObject();
         }
@@ -100,6 +102,12 @@ public final class JsonReport {
         json.writeObjectField("peak_memory", usage == null ? null : usage.memory());
         json.writeObjectField("peak_gpu_memory", usage == null ? null : usage.gpuMemory());
         json.writeObjectField("seen_on_gpu", usage == null ? null : usage.onCard());
+        if (usage != null && usage.node() != null) {
+            json.writeStringField("node", usage.node());
+        }
+        if (!test.figures().isEmpty()) {
+            writeFigures(json, test.figures());
+        }
         json.writeEndObject();
     }
 
@@ -107,6 +115,19 @@ public final class JsonReport {
         json.writeArrayFieldStart(field);
         for (String text : texts) {
             json.writeString(Text.safe(text));
+        }
+        json.writeEndArray();
+    }
+
+    private static void writeFigures(JsonGenerator json, List<Figure> figures) throws IOException {
+        json.writeArrayFieldStart("figures");
+        for (Figure figure : figures) {
+            json.writeStartObject();
+            json.writeStringField("name", figure.name());
+            json.writeStringField("model", figure.model());
+            json.writeNumberField("value", figure.value());
+            json.writeObjectField("baseline", figure.baseline());
+            json.writeEndObject();
         }
         json.writeEndArray();
     }

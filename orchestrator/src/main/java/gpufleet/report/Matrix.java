@@ -19,7 +19,7 @@ import java.util.stream.Collectors;
 final class Matrix {
     private Matrix() {}
 
-    private record Entry(String text, Tone tone) {}
+    record Entry(String text, Tone tone) {}
 
     static List<String> lines(RunResult result, Screen screen) {
         boolean tested = result.plan().goal() == Goal.TEST;
@@ -50,7 +50,7 @@ final class Matrix {
         return tests.stream().collect(Collectors.groupingBy(Tested::outcome, Collectors.counting()));
     }
 
-    private static Entry entry(ServerResult server, String backend) {
+    static Entry entry(ServerResult server, String backend) {
         Cell cell = server.cells().stream()
                 .filter(c -> c.backend().equals(backend))
                 .findFirst()

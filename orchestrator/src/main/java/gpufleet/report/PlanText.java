@@ -17,13 +17,16 @@ public final class PlanText {
     private PlanText() {}
 
     public static String headline(Plan plan) {
-        Pin pin = plan.pin();
-        String what = pin == null
-                ? "each checkout as it stands"
-                : (pin.asked().equals(pin.commit()) ? "" : pin.asked() + " at ") + Text.shortId(pin.commit());
-        return Text.line("run " + plan.run() + ": " + what + " on "
+        return Text.line("run " + plan.run() + ": " + source(plan) + " on "
                 + Text.count(plan.servers().size(), "server")
                 + (plan.goal() == Job.Goal.TEST ? ", seed " + plan.seed() : ""));
+    }
+
+    public static String source(Plan plan) {
+        Pin pin = plan.pin();
+        return pin == null
+                ? "each checkout as it stands"
+                : (pin.asked().equals(pin.commit()) ? "" : pin.asked() + " at ") + Text.shortId(pin.commit());
     }
 
     /** For a dry run. */

@@ -4,6 +4,7 @@ import gpufleet.model.Past;
 import gpufleet.model.ServerState;
 import java.io.IOException;
 import java.io.PrintWriter;
+import java.io.Writer;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
 import org.jline.terminal.Terminal;
@@ -16,6 +17,8 @@ import org.jspecify.annotations.Nullable;
  * @param terminal null in a pipe or under cron
  */
 public record Screen(PrintWriter out, @Nullable Terminal terminal) {
+
+    public static final Screen NOWHERE = new Screen(new PrintWriter(Writer.nullWriter()), null);
 
     /** JLine is loaded only if there may be a terminal. */
     @SuppressWarnings("SystemConsoleNull") // Where a JDK gives a pipe a console, JLine then finds it dumb.

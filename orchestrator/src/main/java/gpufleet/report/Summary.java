@@ -9,6 +9,7 @@ import gpufleet.agent.protocol.Status;
 import gpufleet.model.RunResult;
 import gpufleet.model.ServerResult;
 import gpufleet.model.ServerResult.Problem;
+import gpufleet.model.Story;
 import gpufleet.model.Verdict;
 import java.io.PrintWriter;
 import java.nio.file.Files;
@@ -28,6 +29,7 @@ public final class Summary {
     /** After this many, a failure gets one line: by then they tend to share a cause. */
     private static final int MOST_IN_FULL = 50;
 
+    private static final int MOST_NEWS = 10;
     private static final String INDENT = "    ";
 
     private final RunResult result;
@@ -53,13 +55,17 @@ public final class Summary {
         this.files = files;
     }
 
-    public void print() {
+    public void print(Story story) {
         out.println();
         Matrix.lines(result, screen).forEach(out::println);
         printPhases();
         printTrouble();
         printRetried();
         out.println();
+        List<String> news = NewsText.lines(story.news(), story.triage(), MOST_NEWS, screen);
+        if (!news.isEmpty()) {
+            out.println(String.join("\n", news) + "\n");
+        }
         printVerdict();
     }
 
@@ -96,12 +102,15 @@ public final class Summary {
                     case RED -> Tone.BAD;
                     case INCOMPLETE, CANCELLED -> Tone.DOUBT;
                 };
+        out.println(screen.paint(tone, Text.label(result.verdict())) + ": " + totals(result));
+    }
+
+    static String totals(RunResult result) {
         String tests = result.tests().isEmpty() ? "no tests ran" : Text.counts(Matrix.counts(result.tests()));
         String commit = result.commit() == null ? "" : " at " + Text.shortId(result.commit());
-        out.println(screen.paint(tone, Text.label(result.verdict())) + ": "
-                + (result.plan().goal() == Goal.TEST ? tests : "build") + " on "
+        return (result.plan().goal() == Goal.TEST ? tests : "build") + " on "
                 + Text.count(result.servers().size(), "server") + commit + " (run "
-                + result.plan().run() + ")");
+                + result.plan().run() + ")";
     }
 
     private void printPhases() {
@@ -137,7 +146,8 @@ public final class Summary {
     }
 
     private void printTest(ServerResult server, Tested test, String others) {
-        String title = server.name() + " " + test.backend() + "/" + test.suite() + " " + test.name() + others;
+        String title = server.name() + Text.node(test) + " " + test.backend() + "/" + test.suite() + " " + test.name()
+                + others;
         if (++inFull > MOST_IN_FULL) {
             out.println(screen.paint(Tone.of(test.outcome()), Text.label(test.outcome())) + " "
                     + Text.line(title + ": " + test.message()));

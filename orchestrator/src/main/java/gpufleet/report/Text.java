@@ -1,6 +1,7 @@
 package gpufleet.report;
 
 import gpufleet.agent.protocol.Escapes;
+import gpufleet.agent.protocol.Event.Tested;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.Secrets;
 import java.util.Locale;
@@ -30,11 +31,18 @@ public final class Text {
         return BREAKS.matcher(safe(text)).replaceAll(" ");
     }
 
-    static String shortId(String commit) {
+    /** Under Slurm, where on its server a test ran. */
+    static String node(Tested test) {
+        return test.usage() == null || test.usage().node() == null
+                ? ""
+                : ":" + test.usage().node();
+    }
+
+    public static String shortId(String commit) {
         return line(commit.substring(0, Math.min(commit.length(), SHORT_ID)));
     }
 
-    static String duration(double seconds) {
+    public static String duration(double seconds) {
         long whole = Math.round(seconds);
         if (whole < 10) {
             return String.format(Locale.ROOT, "%.1fs", seconds);
@@ -57,7 +65,7 @@ public final class Text {
                 .collect(Collectors.joining(", "));
     }
 
-    static String spaced(Enum<?> word) {
+    public static String spaced(Enum<?> word) {
         return word.toString().replace('_', ' ');
     }
 

@@ -83,6 +83,11 @@ public final class Cleaner {
                 }
             }
         }
+        for (String trial : dryRun ? List.<String>of() : store.trials().ids()) {
+            if (kept.stream().allMatch(run -> run.compareTo(trial) > 0)) {
+                store.trials().remove(trial);
+            }
+        }
         return new Cleaned(removed, kept.size() + expired.size() - removed, swept, troubles);
     }
 

@@ -2,6 +2,7 @@ package gpufleet.source;
 
 import gpufleet.agent.protocol.Secrets;
 import gpufleet.model.BadUsage;
+import gpufleet.model.Commit;
 import gpufleet.model.Fork;
 import gpufleet.model.NearMiss;
 import gpufleet.model.Pin;
@@ -77,6 +78,13 @@ public final class ForkRepository {
                 .commit();
         try (Repository repository = worktree != null || fork.onThisMachine() ? holding(pin) : mirrored(null)) {
             return ChangedPaths.between(repository, base, pin.commit());
+        }
+    }
+
+    /** The commits that the bad one has and the good one lacks, parents first. */
+    public List<Commit> between(String good, Pin bad) throws IOException {
+        try (Repository repository = holding(bad)) {
+            return Commits.between(repository, good, bad.commit());
         }
     }
 

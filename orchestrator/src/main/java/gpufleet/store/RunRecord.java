@@ -2,10 +2,13 @@ package gpufleet.store;
 
 import gpufleet.agent.protocol.JobFiles;
 import gpufleet.agent.protocol.Json;
+import gpufleet.model.Complete;
 import gpufleet.model.Plan;
 import gpufleet.model.Plan.Assignment;
 import gpufleet.model.RunResult;
 import gpufleet.model.ServerState;
+import gpufleet.model.TestId;
+import gpufleet.model.Triaged;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
@@ -17,7 +20,9 @@ import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.Stream;
 import org.slf4j.LoggerFactory;
@@ -25,6 +30,7 @@ import org.slf4j.LoggerFactory;
 /** One run's folder. Several controllers may have it open at once. */
 public final class RunRecord {
     static final String PLAN = "plan.json";
+    static final String TRIAGE = "triage.json";
     private static final String ATTENDED = "attended";
 
     private final Path folder;
@@ -34,6 +40,8 @@ public final class RunRecord {
 
     /** The second jobs of a pool's members. */
     record Heirs(int format, List<Assignment> jobs) implements Json.Stored {}
+
+    record Findings(int format, List<Triaged> failures) implements Json.Stored {}
 
     private RunRecord(Path folder, Plan plan) throws IOException {
         this.folder = folder;
@@ -61,6 +69,22 @@ public final class RunRecord {
 
     static boolean isRecorded(Path folder) {
         return Files.exists(folder.resolve(PLAN));
+    }
+
+    /** Findings that cannot be read can be made again, and cost the run nothing else. */
+    public List<Triaged> triage() {
+        try {
+            return Complete.read(folder.resolve(TRIAGE), Findings.class).failures();
+        } catch (IOException none) {
+            return List.of();
+        }
+    }
+
+    /** In place of what was known of the same tests. */
+    public void addTriage(List<Triaged> found) throws IOException {
+        Map<TestId, Triaged> all = new LinkedHashMap<>();
+        Stream.concat(triage().stream(), found.stream()).forEach(each -> all.put(each.test(), each));
+        Json.write(folder.resolve(TRIAGE), new Findings(Json.FORMAT, List.copyOf(all.values())));
     }
 
     /** Until it is closed, the run is not pruned. */

@@ -1,13 +1,16 @@
 package gpufleet.store;
 
 import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.agent.protocol.JobFiles;
 import gpufleet.agent.protocol.Json;
 import gpufleet.model.BadUsage;
+import gpufleet.model.Complete;
 import gpufleet.model.NearMiss;
 import gpufleet.model.Past;
 import gpufleet.model.Plan;
 import gpufleet.model.Retention;
 import gpufleet.model.ServerState;
+import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -22,6 +25,7 @@ import java.time.format.DateTimeFormatter;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.Predicate;
@@ -40,9 +44,48 @@ public final class RunStore {
             DateTimeFormatter.ofPattern("yyyyMMdd-HHmmss-").withZone(ZoneOffset.UTC);
 
     private final Path root;
+    private final Path runs;
 
     public RunStore(Path conf) {
-        this.root = conf.toAbsolutePath().normalize().resolveSibling(".gpufleet");
+        this(conf.toAbsolutePath().normalize().resolveSibling(".gpufleet"), "runs");
+    }
+
+    private RunStore(Path root, String runs) {
+        this.root = root;
+        this.runs = root.resolve(runs);
+    }
+
+    /** The runs that triage and bisection make. */
+    public RunStore trials() {
+        return new RunStore(root, "trials");
+    }
+
+    public Path history() throws IOException {
+        return file("history.db");
+    }
+
+    /** A file of the store as a whole. */
+    public Path file(String name) throws IOException {
+        return prepared().resolve(name);
+    }
+
+    /**
+     * Changes whenever the run's record does.
+     *
+     * @param growing false for a run that is over, to which only a triage can be added
+     */
+    public String stamp(String id, boolean growing) {
+        Path folder = runs.resolve(id);
+        return folder.resolve(RunRecord.TRIAGE).toFile().lastModified()
+                + (growing ? " " + growth(folder.resolve("servers").toFile(), 2) : "");
+    }
+
+    private static long growth(File folder, int depth) {
+        long sum = new File(folder, JobFiles.JOURNAL).length() + new File(folder, "contact.json").lastModified();
+        for (File below : depth == 0 ? new File[0] : Objects.requireNonNullElse(folder.listFiles(), new File[0])) {
+            sum += growth(below, depth - 1);
+        }
+        return sum;
     }
 
     /** Sorts by time, to the millisecond, and is unlikely to be another controller's. */
@@ -55,7 +98,7 @@ public final class RunStore {
     }
 
     public RunRecord create(Plan plan) throws IOException {
-        return RunRecord.create(prepared().resolve("runs").resolve(plan.run()), plan);
+        return RunRecord.create(prepared().resolve(runs).resolve(plan.run()), plan);
     }
 
     /** @param id a run's id or the start of one, or null for the latest that built or tested */
@@ -64,6 +107,14 @@ public final class RunStore {
             return latest(plan -> plan.goal() != Goal.LIST, run -> true)
                     .orElseThrow(() -> new BadUsage("no run is recorded in " + root));
         }
+        return record(resolve(id));
+    }
+
+    /** The id of the one run whose id starts so. */
+    public String resolve(String id) throws IOException {
+        if (!id.contains("/") && RunRecord.isRecorded(runs.resolve(id))) {
+            return id;
+        }
         List<String> ids = ids();
         List<String> meant = ids.stream().filter(known -> known.startsWith(id)).toList();
         if (meant.size() != 1) {
@@ -71,13 +122,13 @@ public final class RunStore {
             throw new BadUsage(count + " in " + root + " is called '" + id + "'"
                     + NearMiss.hint(id, meant.isEmpty() ? ids : meant));
         }
-        return record(meant.get(0));
+        return meant.get(0);
     }
 
     /** The newest run of which the plan and then the record meet the conditions. */
     public Optional<RunRecord> latest(Predicate<Plan> planned, Predicate<RunRecord> went) throws IOException {
         for (String id : ids()) {
-            Path folder = root.resolve("runs").resolve(id);
+            Path folder = runs.resolve(id);
             if (planned.test(RunRecord.plan(folder))) {
                 RunRecord run = RunRecord.open(folder);
                 if (went.test(run)) {
@@ -108,7 +159,7 @@ public final class RunStore {
         for (int newer = 0; newer < ids.size(); newer++) {
             String id = ids.get(newer);
             if (!retention.keeps(newer, Duration.between(began(id), Instant.now()))
-                    && !RunRecord.isAttended(root.resolve("runs").resolve(id))) {
+                    && !RunRecord.isAttended(runs.resolve(id))) {
                 expired.add(id);
             }
         }
@@ -126,7 +177,7 @@ public final class RunStore {
 
     /** Without its plan it is no longer a run, so nobody opens half of one. This needs no room on the disk. */
     public void remove(String id) throws IOException {
-        Path folder = root.resolve("runs").resolve(id);
+        Path folder = runs.resolve(id);
         Files.deleteIfExists(folder.resolve(RunRecord.PLAN));
         FileUtils.delete(folder.toFile(), FileUtils.RECURSIVE | FileUtils.SKIP_MISSING);
     }
@@ -162,15 +213,15 @@ public final class RunStore {
     }
 
     private RunRecord record(String id) throws IOException {
-        return RunRecord.open(root.resolve("runs").resolve(id));
+        return RunRecord.open(runs.resolve(id));
     }
 
     /** Newest first. */
     public List<String> ids() throws IOException {
-        if (!Files.isDirectory(root.resolve("runs"))) {
+        if (!Files.isDirectory(runs)) {
             return List.of();
         }
-        try (Stream<Path> folders = Files.list(root.resolve("runs"))) {
+        try (Stream<Path> folders = Files.list(runs)) {
             return folders.filter(RunRecord::isRecorded)
                     .map(folder -> String.valueOf(folder.getFileName()))
                     .sorted(Comparator.reverseOrder())

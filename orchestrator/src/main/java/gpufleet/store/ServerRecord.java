@@ -4,6 +4,7 @@ import gpufleet.agent.protocol.Event;
 import gpufleet.agent.protocol.JobFiles;
 import gpufleet.agent.protocol.Json;
 import gpufleet.agent.protocol.Status;
+import gpufleet.model.Complete;
 import gpufleet.model.Contact;
 import gpufleet.model.Plan.Assignment;
 import gpufleet.model.ServerState;

@@ -136,6 +136,7 @@ class RecipeReaderTest {
                 + Files.readString(Path.of("../docs/recipes.md"))
                 + Files.readString(Path.of("../docs/policies.md"))
                 + Files.readString(Path.of("../docs/gpus.md"))
+                + Files.readString(Path.of("../docs/nightly.md"))
                 + Files.readString(Path.of("../docs/hat.md"));
         return Pattern.compile("(?s)```hocon\n(.*?)```").matcher(docs).results().map(block -> block.group(1));
     }

@@ -25,6 +25,8 @@ class JavaIT {
 
     @Test
     void theControllersRuntimeIsSentOnce() throws Exception {
+        // A login of fish puts the system's folders back on the PATH, where Java would be found.
+        fleet.shells.remove("fish");
         fleet.with("a", "b");
         assertThat(box.gpufleet("run").exits(0).out())
                 .contains("a: it has no Java 17; sending", "b: it has no Java 17; sending");

@@ -119,7 +119,7 @@ class PoolTest {
                 seconds,
                 "",
                 null,
-                new Usage(process, 0, 70, List.of(), null, null, null));
+                new Usage(process, 0, 70, List.of(), null, null, null, null, null));
     }
 
     /** One job in so many is down from the start, and as many are lost on the way. */

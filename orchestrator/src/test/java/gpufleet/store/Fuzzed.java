@@ -7,6 +7,7 @@ import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Json;
 import gpufleet.config.LabReader;
 import gpufleet.model.BadUsage;
+import gpufleet.model.Complete;
 import gpufleet.model.Lab;
 import gpufleet.model.Past;
 import gpufleet.model.Pin;

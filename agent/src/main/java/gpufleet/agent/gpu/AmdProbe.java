@@ -50,6 +50,12 @@ final class AmdProbe implements GpuProbe {
     }
 
     @Override
+    public String toolkitCommand() {
+        return "read -r rocm 2>/dev/null < \"${ROCM_PATH:-/opt/rocm}/.info/version\"; echo \"${rocm:+" + TOOLKIT
+                + "ROCm $rocm}\" | grep .\n";
+    }
+
+    @Override
     public Hardware read(Exit exit, List<String> output) {
         int inTopology = (int) output.stream()
                 .filter(line -> line.matches("simd_count [1-9]\\d*"))

@@ -1,6 +1,7 @@
 package gpufleet.agent.gpu;
 
 import java.time.Duration;
+import java.util.HashSet;
 import java.util.Objects;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -14,8 +15,21 @@ import org.jspecify.annotations.Nullable;
  * @param locks units that share one never run together
  */
 public record Demand(int gpus, long memory, boolean exclusive, Set<String> locks, Duration limit) {
+    private static final String MEASURED = "\0measured ";
+
     public Demand withMemory(long bytes) {
-        return new Demand(gpus, bytes, exclusive, locks, limit);
+        return isMeasured() ? this : new Demand(gpus, bytes, exclusive, locks, limit);
+    }
+
+    /** For a test whose figures count: whole cards or, with none, the whole job. A lock of its own keeps it out of any shared process. */
+    public Demand measuring(String test, boolean onCards) {
+        Set<String> more = new HashSet<>(locks);
+        more.add(MEASURED + test);
+        return new Demand(gpus, 0, exclusive || !onCards || gpus == 0, more, limit);
+    }
+
+    private boolean isMeasured() {
+        return !locks.isEmpty() && locks.stream().anyMatch(lock -> lock.startsWith(MEASURED));
     }
 
     /** Spelt out, since the generated ones take a short job a tenth of its time to link. */

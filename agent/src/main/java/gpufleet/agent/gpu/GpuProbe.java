@@ -9,7 +9,14 @@ import java.util.function.Function;
 
 /** Asks one vendor's tool which devices a server has, and how they are doing. */
 public interface GpuProbe {
+    String TOOLKIT = "toolkit: ";
+
     String command();
+
+    /** Lines of bash that print the toolkit's version after {@link #TOOLKIT}, if there is one. */
+    default String toolkitCommand() {
+        return "";
+    }
 
     /** @param output the command's standard output and error */
     Hardware read(Exit exit, List<String> output);

@@ -18,11 +18,16 @@ public record Hardware(Presence presence, String detail, List<Device> devices, S
     public static final Hardware NOT_NEEDED = new Hardware(Presence.PRESENT, "", List.of(), "");
 
     public static Hardware of(Presence presence, List<Device> devices, String remark) {
+        return new Hardware(
+                presence, describe(devices.stream().map(Device::card).toList()), devices, remark);
+    }
+
+    public static String describe(List<Card> cards) {
         Map<String, Integer> counts = new LinkedHashMap<>();
-        devices.forEach(device -> counts.merge(device.card().model(), 1, Integer::sum));
+        cards.forEach(card -> counts.merge(card.model(), 1, Integer::sum));
         List<String> models = new ArrayList<>();
         counts.forEach((model, count) -> models.add((count > 1 ? count + " × " : "") + model));
-        return new Hardware(presence, String.join(", ", models), devices, remark);
+        return String.join(", ", models);
     }
 
     static Hardware absent(String why) {

@@ -58,6 +58,11 @@ final class NvidiaProbe implements GpuProbe {
     }
 
     @Override
+    public String toolkitCommand() {
+        return "nvcc --version 2>/dev/null | sed -n 's/.*release.*, V/" + TOOLKIT + "CUDA /p'\n";
+    }
+
+    @Override
     public Hardware read(Exit exit, List<String> output) {
         if (output.contains("no-tool")) {
             return output.contains("driver-loaded")

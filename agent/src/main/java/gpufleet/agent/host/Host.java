@@ -1,9 +1,14 @@
 package gpufleet.agent.host;
 
+import org.jspecify.annotations.Nullable;
+
 /** This machine, as its job's launcher named it. */
 public final class Host {
     /** The JDK would ask the name service, which can take seconds. */
     public static final String NAME = System.getProperty("gpufleet.host", "");
+
+    /** Null unless Slurm started the job. */
+    public static final @Nullable String NODE = System.getProperty("gpufleet.node");
 
     private Host() {}
 }

@@ -23,8 +23,14 @@ public sealed interface Event {
     /**
      * @param detail the devices, or why there are none
      * @param cards those that we may use
+     * @param toolkit the version of CUDA or ROCm, if one is installed
      */
-    record Probed(Needs needs, Presence presence, String detail, List<Card> cards) implements Event {
+    record Probed(
+            Needs needs,
+            Presence presence,
+            String detail,
+            List<Card> cards,
+            @Nullable String toolkit) implements Event {
         public Probed {
             cards = Objects.requireNonNullElse(cards, List.of());
         }
@@ -78,7 +84,18 @@ public sealed interface Event {
             String message,
             @Nullable Log log,
             @Nullable Usage usage)
-            implements Event {}
+            implements Event {
+        /** In the message of a failure that came after a pass. */
+        public static final String PASSED_BEFORE = ", having passed before: ";
+
+        public List<Figure> figures() {
+            return usage == null || usage.figures() == null
+                    ? List.of()
+                    : usage.figures().stream()
+                            .filter(figure -> figure.test().equals(name))
+                            .toList();
+        }
+    }
 
     /** A file that a suite wrote, kept in the job's folder under a log's number. */
     record Kept(String backend, String suite, String path, int number) implements Event {}

@@ -61,6 +61,10 @@ public record Job(
      */
     public record Machine(
             String name, String setup, List<String> gpus, int jobs, Leasing leasing, List<String> secrets) {
+        public Machine withCards(List<String> cards) {
+            return new Machine(name, setup, cards, jobs, leasing, secrets);
+        }
+
         public Machine withJobs(int most) {
             return new Machine(name, setup, gpus, most, leasing, secrets);
         }
@@ -80,7 +84,7 @@ public record Job(
                 new Leasing("/tmp", Duration.ofMinutes(30).toMillis());
     }
 
-    /** @param repeat how often each test must pass */
+    /** @param repeat how often each test must pass. One that fails at once gets its suite's retries instead */
     public record Mode(int repeat, boolean failFast, int seed) {
         /** GoogleTest takes no larger one. */
         public static final int LARGEST_SEED = 99_999;

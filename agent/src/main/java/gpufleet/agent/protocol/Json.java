@@ -33,7 +33,8 @@ public final class Json {
         return text(value, (field, text) -> text);
     }
 
-    static String text(Object value, BinaryOperator<String> texts) {
+    /** @param texts gives what to write for each text, from its field's name and itself */
+    public static String text(Object value, BinaryOperator<String> texts) {
         StringWriter text = new StringWriter();
         try (JsonGenerator json = FACTORY.createGenerator(text)) {
             Records.write(json, value, "", texts);
@@ -64,10 +65,14 @@ public final class Json {
 
     /** Replaces the file in one step, so that a reader never sees half of it. */
     public static void write(Path file, Stored value) throws IOException {
+        replace(file, text(value) + "\n");
+    }
+
+    public static void replace(Path file, String text) throws IOException {
         Path draft = file.resolveSibling(
                 file.getFileName() + "." + ProcessHandle.current().pid());
         try {
-            Files.writeString(draft, text(value) + "\n");
+            Files.writeString(draft, text);
             Files.move(draft, file, StandardCopyOption.ATOMIC_MOVE);
         } catch (IOException e) {
             Files.deleteIfExists(draft);

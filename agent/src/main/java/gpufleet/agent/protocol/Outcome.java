@@ -22,6 +22,11 @@ public enum Outcome {
         return this == PASSED || this == FLAKY;
     }
 
+    /** Whether the test's code was run at all. */
+    public boolean ran() {
+        return pass() || failure() || this == XFAIL;
+    }
+
     /** Whether a green run can hold it. */
     public boolean harmless() {
         return !failure() && this != NOT_RUN;

@@ -1,6 +1,7 @@
 package gpufleet.agent.protocol;
 
 import java.util.List;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,7 +21,11 @@ public record Policy(
         @Nullable String disabledFile,
         List<KnownFailure> knownFailures,
         @Nullable NewTests newTests,
-        List<String> artifacts) {
+        List<String> artifacts,
+        List<Figure.Rule> figures) {
+    public Policy {
+        figures = Objects.requireNonNullElse(figures, List.of());
+    }
 
     /**
      * @param name a glob over the labels that the framework gives, and itself the label of {@code tests}
@@ -53,6 +58,22 @@ public record Policy(
                 disabledFile,
                 knownFailures,
                 newTests,
-                artifacts);
+                artifacts,
+                figures);
+    }
+
+    /** For finding out why tests fail: however many do, each is tried again. */
+    public Policy forTrial(int retryCount) {
+        return new Policy(
+                retryCount,
+                List.of(Integer.MAX_VALUE),
+                false,
+                labels,
+                disabled,
+                disabledFile,
+                knownFailures,
+                null,
+                List.of(),
+                figures);
     }
 }

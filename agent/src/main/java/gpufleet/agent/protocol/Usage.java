@@ -10,6 +10,8 @@ import org.jspecify.annotations.Nullable;
  * @param cards their UUIDs
  * @param gpuMemory the peak on any one card
  * @param onCard whether it was seen using a card; null if there was no chance to look
+ * @param figures null if it printed none
+ * @param node the host that Slurm ran it on; null on a plain server
  */
 public record Usage(
         int process,
@@ -18,7 +20,9 @@ public record Usage(
         List<String> cards,
         @Nullable Long memory,
         @Nullable Long gpuMemory,
-        @Nullable Boolean onCard) {
+        @Nullable Boolean onCard,
+        @Nullable List<Figure> figures,
+        @Nullable String node) {
     public Usage {
         cards = List.copyOf(cards);
     }

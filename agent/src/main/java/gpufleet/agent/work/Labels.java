@@ -1,6 +1,7 @@
 package gpufleet.agent.work;
 
 import gpufleet.agent.gpu.Demand;
+import gpufleet.agent.protocol.Figure;
 import gpufleet.agent.protocol.Policy.Label;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.TestPattern;
@@ -18,10 +19,12 @@ import java.util.Set;
 final class Labels {
     private final Suite suite;
     private final Runner runner;
+    private final boolean onCards;
     private final Map<String, List<TestPattern>> members = new HashMap<>();
     private final Map<String, List<Label>> rules = new HashMap<>();
 
-    Labels(Suite suite, Runner runner, Set<String> listed) {
+    Labels(Suite suite, Runner runner, Set<String> listed, boolean onCards) {
+        this.onCards = onCards;
         this.suite = suite;
         this.runner = runner;
         suite.policy().labels().forEach(label -> members.put(label.name(), TestPattern.among(listed, label.tests())));
@@ -52,7 +55,13 @@ final class Labels {
             exclusive |= rule.exclusive();
             limit = rule.timeoutMillis() == null ? limit : Duration.ofMillis(rule.timeoutMillis());
         }
-        return new Demand(gpus, Math.max(0, suite.gpuMemory()), exclusive, traits.locks(), limit);
+        Demand demand = new Demand(gpus, Math.max(0, suite.gpuMemory()), exclusive, traits.locks(), limit);
+        for (Figure.Rule rule : suite.policy().figures()) {
+            if (Measuring.concerns(rule, test)) {
+                return demand.measuring(test, onCards);
+            }
+        }
+        return demand;
     }
 
     private List<Label> rules(String label) {

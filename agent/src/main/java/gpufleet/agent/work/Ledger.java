@@ -151,7 +151,7 @@ final class Ledger {
                     : now.outcome().pass() ? before.as(Outcome.FLAKY, before.message()) : before;
         }
         if (before.outcome().pass() && now.outcome().failure()) {
-            return now.as(now.outcome(), "on run " + (old.attempt() + 1) + ", having passed before: " + now.message());
+            return now.as(now.outcome(), "on run " + (old.attempt() + 1) + Event.Tested.PASSED_BEFORE + now.message());
         }
         return before.outcome() == Outcome.FLAKY && now.outcome().pass() ? before : now;
     }

@@ -72,9 +72,17 @@ final class Probes {
         GpuProbe probe = GpuProbe.of(needs, job.machine().gpus(), this::hardware);
         List<String> output = new ArrayList<>();
         Shell.Ran ran = shell.capture(
-                new Shell.Task(shell.rememberSetup() + "exec 2>&1\n" + probe.command(), ".", LIMIT), output::add);
+                new Shell.Task(
+                        shell.rememberSetup() + "exec 2>&1\n" + probe.toolkitCommand() + probe.command(), ".", LIMIT),
+                output::add);
+        String toolkit = output.stream()
+                .filter(line -> line.startsWith(GpuProbe.TOOLKIT))
+                .map(line -> line.substring(GpuProbe.TOOLKIT.length()))
+                .findFirst()
+                .orElse(null);
+        output.removeIf(line -> line.startsWith(GpuProbe.TOOLKIT));
         Hardware hardware = probe.read(ran.exit(), output);
-        journal.add(new Event.Probed(needs, hardware.presence(), hardware.detail(), hardware.cards()));
+        journal.add(new Event.Probed(needs, hardware.presence(), hardware.detail(), hardware.cards(), toolkit));
         if (!hardware.remark().isEmpty()) {
             journal.notice(hardware.remark());
         }

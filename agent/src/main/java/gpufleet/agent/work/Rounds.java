@@ -51,7 +51,7 @@ final class Rounds {
     /** Returns whether the job is to fail fast. */
     boolean run(List<Work> work, @Nullable Costs costs) throws IOException {
         Policy policy = suite.policy();
-        int retries = job.mode().repeat() > 1 ? 0 : policy.retries();
+        int retries = policy.retries();
         int jobs = jobs(job, suite);
         // A process cannot be told to stop between two tests, so failing fast needs them small.
         boolean batch = track.runner().regroups()
@@ -70,8 +70,10 @@ final class Rounds {
         int newPasses = policy.newTests() == null ? 1 : policy.newTests().passes();
         for (int pass = 2; pass <= Math.max(job.mode().repeat(), newPasses) && !failedFast(); pass++) {
             boolean all = pass <= job.mode().repeat();
+            int attempt = pass;
             again(
                     ledger.where(e -> e.result().outcome().pass()
+                            && e.attempt() < attempt
                             && (all || rules.isNew(e.result().name()))),
                     pass,
                     jobs,

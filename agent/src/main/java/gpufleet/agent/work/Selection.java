@@ -6,6 +6,7 @@ import gpufleet.agent.protocol.Choice.Part;
 import gpufleet.agent.protocol.Event.Whole;
 import gpufleet.agent.protocol.Hashes;
 import gpufleet.agent.protocol.Job;
+import gpufleet.agent.protocol.Recipe.Needs;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.Share;
 import gpufleet.agent.protocol.TestPattern;
@@ -57,7 +58,12 @@ final class Selection {
         this.done = share == null ? Set.of() : Set.copyOf(share.done());
         this.divisible = suite.divisible();
         this.runner = runner;
-        this.labels = new Labels(suite, runner, listedAnywhere);
+        this.labels = new Labels(
+                suite,
+                runner,
+                listedAnywhere,
+                job.recipe().backends().stream()
+                        .anyMatch(each -> each.name().equals(backend) && each.needs() != Needs.NONE));
         this.listedAnywhere = listedAnywhere;
         this.disabled = disabled;
         this.asked = TestPattern.among(listedAnywhere, choice.tests());

@@ -42,6 +42,7 @@ record Start(
             Runner.Invocation invocation = track.runner().invocation(batch, tmp.path());
             Sanitizer sanitizer = new Sanitizer();
             OutOfMemory memory = new OutOfMemory();
+            Measuring measuring = new Measuring(track, batch, lease);
             track.gate().holdOrPass(tmp.path());
             // The wait at the gate does not count against its time limit.
             LongSupplier progress = () -> track.gate().isPending() ? System.nanoTime() : invocation.progress();
@@ -57,6 +58,7 @@ record Start(
             Shell.Ran process = track.shell().run(task, tmp, line -> {
                 sanitizer.read(line);
                 memory.read(line);
+                measuring.read(line);
                 invocation.read(line);
             });
             track.gate().pass();
@@ -66,9 +68,10 @@ record Start(
                     && judgement.results().stream()
                             .allMatch(result -> result.outcome().pass());
             track.watch().end(stay, process.exit(), passed);
-            Usage usage = stay.usage(process.number(), process.exit().seconds());
+            Judgement measured = measuring.judge(judgement);
+            Usage usage = stay.usage(process.number(), process.exit().seconds(), measuring.figures());
             track.sightings().add(work, usage);
-            return new Start(judgement, process, usage, memory.seen());
+            return new Start(measured, process, usage, memory.seen());
         }
     }
 

@@ -2,7 +2,9 @@ package gpufleet.agent.work;
 
 import gpufleet.agent.gpu.Device;
 import gpufleet.agent.gpu.Lease;
+import gpufleet.agent.host.Host;
 import gpufleet.agent.host.Meter;
+import gpufleet.agent.protocol.Figure;
 import gpufleet.agent.protocol.Usage;
 import java.util.HashMap;
 import java.util.List;
@@ -51,7 +53,7 @@ final class Stay {
         return Boolean.TRUE.equals(onCard);
     }
 
-    Usage usage(int process, double seconds) {
+    Usage usage(int process, double seconds, List<Figure> figures) {
         List<String> cards =
                 Device.ids(lease.devices().stream().filter(Device::confined).toList());
         return new Usage(
@@ -61,6 +63,8 @@ final class Stay {
                 cards,
                 meter.peak(),
                 gpuPeak == 0 ? null : gpuPeak,
-                (wasSeen() || !unsure) ? onCard : null);
+                (wasSeen() || !unsure) ? onCard : null,
+                figures.isEmpty() ? null : figures,
+                Host.NODE);
     }
 }

@@ -221,6 +221,7 @@ final class SuiteRun {
         Ledger ledger = new Ledger(backend.name(), suite.name(), rules, journal);
         Sightings sightings = new Sightings(costs);
         Track track = new Track(
+                job.machine().name(),
                 backend.name(),
                 suite,
                 runner,

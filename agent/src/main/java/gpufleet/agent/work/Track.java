@@ -8,6 +8,7 @@ import java.util.Map;
 
 /** One suite on one backend: what all of its work shares. */
 record Track(
+        String server,
         String backend,
         Suite suite,
         Runner runner,

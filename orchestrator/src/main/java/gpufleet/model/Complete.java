@@ -1,4 +1,4 @@
-package gpufleet.store;
+package gpufleet.model;
 
 import gpufleet.agent.protocol.Event;
 import gpufleet.agent.protocol.JournalFormat;
@@ -14,7 +14,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Checks that what was read lacks nothing. A damaged file can still be JSON, and a null would fail far from its cause. */
-final class Complete {
+public final class Complete {
     private static final ClassValue<RecordComponent[]> COMPONENTS = new ClassValue<>() {
         @Override
         protected RecordComponent[] computeValue(Class<?> type) {
@@ -30,7 +30,7 @@ final class Complete {
 
     private Complete() {}
 
-    static <T extends Json.Stored> T read(Path file, Class<T> type) throws IOException {
+    public static <T extends Json.Stored> T read(Path file, Class<T> type) throws IOException {
         T value = Json.read(file, type);
         if (!isComplete(value)) {
             throw new IOException(file + " is damaged");
@@ -39,11 +39,11 @@ final class Complete {
     }
 
     /** Empty if the line is damaged. */
-    static Optional<Event> event(byte[] bytes, int from, int length) {
+    public static Optional<Event> event(byte[] bytes, int from, int length) {
         return JournalFormat.parse(bytes, from, length).filter(Complete::isComplete);
     }
 
-    private static boolean isComplete(Object value) {
+    public static boolean isComplete(Object value) {
         if (value instanceof Map<?, ?> entries) {
             return isComplete(entries.values());
         } else if (value instanceof Collection<?> items) {

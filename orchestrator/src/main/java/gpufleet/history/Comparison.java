@@ -1,0 +1,132 @@
+package gpufleet.history;
+
+import gpufleet.model.News;
+import gpufleet.model.TestId;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Holds one run against its line of earlier runs. */
+final class Comparison {
+    private static final int LOOK_BACK = 400;
+
+    /** The line's results for the test {@code r}, the latest first. A test that was not run says nothing. */
+    private static final String EARLIER =
+            "FROM line l CROSS JOIN results p ON p.run = l.run AND p.test = r.test WHERE p.outcome" + Codes.RUN;
+
+    private final Database db;
+    private final long run;
+    private final boolean named;
+
+    /**
+     * A nightly run follows the nightly runs of its branch, so that a run by day cannot make its news old. Any other
+     * follows those of its own branch and of the configuration's. Failing that, any earlier run serves.
+     */
+    Comparison(Database db, String id, @Nullable String against) throws IOException {
+        this.db = db;
+        this.run = db.number("SELECT seq FROM runs WHERE id = ?", id);
+        this.named = against != null;
+        db.script(
+                "DROP TABLE IF EXISTS temp.line; CREATE TEMP TABLE line (age INTEGER PRIMARY KEY, run INTEGER, id, revision, verdict)");
+        String fill =
+                "INSERT INTO line SELECT NULL, o.seq, o.id, o.revision, o.verdict FROM runs o, runs n WHERE n.seq = ? AND o.tested AND ";
+        if (against != null) {
+            db.update(fill + "o.id = ?", run, against);
+            return;
+        }
+        for (String kin :
+                List.of("n.nightly AND o.nightly AND o.branch = n.branch", "o.branch IN (n.branch, n.home)", "1")) {
+            if (db.number("SELECT count(*) FROM line") == 0) {
+                db.update(fill + "o.id < n.id AND " + kin + " ORDER BY o.id DESC LIMIT " + LOOK_BACK, run);
+            }
+        }
+    }
+
+    News news(List<String> nowhere) throws IOException {
+        String since = db.query("SELECT id FROM line ORDER BY age LIMIT 1", row -> row.getString(1)).stream()
+                .findFirst()
+                .orElse(null);
+        return new News(
+                since,
+                failures(),
+                turned(Codes.FAILED, Codes.PASSED),
+                turned(Codes.PASSED, Codes.SKIPPED),
+                vanished(),
+                nowhere,
+                drift());
+    }
+
+    private List<News.Failure> failures() throws IOException {
+        // A skip between two failures does not make the second new.
+        return db.query(
+                "SELECT " + History.TEST + ", (SELECT l.id " + EARLIER + " AND p.outcome" + Codes.FAILED
+                        + " AND l.age < coalesce(r.good, 1e9) ORDER BY l.age DESC LIMIT 1), g.id, g.revision"
+                        + " FROM (SELECT r.test, (SELECT l.age " + EARLIER + " AND p.outcome" + Codes.PASSED
+                        + " ORDER BY l.age LIMIT 1) AS good"
+                        + " FROM results r WHERE r.run = ? AND r.outcome" + Codes.FAILED + " LIMIT -1) r"
+                        + " CROSS JOIN tests t ON t.id = r.test LEFT JOIN line g ON g.age = r.good ORDER BY 1, 2, 3, 4",
+                row -> new News.Failure(
+                        History.test(row),
+                        row.getString(5),
+                        row.getString(6) == null || row.getString(7).isEmpty()
+                                ? null
+                                : new News.Pass(row.getString(6), row.getString(7))),
+                run);
+    }
+
+    private List<TestId> turned(String was, String is) throws IOException {
+        return db.query(
+                "SELECT " + History.TEST
+                        + " FROM results r CROSS JOIN tests t ON t.id = r.test WHERE r.run = ? AND r.outcome" + is
+                        + " AND (SELECT p.outcome " + EARLIER + " ORDER BY l.age LIMIT 1)" + was
+                        + " ORDER BY 1, 2, 3, 4",
+                History::test,
+                run);
+    }
+
+    /** Each backend is held against the latest run that listed just as much of it. */
+    private List<TestId> vanished() throws IOException {
+        List<TestId> gone = new ArrayList<>();
+        List<Long> bases = db.query(
+                "SELECT DISTINCT base FROM (" + bases() + ") WHERE base IS NOT NULL", row -> row.getLong(1), run);
+        for (long base : bases) {
+            gone.addAll(db.query(
+                    "SELECT " + History.TEST + " FROM results p CROSS JOIN tests t ON t.id = p.test WHERE p.run = ?"
+                            + " AND NOT EXISTS (SELECT 1 FROM results WHERE run = ? AND test = p.test)"
+                            + " AND (t.place, t.backend, p.run) IN (" + bases() + ") ORDER BY 1, 2, 3, 4",
+                    History::test,
+                    base,
+                    run,
+                    run));
+        }
+        return gone;
+    }
+
+    private String bases() {
+        return "SELECT c.place, c.backend, (SELECT l.run FROM line l CROSS JOIN cells o ON o.run = l.run AND o.place = c.place AND o.backend = c.backend"
+                + " WHERE o.cover BETWEEN " + (named ? Indexer.SOME : "c.cover")
+                + " AND c.cover ORDER BY l.age LIMIT 1) AS base"
+                + " FROM cells c WHERE c.run = ? AND c.cover > " + Indexer.SOME;
+    }
+
+    /** Against the last green run that knew the fact; where there was none, against the last of any kind. */
+    private List<News.Drift> drift() throws IOException {
+        List<News.Drift> all = db.query(
+                "SELECT n.server, n.what, o.value, n.value, l.id FROM machines n CROSS JOIN line l ON l.age ="
+                        + " (SELECT k.age FROM line k CROSS JOIN machines m ON (m.run, m.server, m.backend, m.what) = (k.run, n.server, n.backend, n.what)"
+                        + " ORDER BY k.verdict <> 'green', k.age LIMIT 1)"
+                        + " CROSS JOIN machines o ON (o.run, o.server, o.backend, o.what) = (l.run, n.server, n.backend, n.what)"
+                        + " WHERE n.run = ? AND o.value <> n.value GROUP BY 1, 2, 3, 4",
+                row -> new News.Drift(
+                        row.getString(1), row.getString(2), row.getString(3), row.getString(4), row.getString(5)),
+                run);
+        // Another model is another card, which need not be said twice.
+        return all.stream()
+                .filter(drift -> !drift.what().equals("card")
+                        || all.stream()
+                                .noneMatch(other -> other.server().equals(drift.server())
+                                        && other.what().equals("GPU")))
+                .toList();
+    }
+}

@@ -1,0 +1,252 @@
+package gpufleet.history;
+
+import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.protocol.TestPattern;
+import gpufleet.model.Aside;
+import gpufleet.model.News;
+import gpufleet.model.RunResult;
+import gpufleet.model.TestId;
+import gpufleet.model.Trends;
+import gpufleet.store.RunStore;
+import java.io.Closeable;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** What the recorded runs show together. */
+public final class History implements Closeable {
+    static final String TEST = "t.place, t.backend, t.suite, t.name";
+    private static final String RECENT =
+            "(SELECT seq, id, revision FROM runs WHERE tested AND (nightly OR NOT ?) ORDER BY id DESC LIMIT ?)";
+
+    /** Times change, and averaging a year of them would take seconds. */
+    public static final int RUNS_TIMED = 10;
+
+    private final Database db;
+
+    /** @param cause what triage said, if it was asked */
+    public record Entry(String run, String commit, Outcome outcome, double seconds, String cause) {}
+
+    /** @param before 0 unless two runs are compared */
+    public record Timing(TestId test, double seconds, double before) {}
+
+    private History(Database db) {
+        this.db = db;
+    }
+
+    /** Loading SQLite takes a moment, which a run can spend while it waits for its servers. */
+    public static void warmUp() {
+        Aside.close(() -> new Database(":memory:").close());
+    }
+
+    /** Opens it, in step with the records. If it is damaged or of another version, it is made again. */
+    public static History open(RunStore store, @Nullable Judged judged) throws IOException {
+        try {
+            return inStep(store, judged);
+        } catch (IOException e) {
+            if (!Database.isDamage(e) && !(e instanceof OtherVersion)) {
+                throw e;
+            }
+            discard(store);
+            return inStep(store, judged);
+        }
+    }
+
+    public static void discard(RunStore store) throws IOException {
+        Files.deleteIfExists(store.history());
+    }
+
+    private static final class OtherVersion extends IOException {}
+
+    private static History inStep(RunStore store, @Nullable Judged judged) throws IOException {
+        // As a URI, since the driver would take a question mark in a path for the start of its options.
+        Database db = new Database(store.history().toUri().toASCIIString());
+        try {
+            long version = db.number("PRAGMA user_version");
+            if (version == 0) {
+                db.script("BEGIN IMMEDIATE;" + Indexer.SCHEMA + "; COMMIT");
+            } else if (version != Indexer.VERSION) {
+                throw new OtherVersion();
+            }
+            new Indexer(db, store).catchUp(judged);
+            return new History(db);
+        } catch (IOException e) {
+            db.close();
+            throw e;
+        }
+    }
+
+    public News news(RunResult run) throws IOException {
+        return new Comparison(db, run.plan().run(), null).news(News.ranNowhere(run));
+    }
+
+    public News compare(String earlier, String later) throws IOException {
+        return new Comparison(db, later, earlier).news(List.of());
+    }
+
+    public List<TestId> added(String earlier, String later) throws IOException {
+        return db.query(
+                "SELECT " + TEST
+                        + " FROM results b CROSS JOIN tests t ON t.id = b.test WHERE b.run = (SELECT seq FROM runs WHERE id = ?)"
+                        + " AND NOT EXISTS (SELECT 1 FROM results WHERE test = b.test AND run = (SELECT seq FROM runs WHERE id = ?)) ORDER BY 1, 2, 3, 4",
+                History::test,
+                later,
+                earlier);
+    }
+
+    /** The tests that passed in both runs, and took over twice as long and over a second more in the later. */
+    public List<Timing> slower(String earlier, String later) throws IOException {
+        return db.query(
+                "SELECT " + TEST
+                        + ", b.millis, a.millis FROM results b CROSS JOIN results a ON a.test = b.test CROSS JOIN tests t ON t.id = b.test"
+                        + " WHERE a.run = (SELECT seq FROM runs WHERE id = ?) AND b.run = (SELECT seq FROM runs WHERE id = ?)"
+                        + " AND a.outcome" + Codes.PASSED + " AND b.outcome" + Codes.PASSED
+                        + " AND b.millis > max(2 * a.millis, a.millis + 1000) ORDER BY b.millis - a.millis DESC",
+                row -> new Timing(test(row), row.getLong(5) / 1000.0, row.getLong(6) / 1000.0),
+                earlier,
+                later);
+    }
+
+    /** The latest runs of tests, oldest first. */
+    public List<Trends.Run> runs(int most, boolean onlyNightly) throws IOException {
+        return db.query(
+                "SELECT id, branch, revision, verdict, nightly, seconds, passed, flaky, failed, skipped, not_run,"
+                        + " (SELECT count(*) FROM causes WHERE run = seq AND cause = 'flaky') FROM runs WHERE seq IN (SELECT seq FROM "
+                        + RECENT + ") ORDER BY id",
+                row -> new Trends.Run(
+                        row.getString(1),
+                        RunStore.began(row.getString(1)).toEpochMilli(),
+                        row.getString(2),
+                        row.getString(3),
+                        row.getString(4),
+                        row.getBoolean(5),
+                        row.getDouble(6),
+                        row.getInt(7),
+                        row.getInt(8),
+                        row.getInt(9),
+                        row.getInt(10),
+                        row.getInt(11),
+                        row.getInt(12)),
+                onlyNightly,
+                most);
+    }
+
+    /** The tests whose name is the text or, if there are none, that it matches as a pattern. */
+    public List<TestId> find(String text) throws IOException {
+        String all = "SELECT " + TEST + " FROM tests t ";
+        List<TestId> exact = db.query(all + "WHERE name = ? ORDER BY suite, place, backend", History::test, text);
+        TestPattern pattern = new TestPattern(text);
+        String literal = Stream.of(text.split("[*?]", -1))
+                .max(Comparator.comparingInt(String::length))
+                .orElse("");
+        return !exact.isEmpty()
+                ? exact
+                : db
+                        .query(
+                                all + "WHERE instr(name, ?) ORDER BY name, suite, place, backend",
+                                History::test,
+                                literal)
+                        .stream()
+                        .filter(test -> pattern.matches(test.name()))
+                        .toList();
+    }
+
+    /** A test's results in the latest runs, oldest first. */
+    public List<Entry> past(TestId test, int runs, boolean onlyNightly) throws IOException {
+        return db.query(
+                "SELECT l.id, l.revision, r.outcome, r.millis, coalesce((SELECT cause FROM causes WHERE run = r.run AND test = r.test), '') FROM "
+                        + RECENT
+                        + " l CROSS JOIN results r ON r.run = l.seq"
+                        + " AND r.test = (SELECT id FROM tests WHERE place = ? AND backend = ? AND suite = ? AND name = ?) ORDER BY l.id",
+                row -> new Entry(
+                        row.getString(1),
+                        row.getString(2),
+                        Codes.outcome(row.getInt(3)),
+                        row.getLong(4) / 1000.0,
+                        row.getString(5)),
+                onlyNightly,
+                runs,
+                test.place(),
+                test.backend(),
+                test.suite(),
+                test.name());
+    }
+
+    public List<Timing> slowest(int runs, int most) throws IOException {
+        return db.query(
+                "SELECT " + TEST + ", s.mean FROM (SELECT r.test, avg(r.millis) AS mean FROM " + RECENT
+                        + " l CROSS JOIN results r ON r.run = l.seq"
+                        + " WHERE r.outcome" + Codes.PASSED
+                        + " GROUP BY r.test ORDER BY mean DESC LIMIT ?) s CROSS JOIN tests t ON t.id = s.test ORDER BY s.mean DESC",
+                row -> new Timing(test(row), row.getDouble(5) / 1000, 0),
+                false,
+                Math.min(runs, RUNS_TIMED),
+                most);
+    }
+
+    public List<Trends.Flaky> flakiest(int runs, boolean onlyNightly, int most) throws IOException {
+        // One bad night fails every test once, so only those that failed most are looked at closely.
+        List<TestId> troubled = db.query(
+                "SELECT " + TEST + " FROM " + RECENT
+                        + " l CROSS JOIN results r INDEXED BY troubles ON r.run = l.seq CROSS JOIN tests t ON t.id = r.test"
+                        + " WHERE r.outcome" + Codes.TROUBLED + " GROUP BY r.test ORDER BY sum(r.outcome" + Codes.FLAKY
+                        + ") DESC, count(*) DESC LIMIT 500",
+                History::test,
+                onlyNightly,
+                runs);
+        List<Trends.Flaky> flaky = new ArrayList<>();
+        for (TestId test : troubled) {
+            flaky.add(Flakiness.of(test, past(test, runs, onlyNightly)));
+        }
+        return flaky.stream()
+                .filter(test -> test.score() > 0)
+                .sorted(Comparator.comparingInt(test -> -test.score()))
+                .limit(most)
+                .toList();
+    }
+
+    /** Of the nightly runs. */
+    public Trends trends(int runs, int mostFlaky) throws IOException {
+        Map<List<String>, List<Trends.Point>> series = new LinkedHashMap<>();
+        db.query(
+                        "SELECT f.suite, f.test, f.figure, f.backend, f.model, l.id, avg(f.value), max(f.baseline) FROM "
+                                + RECENT + " l CROSS JOIN figures f ON f.run = l.seq GROUP BY 1, 2, 3, 4, 5, 6",
+                        row -> Map.entry(
+                                List.of(
+                                        row.getString(1),
+                                        row.getString(2),
+                                        row.getString(3),
+                                        row.getString(4),
+                                        row.getString(5)),
+                                new Trends.Point(
+                                        row.getString(6),
+                                        row.getDouble(7),
+                                        row.getObject(8) == null ? null : row.getDouble(8))),
+                        true,
+                        runs)
+                .forEach(point -> series.computeIfAbsent(point.getKey(), key -> new ArrayList<>())
+                        .add(point.getValue()));
+        List<Trends.Series> figures = new ArrayList<>();
+        series.forEach((key, points) ->
+                figures.add(new Trends.Series(key.get(0), key.get(1), key.get(2), key.get(3), key.get(4), points)));
+        return new Trends(runs(runs, true), figures, flakiest(runs, true, mostFlaky));
+    }
+
+    @Override
+    public void close() throws IOException {
+        db.close();
+    }
+
+    /** From the first four columns. */
+    static TestId test(ResultSet row) throws SQLException {
+        return new TestId(row.getString(1), row.getString(2), row.getString(3), row.getString(4));
+    }
+}

@@ -1,0 +1,243 @@
+package gpufleet.history;
+
+import gpufleet.agent.protocol.Card;
+import gpufleet.agent.protocol.Event.Listed;
+import gpufleet.agent.protocol.Event.Tested;
+import gpufleet.agent.protocol.Figure;
+import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.protocol.Policy;
+import gpufleet.agent.protocol.Status;
+import gpufleet.agent.protocol.Words;
+import gpufleet.model.BadUsage;
+import gpufleet.model.Plan;
+import gpufleet.model.RunResult;
+import gpufleet.model.ServerResult;
+import gpufleet.model.ServerResult.Cell;
+import gpufleet.model.ServerState;
+import gpufleet.model.SuiteState;
+import gpufleet.model.Verdict;
+import gpufleet.store.RunRecord;
+import gpufleet.store.RunStore;
+import java.io.IOException;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.Function;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Keeps the database in step with the run records. */
+final class Indexer {
+    /** How much of a backend's tests a run listed. A test has vanished only if it was looked for. */
+    static final int SOME = 0;
+
+    static final int ALL_BUT_NIGHTLY = 1;
+    static final int ALL = 2;
+
+    /** The format. A database of any other is made again. */
+    static final int VERSION = 1;
+
+    static final String SCHEMA = """
+            CREATE TABLE IF NOT EXISTS runs (seq INTEGER PRIMARY KEY, id TEXT UNIQUE, stamp, tested, branch, home, revision, verdict,
+              nightly, seconds, passed, flaky, failed, skipped, not_run);
+            CREATE TABLE IF NOT EXISTS tests (id INTEGER PRIMARY KEY, name, suite, backend, place, UNIQUE (name, suite, backend, place));
+            CREATE TABLE IF NOT EXISTS results (run INTEGER, test INTEGER, outcome INTEGER, millis INTEGER, PRIMARY KEY (run, test)) WITHOUT ROWID;
+            CREATE INDEX IF NOT EXISTS troubles ON results (run, test) WHERE outcome BETWEEN 1 AND 4;
+            CREATE TABLE IF NOT EXISTS causes (run INTEGER, test INTEGER, cause, PRIMARY KEY (run, test)) WITHOUT ROWID;
+            CREATE TABLE IF NOT EXISTS cells (run INTEGER, place, backend, cover, PRIMARY KEY (run, place, backend)) WITHOUT ROWID;
+            CREATE TABLE IF NOT EXISTS machines (run INTEGER, server, backend, what, value, PRIMARY KEY (run, server, backend, what)) WITHOUT ROWID;
+            CREATE TABLE IF NOT EXISTS figures (run INTEGER, suite, test, figure, backend, model, value, baseline);
+            CREATE INDEX IF NOT EXISTS figures_by_run ON figures (run);
+            """ + "PRAGMA user_version = " + VERSION;
+
+    private static final Logger LOG = LoggerFactory.getLogger(Indexer.class);
+
+    private final Database db;
+    private final RunStore store;
+
+    Indexer(Database db, RunStore store) {
+        this.db = db;
+        this.store = store;
+    }
+
+    /** @param judged a run that is open already, and need not be read again */
+    void catchUp(@Nullable Judged judged) throws IOException {
+        Map<String, String> stamps = new HashMap<>();
+        db.query("SELECT id, stamp FROM runs", row -> Map.entry(row.getString(1), row.getString(2)))
+                .forEach(run -> stamps.put(run.getKey(), run.getValue()));
+        for (String id : store.ids()) {
+            String stamp = stamps.remove(id);
+            if (store.stamp(id, false).equals(stamp)) {
+                continue;
+            }
+            if (judged != null && judged.result().plan().run().equals(id)) {
+                add(id, judged, "to be read again");
+            } else if (!store.stamp(id, true).equals(stamp)) {
+                read(id);
+            }
+        }
+        for (String gone : stamps.keySet()) {
+            db.script("BEGIN IMMEDIATE");
+            remove(gone);
+            db.script("COMMIT");
+        }
+    }
+
+    private void read(String id) throws IOException {
+        RunRecord run;
+        String stamp = store.stamp(id, true);
+        try {
+            run = store.open(id);
+        } catch (IOException | BadUsage e) {
+            LOG.info("run {} is left out of the history", id, e);
+            return;
+        }
+        add(id, new Judged(run, run.result()), stamp);
+    }
+
+    /** @param stamp of the record before it was read, in case it may still grow */
+    private void add(String id, Judged judged, String stamp) throws IOException {
+        RunResult result = judged.result();
+        Plan plan = result.plan();
+        List<Tested> tests = result.tests();
+        Function<Predicate<Outcome>, Long> count = wanted ->
+                tests.stream().filter(test -> wanted.test(test.outcome())).count();
+        // Even a run that has ended may yet hand a pool's work over.
+        boolean over = judged.run().states().stream().allMatch(ServerState::stopped)
+                && result.verdict() != Verdict.INCOMPLETE
+                && count.apply(Outcome.NOT_RUN::equals) == 0;
+        db.script("BEGIN IMMEDIATE");
+        remove(id);
+        db.update(
+                "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                id,
+                over ? store.stamp(id, false) : stamp,
+                plan.goal() == Goal.TEST,
+                plan.branch(),
+                plan.scope().branch(),
+                Objects.requireNonNullElse(result.commit(), ""),
+                result.running() ? "running" : result.verdict().toString(),
+                plan.scope().unattended(),
+                result.seconds(),
+                count.apply(Outcome.PASSED::equals),
+                count.apply(Outcome.FLAKY::equals),
+                count.apply(Outcome::failure),
+                count.apply(outcome -> outcome.harmless() && !outcome.pass()),
+                count.apply(Outcome.NOT_RUN::equals));
+        long seq = db.number("SELECT seq FROM runs WHERE id = ?", id);
+        for (ServerResult server : plan.goal() == Goal.TEST ? result.servers() : List.<ServerResult>of()) {
+            for (Cell cell : server.cells()) {
+                addTests(seq, server.place(), cell.tests());
+                addMachine(seq, server.name(), cell);
+                db.update(
+                        "INSERT INTO cells VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET cover = min(cover, excluded.cover)",
+                        seq,
+                        server.place(),
+                        cell.backend(),
+                        cover(judged, server, cell));
+            }
+        }
+        db.each(
+                "INSERT INTO causes SELECT ?, id, ? FROM tests WHERE name = ? AND suite = ? AND backend = ? AND place = ?",
+                judged.run().triage(),
+                found -> new Object[] {
+                    seq,
+                    Words.of(found.cause()),
+                    found.test().name(),
+                    found.test().suite(),
+                    found.test().backend(),
+                    found.test().place()
+                });
+        db.script("COMMIT");
+    }
+
+    private void addTests(long seq, String place, List<Tested> tests) throws IOException {
+        db.each("INSERT OR IGNORE INTO tests VALUES (NULL, ?, ?, ?, ?)", tests, test ->
+                new Object[] {test.name(), test.suite(), test.backend(), place});
+        db.each(
+                "INSERT OR REPLACE INTO results SELECT ?, id, ?, ? FROM tests WHERE name = ? AND suite = ? AND backend = ? AND place = ?",
+                tests,
+                test -> new Object[] {
+                    seq,
+                    Codes.of(test.outcome()),
+                    Math.round(test.seconds() * 1000),
+                    test.name(),
+                    test.suite(),
+                    test.backend(),
+                    place
+                });
+        for (Tested test : tests) {
+            for (Figure figure : test.figures()) {
+                db.update(
+                        "INSERT INTO figures VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                        seq,
+                        test.suite(),
+                        test.name(),
+                        figure.name(),
+                        test.backend(),
+                        figure.model(),
+                        figure.value(),
+                        figure.baseline());
+            }
+        }
+    }
+
+    private void addMachine(long seq, String server, Cell cell) throws IOException {
+        Function<Function<Card, @Nullable String>, String> all = trait -> cell.cards().stream()
+                .map(trait)
+                .filter(Objects::nonNull)
+                .distinct()
+                .sorted()
+                .collect(Collectors.joining(", "));
+        Map<String, String> facts = Map.of(
+                "GPU", cell.cards().isEmpty() ? "" : cell.hardware(),
+                "card", all.apply(Card::uuid),
+                "driver", all.apply(Card::driver),
+                "toolkit", Objects.requireNonNullElse(cell.toolkit(), ""));
+        db.each(
+                "INSERT INTO machines VALUES (?, ?, ?, ?, ?)",
+                facts.entrySet().stream()
+                        .filter(fact -> !fact.getValue().isEmpty())
+                        .toList(),
+                fact -> new Object[] {seq, server, cell.backend(), fact.getKey(), fact.getValue()});
+    }
+
+    private static int cover(Judged judged, ServerResult server, Cell cell) {
+        Plan plan = judged.result().plan();
+        List<ServerState> jobs = judged.run().states().stream()
+                .filter(job -> job.name().equals(server.name()))
+                .toList();
+        List<Listed> lists = jobs.stream()
+                .flatMap(job -> job.suites().values().stream())
+                .map(SuiteState::listed)
+                .filter(list -> list.backend().equals(cell.backend()))
+                .toList();
+        boolean partial = plan.scope().someSuites()
+                || server.status() != Status.OK
+                || lists.isEmpty()
+                || lists.stream().anyMatch(list -> list.problem() != null)
+                || jobs.stream()
+                        .anyMatch(job ->
+                                job.job().choice().narrows() || job.job().mode().failFast())
+                || cell.tests().stream().anyMatch(test -> test.outcome() == Outcome.NOT_RUN);
+        boolean holdsBack = !plan.choice().nightly()
+                && jobs.get(0).job().recipe().suitesOn(cell.backend()).stream()
+                        .flatMap(suite -> suite.policy().labels().stream())
+                        .anyMatch(Policy.Label::nightly);
+        return partial ? SOME : holdsBack ? ALL_BUT_NIGHTLY : ALL;
+    }
+
+    private void remove(String id) throws IOException {
+        long seq = db.number("SELECT seq FROM runs WHERE id = ?", id);
+        for (String table :
+                seq == 0 ? List.<String>of() : List.of("results", "causes", "cells", "machines", "figures")) {
+            db.update("DELETE FROM " + table + " WHERE run = ?", seq);
+        }
+        db.update("DELETE FROM runs WHERE seq = ?", seq);
+    }
+}

@@ -1,0 +1,19 @@
+package gpufleet.model;
+
+import gpufleet.agent.protocol.Event.Tested;
+
+/**
+ * A test in one place, which is what has a past.
+ *
+ * @param place a server or, since its members swap tests, a pool
+ */
+public record TestId(String place, String backend, String suite, String name) {
+    public static TestId of(ServerResult server, Tested test) {
+        return new TestId(server.place(), test.backend(), test.suite(), test.name());
+    }
+
+    @Override
+    public String toString() {
+        return place + " " + backend + "/" + suite + " " + name;
+    }
+}

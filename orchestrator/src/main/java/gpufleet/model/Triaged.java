@@ -1,0 +1,40 @@
+package gpufleet.model;
+
+import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What was found out about one failure.
+ *
+ * @param culprit null unless a bisection came to an end
+ */
+public record Triaged(
+        TestId test,
+        Cause cause,
+        List<String> evidence,
+        @Nullable Culprit culprit) {
+    public enum Cause {
+        CODE,
+        MACHINE,
+        FLAKY,
+        UNCLEAR
+    }
+
+    /** @param suspects the first bad commit, and with it any before it that could not be tested */
+    public record Culprit(List<Commit> suspects) {
+        @Override
+        public String toString() {
+            return suspects.size() == 1
+                    ? "the first bad commit is " + suspects.get(0)
+                    : "the first bad commit is one of " + suspects.size() + ", since not all could be tested: "
+                            + suspects.stream().limit(10).map(Commit::toString).collect(Collectors.joining("; "));
+        }
+    }
+
+    public Triaged with(@Nullable Culprit found, List<String> more) {
+        return new Triaged(
+                test, cause, Stream.concat(evidence.stream(), more.stream()).toList(), found);
+    }
+}
