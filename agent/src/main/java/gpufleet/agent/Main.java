@@ -1,10 +1,11 @@
 package gpufleet.agent;
 
 import gpufleet.agent.work.Agent;
+import gpufleet.agent.work.Folders;
 import java.io.IOException;
 import java.nio.file.Path;
 
-/** Started by the controller as {@code java -jar agent.jar JOB_FOLDER CHECKOUT}. */
+/** Started by the controller as {@code java -jar agent.jar JOB_FOLDER CHECKOUT}, and by Slurm with a part's name after that. */
 public final class Main {
     private Main() {}
 
@@ -13,12 +14,14 @@ public final class Main {
         if (System.getProperty("os.name").equals("Linux") && Runtime.version().feature() < 25) {
             System.setProperty("jdk.lang.Process.launchMechanism", "VFORK");
         }
-        Agent agent = new Agent(Path.of(args[0]), Path.of(args[1]).normalize());
+        Path job = Path.of(args[0]);
+        Agent agent = new Agent(
+                new Folders(job, args.length > 2 ? job.resolve(args[2]) : job),
+                Path.of(args[1]).normalize());
         Runtime.getRuntime().addShutdownHook(new Thread(agent::stop));
         int status = 1;
         try {
-            agent.run();
-            status = 0;
+            status = agent.run() ? 0 : 1;
         } catch (IOException | RuntimeException e) {
             e.printStackTrace(System.err);
         } finally {

@@ -93,8 +93,8 @@ final class Attendance {
                 .toList();
         String attach = workspace.rerun().command("attach", List.of(run.plan().run()));
         screen.out()
-                .println("Started on " + (run.states().size() - troubled.size()) + " of "
-                        + run.states().size() + " servers. For the result: " + attach);
+                .println("Started on " + (run.plan().servers().size() - troubled.size()) + " of "
+                        + run.plan().servers().size() + " servers. For the result: " + attach);
         return troubled.isEmpty() ? 0 : Verdict.INCOMPLETE.exit();
     }
 

@@ -26,6 +26,7 @@ enum Key {
     JOBS,
     POOL,
     SLURM,
+    SLURM_BUILD,
     SHARDS,
     SECRETS,
     KEEP,

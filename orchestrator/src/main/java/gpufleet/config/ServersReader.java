@@ -1,5 +1,6 @@
 package gpufleet.config;
 
+import gpufleet.agent.protocol.Cluster;
 import gpufleet.agent.protocol.Job.Leasing;
 import gpufleet.agent.protocol.Job.Machine;
 import gpufleet.agent.protocol.Recipe.Backend;
@@ -13,11 +14,13 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The servers of remoteTesting.conf, each with its section laid over the file's top. */
 final class ServersReader {
     private static final int MOST_SERVERS = 1000;
+    private static final int MOST_JOBS = 9999;
     private static final String DOTS = "...";
     private static final Pattern NAME = Pattern.compile("[^-/$`|&<>\\\\\\p{Cntrl}][^/$`|&<>\\p{Cntrl}]*");
 
@@ -109,7 +112,14 @@ final class ServersReader {
     }
 
     private Server server(String name, Login login, Section own) {
-        refuseUnsupported(own);
+        // At the file's top, a key of the other kind of server is meant for those, unless there are none.
+        boolean mixed = Stream.concat(Stream.of(conf.top()), conf.servers().values().stream())
+                        .map(section -> get(section, Key.SLURM).isPresent())
+                        .distinct()
+                        .count()
+                > 1;
+        Cluster cluster = new ClusterReader(key -> get(own, key), values, problems)
+                .read(key -> !mixed || own.settings().containsKey(key));
         String user = own.get(Key.REMOTE_USERS).flatMap(this::oneUser).orElse(login.user());
         Address address = new Address(
                 login.host(),
@@ -124,8 +134,13 @@ final class ServersReader {
         Machine machine = new Machine(
                 name,
                 get(own, Key.SETUP).map(Setting::text).map(vault::hideInShell).orElse(""),
-                get(own, Key.GPUS).map(values::gpus).orElse(List.of()),
-                get(own, Key.JOBS).map(values::count).orElse(0),
+                get(own, Key.GPUS)
+                        .filter(setting -> cluster == null)
+                        .map(values::gpus)
+                        .orElse(List.of()),
+                get(own, Key.JOBS)
+                        .map(setting -> values.count(setting, MOST_JOBS))
+                        .orElse(0),
                 new Leasing(
                         get(own, Key.LEASE_DIR).map(values::leaseFolder).orElse(Leasing.USUAL.folder()),
                         get(own, Key.GPU_WAIT).map(values::millis).orElse(Leasing.USUAL.waitMillis())),
@@ -136,7 +151,11 @@ final class ServersReader {
                 address,
                 backends,
                 own.get(Key.BACKENDS).isPresent(),
-                get(own, Key.POOL).map(Setting::text).orElse(null));
+                get(own, Key.POOL)
+                        .filter(setting -> cluster == null)
+                        .map(Setting::text)
+                        .orElse(null),
+                cluster);
     }
 
     /** An empty value in a section takes the setting away for that server. */
@@ -152,13 +171,6 @@ final class ServersReader {
             problems.error(empty == null ? own.place() : empty.place(), key + " is not set");
         }
         return setting;
-    }
-
-    private void refuseUnsupported(Section own) {
-        for (Key key : List.of(Key.SLURM, Key.SHARDS)) {
-            // Ignoring them would build and test on a cluster's login node.
-            get(own, key).ifPresent(s -> problems.error(s.place(), key + ": this version cannot run through Slurm"));
-        }
     }
 
     private Optional<String> oneUser(Setting setting) {

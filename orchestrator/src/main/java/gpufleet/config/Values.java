@@ -38,11 +38,11 @@ final class Values {
         return ids;
     }
 
-    int count(Setting setting) {
-        if (setting.text().matches("0*[1-9]\\d{0,3}")) {
+    int count(Setting setting, int most) {
+        if (setting.text().matches("0*[1-9]\\d{0,3}") && Integer.parseInt(setting.text()) <= most) {
             return Integer.parseInt(setting.text());
         }
-        wrong(setting, "must be a whole number from 1 to 9999");
+        wrong(setting, "must be a whole number from 1 to " + most);
         return 0;
     }
 

@@ -133,7 +133,13 @@ final class Indexer {
         for (ServerResult server : plan.goal() == Goal.TEST ? result.servers() : List.<ServerResult>of()) {
             for (Cell cell : server.cells()) {
                 addTests(seq, server.place(), cell.tests());
-                addMachine(seq, server.name(), cell);
+                addMachine(
+                        seq,
+                        server.name(),
+                        cell,
+                        plan.servers().stream()
+                                .noneMatch(part -> part.name().equals(server.name())
+                                        && part.job().cluster() != null));
                 db.update(
                         "INSERT INTO cells VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET cover = min(cover, excluded.cover)",
                         seq,
@@ -187,7 +193,8 @@ final class Indexer {
         }
     }
 
-    private void addMachine(long seq, String server, Cell cell) throws IOException {
+    /** @param ownCards false for a cluster, where another card every night is no news */
+    private void addMachine(long seq, String server, Cell cell, boolean ownCards) throws IOException {
         Function<Function<Card, @Nullable String>, String> all = trait -> cell.cards().stream()
                 .map(trait)
                 .filter(Objects::nonNull)
@@ -195,10 +202,14 @@ final class Indexer {
                 .sorted()
                 .collect(Collectors.joining(", "));
         Map<String, String> facts = Map.of(
-                "GPU", cell.cards().isEmpty() ? "" : cell.hardware(),
-                "card", all.apply(Card::uuid),
-                "driver", all.apply(Card::driver),
-                "toolkit", Objects.requireNonNullElse(cell.toolkit(), ""));
+                "GPU",
+                ownCards && !cell.cards().isEmpty() ? cell.hardware() : all.apply(Card::model),
+                "card",
+                ownCards ? all.apply(Card::uuid) : "",
+                "driver",
+                all.apply(Card::driver),
+                "toolkit",
+                Objects.requireNonNullElse(cell.toolkit(), ""));
         db.each(
                 "INSERT INTO machines VALUES (?, ?, ?, ?, ?)",
                 facts.entrySet().stream()

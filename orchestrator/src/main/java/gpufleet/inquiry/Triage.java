@@ -59,7 +59,8 @@ public final class Triage {
     private Map<Case, Trial> trials(List<Case> cases, Function<Case, String> commit) {
         Map<String, List<Case>> groups = cases.stream()
                 .collect(Collectors.groupingBy(
-                        each -> commit.apply(each) + " " + each.server().name() + " " + each.cards(),
+                        each -> commit.apply(each) + " " + each.server().name() + Text.node(each.test()) + " "
+                                + each.cards(),
                         TreeMap::new,
                         Collectors.toList()));
         Map<Case, Trial> trials = new LinkedHashMap<>();
@@ -91,8 +92,10 @@ public final class Triage {
     private static Triaged conclude(Case failure, Seen bad, @Nullable Seen good, News news) {
         String lastGood = failure.good();
         List<String> evidence = new ArrayList<>();
-        String where = " on " + failure.server().name()
-                + (failure.cards().isEmpty() ? "" : ", card " + String.join(" ", failure.cards()));
+        String where = " on " + failure.server().name() + Text.node(failure.test())
+                + (failure.cards().isEmpty() || failure.server().job().cluster() != null
+                        ? ""
+                        : ", card " + String.join(" ", failure.cards()));
         evidence.add("at " + Text.shortId(failure.bad()) + where + ", " + told(bad));
         if (lastGood == null) {
             evidence.add("no recorded run shows it passing there");

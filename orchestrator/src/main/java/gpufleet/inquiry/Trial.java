@@ -1,6 +1,7 @@
 package gpufleet.inquiry;
 
 import gpufleet.agent.protocol.Choice;
+import gpufleet.agent.protocol.Cluster;
 import gpufleet.agent.protocol.Event.Tested;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Job.Goal;
@@ -16,6 +17,7 @@ import gpufleet.model.ServerResult;
 import gpufleet.plan.Unfinished;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 
 /**
  * Some tests, to be run again at one commit.
@@ -48,6 +50,12 @@ public record Trial(Assignment server, String commit, List<Tested> tests, List<S
                 || (original.fork().onThisMachine() && !server.address().local());
         Job job = server.job();
         Recipe all = job.recipe();
+        Cluster cluster = job.cluster();
+        // Slurm can be asked for a node, but not for a card.
+        List<String> sameNode = Stream.ofNullable(tests.get(0).usage())
+                .flatMap(usage -> Stream.ofNullable(usage.node()))
+                .map(node -> "--nodelist=" + node)
+                .toList();
         Recipe recipe = new Recipe(
                 all.setup(),
                 all.build(),
@@ -71,14 +79,17 @@ public record Trial(Assignment server, String commit, List<Tested> tests, List<S
                 run,
                 Goal.TEST,
                 new Source(original.fork().location(), pin.ref(), commit, sent),
-                cards.isEmpty() ? job.machine() : job.machine().withCards(cards),
+                cards.isEmpty() || cluster != null
+                        ? job.machine()
+                        : job.machine().withCards(cards),
                 recipe,
                 List.of(),
                 choice,
                 new Job.Mode(tries, false, job.mode().seed()),
                 Map.of(),
                 Map.of(),
-                Map.of());
+                Map.of(),
+                cluster == null ? null : cluster.with(1, sameNode));
         return new Plan(
                 Json.FORMAT,
                 run,

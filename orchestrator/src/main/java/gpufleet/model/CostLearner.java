@@ -4,8 +4,10 @@ import gpufleet.agent.protocol.Costs;
 import gpufleet.agent.protocol.Costs.Cost;
 import gpufleet.agent.protocol.Event.Tested;
 import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.protocol.Split;
 import gpufleet.agent.protocol.Unit;
 import gpufleet.agent.protocol.Usage;
+import java.util.Arrays;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -20,12 +22,15 @@ final class CostLearner {
     private static final int MOST_UNITS = 5_000;
     private static final int MOST_TESTS = 20_000;
 
+    private static final int MOST_BUCKETS = 1 << 16;
+    private static final int UNITS_A_BUCKET = 8;
     private static final double WORTH_NAMING = 0.02;
 
     private final Map<String, Tally> units = new LinkedHashMap<>();
     private final Startups startups = new Startups();
     private double otherSeconds;
     private long otherTests;
+    private double[] buckets = new double[0];
 
     private static final class Tally {
         final Map<String, Double> slow = new LinkedHashMap<>();
@@ -68,6 +73,9 @@ final class CostLearner {
      */
     static @Nullable Costs learn(@Nullable Costs old, List<SuiteState> suites, boolean divisible, boolean whole) {
         CostLearner learner = new CostLearner();
+        int listed =
+                suites.stream().mapToInt(suite -> suite.listed().units().size()).sum();
+        learner.buckets = new double[listed > MOST_UNITS ? Math.min(MOST_BUCKETS, listed / UNITS_A_BUCKET) : 0];
         suites.forEach(suite -> learner.startups.sample(ran(suite), divisible));
         double slow = divisible ? slowFrom(suites) : Double.MAX_VALUE;
         for (SuiteState suite : suites) {
@@ -107,8 +115,7 @@ final class CostLearner {
         Usage usage = test.usage();
         long memory = usage == null ? 0 : Objects.requireNonNullElse(usage.gpuMemory(), 0L);
         if (!open && !ofSeveral && memory == 0 && seconds < WORTH_NAMING) {
-            otherSeconds += seconds;
-            otherTests++;
+            addUnnamed(test.unit(), seconds, 1);
             return;
         }
         Tally unit = units.computeIfAbsent(test.unit(), name -> new Tally());
@@ -117,6 +124,14 @@ final class CostLearner {
             unit.addProcess(test);
         } else {
             unit.addTest(test.name(), seconds, slow);
+        }
+    }
+
+    private void addUnnamed(String unit, double seconds, int tests) {
+        otherSeconds += seconds;
+        otherTests += tests;
+        if (buckets.length > 0) {
+            buckets[Split.bucket(unit, buckets.length)] += Math.max(seconds, Costs.LEAST_SECONDS);
         }
     }
 
@@ -138,15 +153,21 @@ final class CostLearner {
                     if (named.size() < MOST_UNITS && (cost.seconds() >= WORTH_NAMING || cost.gpuMemory() != null)) {
                         named.put(unit.getKey(), cost);
                     } else {
-                        otherSeconds += cost.seconds();
-                        otherTests += cost.tests();
+                        addUnnamed(unit.getKey(), cost.seconds(), cost.tests());
                     }
                 });
         int tests =
                 (int) otherTests + named.values().stream().mapToInt(Cost::tests).sum();
         return old != null && !whole
-                ? new Costs(Math.max(tests, old.tests()), old.startup(), old.usual(), named)
-                : new Costs(tests, rounded(startups.usual()), usual(named), named);
+                ? new Costs(Math.max(tests, old.tests()), old.startup(), old.usual(), named, old.buckets())
+                : new Costs(
+                        tests,
+                        rounded(startups.usual()),
+                        usual(named),
+                        named,
+                        Arrays.stream(buckets)
+                                .mapToObj(seconds -> Math.round(1000 * seconds))
+                                .toList());
     }
 
     /** If every unit is named, the next that is not will be a new one, and like any of them. */

@@ -2,11 +2,14 @@ package gpufleet.model;
 
 import gpufleet.agent.protocol.Event.Entered;
 import gpufleet.agent.protocol.Event.Phase;
+import gpufleet.agent.protocol.Event.Whole;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Step;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.model.Past.Pace;
+import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
@@ -33,6 +36,25 @@ public record Forecast(int done, int total, @Nullable Double secondsLeft) {
             }
             return new Forecast(done, total, Double.isNaN(left) ? null : Math.max(0, left - state.secondsSilent()));
         }
+    }
+
+    /** Any shard's list gives the size of the whole. Nobody can say how long the queue will take. */
+    public static Forecast ofShards(List<ServerState> jobs) {
+        int done = 0;
+        Map<String, Integer> sizes = new HashMap<>();
+        for (ServerState job : jobs) {
+            for (Map.Entry<String, SuiteState> suite : job.suites().entrySet()) {
+                Whole whole = suite.getValue().listed().whole();
+                done += suite.getValue().done();
+                sizes.put(suite.getKey(), whole == null ? suite.getValue().size() : whole.tests());
+            }
+        }
+        return new Forecast(
+                done,
+                Math.max(
+                        done,
+                        sizes.values().stream().mapToInt(Integer::intValue).sum()),
+                null);
     }
 
     /** Each suite at its pace in the last run, or else in this one, or else at the pace of this run's other suites. They run side by side. */

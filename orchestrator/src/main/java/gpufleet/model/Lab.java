@@ -1,5 +1,6 @@
 package gpufleet.model;
 
+import gpufleet.agent.protocol.Cluster;
 import gpufleet.agent.protocol.Job.Machine;
 import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.Secrets;
@@ -35,7 +36,8 @@ public record Lab(
             Address address,
             List<String> backends,
             boolean insists,
-            @Nullable String pool) {
+            @Nullable String pool,
+            @Nullable Cluster cluster) {
         public String name() {
             return machine.name();
         }

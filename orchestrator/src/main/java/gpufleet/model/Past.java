@@ -51,10 +51,12 @@ public record Past(int format, Map<String, OfServer> servers, Map<String, Map<St
         Map<String, List<ServerState>> owners = new TreeMap<>();
         for (ServerState state : states) {
             if (!state.job().inherits()) {
-                allServers.put(state.name(), learn(state));
+                allServers.put(state.name(), learn(allServers.getOrDefault(state.name(), of(state.name())), state));
             }
-            owners.computeIfAbsent(owner(state.name(), state.assignment().pool()), key -> new ArrayList<>())
-                    .add(state);
+            if (state.job().lists()) {
+                owners.computeIfAbsent(owner(state.name(), state.assignment().pool()), key -> new ArrayList<>())
+                        .add(state);
+            }
         }
         Map<String, Map<String, Costs>> allCosts = new TreeMap<>(costs);
         owners.forEach((owner, members) -> allCosts.put(owner, learn(costs.getOrDefault(owner, Map.of()), members)));
@@ -66,8 +68,7 @@ public record Past(int format, Map<String, OfServer> servers, Map<String, Map<St
         return pool == null ? server : "pool " + pool;
     }
 
-    private OfServer learn(ServerState state) {
-        OfServer old = of(state.name());
+    private static OfServer learn(OfServer old, ServerState state) {
         OfServer next =
                 new OfServer(new TreeMap<>(old.hardware()), new TreeMap<>(old.steps()), new TreeMap<>(old.suites()));
         state.probes().forEach((needs, probed) -> {

@@ -1,12 +1,14 @@
 package gpufleet.model;
 
 import gpufleet.agent.protocol.Choice;
+import gpufleet.agent.protocol.Cluster;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Json;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -55,6 +57,34 @@ public record Plan(
             boolean insists,
             Map<String, String> hadBefore,
             @Nullable String pool) {
+        /** After a folder's name, for the same server's second job. No server's folder holds it. */
+        public static final String SECOND = "@2";
+
+        /** Its folder on the server. Servers may share a home, so the name holds the server's. */
+        public String jobFolder() {
+            return job.run() + "-" + folder;
+        }
+
+        /** The pool or cluster among whose jobs unfinished work is given out again. No server's name holds a space. */
+        public @Nullable String group() {
+            return job.cluster() != null ? "cluster " + name() : pool == null ? null : "pool " + pool;
+        }
+
+        /** With the parts that a lead submits. They are not stored, since there may be a thousand. */
+        public List<Assignment> withParts() {
+            Cluster cluster = job.cluster();
+            return cluster == null
+                    ? List.of(this)
+                    : Stream.concat(
+                                    Stream.of(this),
+                                    Stream.concat(Stream.of(Cluster.BUILD), cluster.shards().stream())
+                                            .map(part -> with(
+                                                    folder + "/"
+                                                            + cluster.as(part).folder(),
+                                                    job.part(part))))
+                            .toList();
+        }
+
         public Assignment with(String otherFolder, Job otherJob) {
             return new Assignment(otherFolder, address, otherJob, insists, hadBefore, pool);
         }

@@ -24,7 +24,7 @@ final class PoolJudge {
 
     PoolJudge(Pool pool) {
         this.pool = pool;
-        pool.heirs().forEach(heir -> heirs.put(heir.name(), ServerResult.of(heir)));
+        pool.heirs().forEach(heir -> heirs.put(heir.title(), ServerResult.of(heir)));
     }
 
     /** Each member's result, with what it inherited. */
@@ -56,9 +56,12 @@ final class PoolJudge {
         for (int i = 0; i < own.size(); i++) {
             ServerResult member = own.get(i).keeping(kept);
             member = isMadeGood(pool.members().get(i))
-                    ? member.excused("its unfinished tests ran on the rest of the pool " + pool.name())
+                    ? member.excused(
+                            isCluster()
+                                    ? "the unfinished tests were submitted once more"
+                                    : "its unfinished tests ran on the rest of the pool " + pool.name())
                     : member;
-            ServerResult heir = heirs.get(member.name());
+            ServerResult heir = heirs.get(pool.members().get(i).title());
             results.add(heir == null ? member : member.plus(heir.keeping(test -> !standing.contains(id(test)))));
         }
         return results;
@@ -78,15 +81,17 @@ final class PoolJudge {
                     .filter(member -> member.job().shares().containsKey(key)
                             && !member.suites().containsKey(key)
                             && !pool.covers(member, key))
-                    .map(ServerState::name)
+                    .map(ServerState::title)
                     .toList();
-            String where = "pool " + pool.name() + ": " + key + ": ";
+            String where = (isCluster() ? "" : "pool ") + pool.name() + ": " + key + ": ";
             if (suites.isEmpty()) {
                 continue;
             } else if (wholes.stream().map(Whole::digest).distinct().count() > 1) {
                 doubts.add(
                         where
-                                + "its members list different tests, so they cannot split them; take the odd one out of the pool");
+                                + (isCluster()
+                                        ? "its shards list different tests, so they cannot split them; make SLURM choose nodes of one kind"
+                                        : "its members list different tests, so they cannot split them; take the odd one out of the pool"));
             } else if (!uncovered.isEmpty()) {
                 doubts.add(where + "nobody has run the share of " + String.join(", ", uncovered));
             } else if (wholes.isEmpty()
@@ -107,7 +112,15 @@ final class PoolJudge {
         return doubts;
     }
 
+    private boolean isCluster() {
+        return pool.members().get(0).job().cluster() != null;
+    }
+
     private boolean isMadeGood(ServerState member) {
+        if (isCluster()) {
+            ServerResult again = heirs.get(member.title());
+            return again != null && again.status() == Status.OK;
+        }
         List<String> left =
                 pool.keys().stream().filter(key -> Pool.isShort(member, key)).toList();
         return !left.isEmpty()

@@ -10,10 +10,12 @@ import gpufleet.model.ServerResult.Cell;
 import gpufleet.model.ServerResult.Problem;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
@@ -35,8 +37,14 @@ public record RunResult(
             members.forEach(member -> pooled.put(member.name(), member));
             doubts.addAll(judge.doubts(members));
         }
+        Wave.among(states).forEach((name, waves) -> {
+            ClusterJudge judge = new ClusterJudge(waves);
+            pooled.put(name, judge.result());
+            doubts.addAll(judge.doubts());
+        });
+        Set<String> named = new HashSet<>();
         List<ServerResult> servers = states.stream()
-                .filter(state -> !state.job().inherits())
+                .filter(state -> named.add(state.name()))
                 .map(state -> Objects.requireNonNullElseGet(pooled.get(state.name()), () -> ServerResult.of(state)))
                 .toList();
         List<String> commits = servers.stream()

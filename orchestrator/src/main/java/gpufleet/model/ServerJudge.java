@@ -93,7 +93,7 @@ final class ServerJudge {
                 ? new Probed(Needs.NONE, Presence.PRESENT, "", List.of(), null)
                 : state.probes().get(backend.needs());
         List<Tested> tests = new ArrayList<>();
-        if (job.goal() != Goal.BUILD) {
+        if (job.lists()) {
             if (probed != null) {
                 checkHardware(backend, probed);
             }
@@ -180,6 +180,9 @@ final class ServerJudge {
     private void fault(Status kind, String message, @Nullable Log log, boolean onlyAGap) {
         boolean outweighs = status == Status.OK || kind == Status.BUILD_FAILED || kind == Status.RUNNING;
         status = outweighs ? kind : status;
-        problems.add(new Problem(kind, message, kind == Status.BUILD_FAILED, log, onlyAGap));
+        String whose = state.partName().isEmpty() || !state.stopped() || kind == Status.CANCELLED
+                ? ""
+                : state.partName() + ": ";
+        problems.add(new Problem(kind, whose + message, kind == Status.BUILD_FAILED, log, onlyAGap));
     }
 }

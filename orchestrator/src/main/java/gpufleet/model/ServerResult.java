@@ -9,10 +9,15 @@ import gpufleet.agent.protocol.Event.Presence;
 import gpufleet.agent.protocol.Event.Tested;
 import gpufleet.agent.protocol.Status;
 import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.function.Function;
 import java.util.function.Predicate;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -50,6 +55,26 @@ public record ServerResult(
             return cards.stream()
                     .filter(card -> used.isEmpty() || used.contains(card.uuid()))
                     .toList();
+        }
+
+        /** The hardware is that of the job that found the best. */
+        static Cell merged(List<Cell> cells) {
+            Cell best = Collections.min(
+                    cells, Comparator.comparing(Cell::presence, Comparator.nullsLast(Comparator.naturalOrder())));
+            String hardware = cells.stream()
+                    .filter(cell -> cell.presence == best.presence)
+                    .map(Cell::hardware)
+                    .distinct()
+                    .sorted()
+                    .collect(Collectors.joining("; "));
+            return new Cell(
+                    best.backend,
+                    best.presence,
+                    hardware,
+                    all(cells, Cell::cards).distinct().toList(),
+                    best.toolkit,
+                    all(cells, Cell::tests).toList(),
+                    cells.stream().anyMatch(Cell::doubtful));
         }
 
         Cell with(List<Tested> others, boolean doubt) {
@@ -113,35 +138,58 @@ public record ServerResult(
         return new ServerResult(name, pool, status, commit, seconds, phases, steps, artifacts, cells, left, notes);
     }
 
-    /** With the same server's second job. */
-    ServerResult plus(ServerResult second) {
-        List<Cell> joined = new ArrayList<>(cells);
-        for (Cell more : second.cells) {
-            joined.replaceAll(cell -> cell.backend().equals(more.backend())
-                    ? cell.with(both(cell.tests(), more.tests()), cell.doubtful() || more.doubtful())
-                    : cell);
-        }
-        List<Problem> all = new ArrayList<>(both(problems, second.problems));
-        if (second.commit != null && !second.commit.equals(commit)) {
-            all.add(new Problem(Status.SYNC_FAILED, "its checkout moved between its two jobs", false, null, false));
-        }
-        Map<Phase, Double> times = new TreeMap<>(phases);
-        second.phases.forEach((phase, time) -> times.merge(phase, time, Double::sum));
-        return new ServerResult(
-                name,
-                pool,
-                second.status == Status.OK ? status : second.status,
-                commit,
-                seconds + second.seconds,
-                times,
-                steps,
-                both(artifacts, second.artifacts),
-                joined,
-                all,
-                both(notices, second.notices).stream().distinct().toList());
+    ServerResult with(Status other) {
+        return new ServerResult(name, pool, other, commit, seconds, phases, steps, artifacts, cells, problems, notices);
     }
 
-    private static <T> List<T> both(List<T> first, List<T> second) {
-        return Stream.concat(first.stream(), second.stream()).toList();
+    /** With the same server's second job. */
+    ServerResult plus(ServerResult second) {
+        return merged(List.of(this, second), seconds + second.seconds)
+                .with(second.status == Status.OK ? status : second.status);
+    }
+
+    /** Several jobs of one server as one. Its status is that of a problem that is left. */
+    static ServerResult merged(List<ServerResult> jobs, double seconds) {
+        List<String> commits = jobs.stream()
+                .flatMap(job -> Stream.ofNullable(job.commit))
+                .distinct()
+                .toList();
+        List<Problem> problems =
+                new ArrayList<>(all(jobs, ServerResult::problems).distinct().toList());
+        if (commits.size() > 1) {
+            problems.add(new Problem(Status.SYNC_FAILED, "its checkout moved between its jobs", false, null, false));
+        }
+        List<Status> statuses = problems.stream()
+                .flatMap(problem -> Stream.ofNullable(problem.status()))
+                .toList();
+        Status status = Stream.concat(
+                        Stream.of(Status.RUNNING, Status.BUILD_FAILED).filter(statuses::contains), statuses.stream())
+                .findFirst()
+                .orElse(Status.OK);
+        Map<Phase, Double> phases = new TreeMap<>();
+        jobs.forEach(job -> job.phases.forEach((phase, time) -> phases.merge(phase, time, Double::sum)));
+        List<Cell> cells = all(jobs, ServerResult::cells)
+                .collect(Collectors.groupingBy(Cell::backend, LinkedHashMap::new, Collectors.toList()))
+                .values()
+                .stream()
+                .map(Cell::merged)
+                .toList();
+        ServerResult first = jobs.get(0);
+        return new ServerResult(
+                first.name,
+                first.pool,
+                status,
+                commits.isEmpty() ? null : commits.get(0),
+                seconds,
+                phases,
+                all(jobs, ServerResult::steps).distinct().toList(),
+                all(jobs, ServerResult::artifacts).toList(),
+                cells,
+                problems,
+                all(jobs, ServerResult::notices).distinct().toList());
+    }
+
+    private static <T, U> Stream<U> all(List<T> owners, Function<T, List<U>> items) {
+        return owners.stream().map(items).flatMap(List::stream);
     }
 }

@@ -1,5 +1,6 @@
 package gpufleet.model;
 
+import gpufleet.agent.protocol.Cluster;
 import gpufleet.agent.protocol.Event;
 import gpufleet.agent.protocol.Event.Phase;
 import gpufleet.agent.protocol.Job;
@@ -27,6 +28,7 @@ public final class ServerState {
     private final List<Event.Kept> artifacts = new ArrayList<>();
     private final Map<Phase, Double> phases = new EnumMap<>(Phase.class);
     private boolean failedFast;
+    private Event.@Nullable Submitted submitted;
     private Contact contact = Contact.NONE;
     private Event.@Nullable Started started;
     private Event.@Nullable Entered entered;
@@ -83,6 +85,8 @@ public final class ServerState {
         } else if (event instanceof Event.Settled settled) {
             Optional.ofNullable(suites.get(Job.key(settled.backend(), settled.suite())))
                     .ifPresent(suite -> suite.settle(settled.names()));
+        } else if (event instanceof Event.Submitted ids) {
+            submitted = ids;
         } else if (event instanceof Event.FailedFast) {
             failedFast = true;
         } else if (event instanceof Event.Ended last) {
@@ -124,6 +128,20 @@ public final class ServerState {
 
     public synchronized void setContact(Contact contact) {
         this.contact = contact;
+    }
+
+    public synchronized Event.@Nullable Submitted submitted() {
+        return submitted;
+    }
+
+    /** Its server's name, and which part of a cluster's job it is. */
+    public String title() {
+        return name() + (partName().isEmpty() ? "" : " " + partName());
+    }
+
+    String partName() {
+        Cluster cluster = job().cluster();
+        return cluster == null || cluster.part() == Cluster.LEAD ? "" : cluster.folder();
     }
 
     public synchronized boolean begun() {

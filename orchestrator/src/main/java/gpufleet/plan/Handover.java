@@ -22,10 +22,7 @@ import java.util.stream.Stream;
 
 /** Plans the second jobs with which a pool's sound members take over what the others left unfinished. */
 public final class Handover {
-    /** No server's folder holds it. */
-    private static final String SUFFIX = "@2";
-
-    private static final Share.Cut NOTHING = new Share.Cut(new Split(List.of(1), Map.of(), 0), List.of());
+    private static final Share.Cut NOTHING = new Share.Cut(new Split(List.of(1), Map.of(), 0, List.of()), List.of());
 
     private Handover() {}
 
@@ -91,6 +88,6 @@ public final class Handover {
             }
         }
         return heir.assignment()
-                .with(heir.assignment().folder() + SUFFIX, heir.job().with(backends, shares));
+                .with(heir.assignment().folder() + Assignment.SECOND, heir.job().with(backends, shares));
     }
 }

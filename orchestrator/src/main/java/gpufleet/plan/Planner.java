@@ -2,6 +2,7 @@ package gpufleet.plan;
 
 import gpufleet.agent.protocol.Choice;
 import gpufleet.agent.protocol.Choice.Part;
+import gpufleet.agent.protocol.Cluster;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Job.Machine;
@@ -132,6 +133,7 @@ public final class Planner {
         Machine machine = server.machine();
         int jobs = Objects.requireNonNullElse(request.manner().jobs(), machine.jobs());
         Recipe all = lab.recipe();
+        Cluster cluster = server.cluster();
         List<Backend> backends = backendsOf(server).stream()
                 .filter(backend -> choice.only() == null
                         || choice.only().stream()
@@ -152,7 +154,10 @@ public final class Planner {
                         Objects.requireNonNullElse(request.manner().seed(), lab.seed())),
                 background.established(),
                 request.goal() == Goal.TEST ? background.past().costsOf(server.name(), server.pool()) : Map.of(),
-                Map.of());
+                Map.of(),
+                cluster == null || request.goal() == Goal.TEST
+                        ? cluster
+                        : cluster.with(request.goal() == Goal.LIST ? 1 : 0, List.of()));
     }
 
     private static void checkApart(Server local, @Nullable String repository, String what) {

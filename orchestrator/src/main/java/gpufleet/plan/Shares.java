@@ -1,6 +1,7 @@
 package gpufleet.plan;
 
 import gpufleet.agent.protocol.Choice;
+import gpufleet.agent.protocol.Cluster;
 import gpufleet.agent.protocol.Costs;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Job.Goal;
@@ -12,6 +13,7 @@ import gpufleet.agent.protocol.TestPattern;
 import gpufleet.model.Past;
 import gpufleet.model.Plan.Assignment;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
@@ -25,7 +27,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Gives each member of a pool its share of every suite. Each backend is split among the members that have it. */
+/** Gives each member of a pool, or shard of a cluster, its share of every suite. Each backend is split among the members that have it. */
 final class Shares {
     private Shares() {}
 
@@ -34,20 +36,27 @@ final class Shares {
         List<Assignment> dealt = new ArrayList<>();
         for (Assignment server : servers) {
             Job job = server.job();
+            Cluster cluster = job.cluster();
             Map<String, Share> shares = new TreeMap<>();
-            for (Backend backend : server.pool() == null || job.goal() != Goal.TEST
+            for (Backend backend : server.group() == null || job.goal() != Goal.TEST
                     ? List.<Backend>of()
                     : job.recipe().backends()) {
-                List<Assignment> mates = servers.stream()
-                        .filter(other -> Objects.equals(other.pool(), server.pool())
-                                && other.job().recipe().backends().contains(backend))
-                        .toList();
+                List<Assignment> mates = cluster != null
+                        ? Collections.nCopies(cluster.shards().size(), server)
+                        : servers.stream()
+                                .filter(other -> Objects.equals(other.pool(), server.pool())
+                                        && other.job().recipe().backends().contains(backend))
+                                .toList();
                 int own = mates.stream().map(Assignment::folder).toList().indexOf(server.folder());
                 for (Suite suite : job.recipe().suitesOn(backend.name())) {
                     String key = Job.key(backend.name(), suite.name());
                     Split split = splits.computeIfAbsent(
                             List.of(mates.get(0).folder(), key), none -> split(mates, key, suite, past));
-                    shares.put(key, new Share(List.of(new Share.Cut(split, List.of(own))), List.of()));
+                    shares.put(
+                            key,
+                            new Share(
+                                    List.of(new Share.Cut(split, cluster != null ? List.of() : List.of(own))),
+                                    List.of()));
                 }
             }
             dealt.add(server.with(server.folder(), job.with(job.recipe().backends(), shares)));

@@ -5,11 +5,14 @@ import gpufleet.agent.protocol.Costs;
 import gpufleet.agent.protocol.Costs.Cost;
 import gpufleet.agent.protocol.Split;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.PriorityQueue;
 import java.util.TreeMap;
 import java.util.function.Predicate;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Balances one suite over a pool's members by what it cost before. */
@@ -48,11 +51,33 @@ final class Splitter {
                 .fill(pieces.stream().mapToDouble(Piece::seconds).toArray());
 
         Map<String, Integer> placed = new LinkedHashMap<>();
+        double[] loads = new double[lanes.size()];
         for (int i = 0; i < laneOf.length; i++) {
             int member = memberOfLane[laneOf[i]];
             pieces.get(i).names().forEach(name -> placed.put(name, member));
+            loads[member] += pieces.get(i).seconds();
         }
-        return new Split(lanes, placed, salt);
+        // A second split is of a small part of each bucket.
+        return new Split(
+                lanes, placed, salt, costs == null || salt != 0 ? List.of() : levelled(costs.buckets(), lanes, loads));
+    }
+
+    /** Gives out the buckets, the fullest first, each to the member that has least for each of its lanes. */
+    private static List<Integer> levelled(List<Long> buckets, List<Integer> lanes, double[] loads) {
+        PriorityQueue<Integer> least =
+                new PriorityQueue<>(Comparator.<Integer>comparingDouble(member -> loads[member] / lanes.get(member))
+                        .thenComparingInt(member -> member));
+        IntStream.range(0, lanes.size()).forEach(least::add);
+        Integer[] owners = new Integer[buckets.size()];
+        IntStream.range(0, owners.length)
+                .boxed()
+                .sorted(Comparator.comparingLong(bucket -> -buckets.get(bucket)))
+                .forEachOrdered(bucket -> {
+                    owners[bucket] = least.remove();
+                    loads[owners[bucket]] += Math.max(1, buckets.get(bucket)) / 1000.0;
+                    least.add(owners[bucket]);
+                });
+        return List.of(owners);
     }
 
     /** So that the longest units go to different members, which may have fewer cores than lanes. */

@@ -24,7 +24,7 @@ public final class Unfinished {
                 .findFirst()
                 .orElseThrow();
         // In a pool a member may well have listed nothing, or passed nothing.
-        boolean vouchedFor = server.assignment().pool() != null
+        boolean vouchedFor = server.assignment().group() != null
                 && judged.problems().isEmpty()
                 && run.doubts().isEmpty();
         Job job = server.job();

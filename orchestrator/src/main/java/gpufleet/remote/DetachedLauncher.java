@@ -28,13 +28,18 @@ public final class DetachedLauncher implements Launcher {
 
     @Override
     public void start(Cargo cargo) throws IOException {
+        start(cargo, "");
+    }
+
+    /** @param before bash to run once the job's folder is ready */
+    void start(Cargo cargo, String before) throws IOException {
         String settings = Scripts.setting(Map.of(
                 "few_tests", hasFewTests() ? "yes" : "",
                 "rehearsal_json", "off".equals(System.getenv("GPUFLEET_CDS")) ? "" : Resources.text("rehearsal.json")));
         new Provisions(scripts, server, cargo)
                 .launch(
                         "[ -L \"$job/claim\" ] && { echo started; exit 0; }",
-                        settings + Resources.text("rehearse.sh") + Resources.text("start.sh"));
+                        before + settings + Resources.text("rehearse.sh") + Resources.text("start.sh"));
     }
 
     @Override
@@ -59,6 +64,7 @@ public final class DetachedLauncher implements Launcher {
     private boolean hasFewTests() {
         Job job = server.job();
         return job.goal() != Job.Goal.TEST
+                || !job.lists()
                 || (!job.costs().isEmpty()
                         && job.costs().values().stream().mapToLong(Costs::tests).sum() < FEW_TESTS);
     }

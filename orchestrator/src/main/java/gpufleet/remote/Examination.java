@@ -1,6 +1,7 @@
 package gpufleet.remote;
 
 import gpufleet.agent.protocol.Bash;
+import gpufleet.agent.protocol.Cluster;
 import gpufleet.agent.protocol.Status;
 import gpufleet.model.Address;
 import gpufleet.model.Finding;
@@ -96,12 +97,18 @@ public final class Examination {
                 .map(backend -> backend.needs().toString())
                 .distinct()
                 .collect(Collectors.joining(" "));
+        Cluster cluster = server.cluster();
         boolean fetches = !lab.fork().onThisMachine() || server.address().local();
         return Lookup.script(
                         server.address(), server.machine(), fetches ? lab.fork().location() : "", lab.secrets())
                 + Scripts.setting(Map.of(
                         "needs",
-                        needs,
+                        cluster == null ? needs : "",
+                        "sbatch_options",
+                        cluster == null
+                                ? ""
+                                : Bash.join(cluster.options()) + " --test-only\n" + Bash.join(cluster.buildOptions())
+                                        + " --test-only",
                         "tools",
                         String.join(" ", Tools.of(lab, server.backends())),
                         "recipe_setup",

@@ -40,8 +40,12 @@ final class JavaRuntime {
     }
 
     /** @param platform as {@code uname -sm} prints it */
+    boolean suits(String platform) {
+        return named != null || platform.replace("arm64", "aarch64").equals(ownPlatform());
+    }
+
     void checkSuits(String platform) throws ServerProblem {
-        if (named == null && !platform.replace("arm64", "aarch64").equals(ownPlatform())) {
+        if (!suits(platform)) {
             throw new ServerProblem(
                     Status.NO_JAVA,
                     "it has no Java 17 or later, and ours is not for " + platform

@@ -12,9 +12,8 @@ import java.util.Map;
 public final class JobFolder {
     private final Scripts scripts;
 
-    /** Servers may share a home, so the folder's name holds the server's. */
     public JobFolder(Connection connection, Assignment server) {
-        this.scripts = new Scripts(connection, server.job().run() + "-" + server.folder());
+        this.scripts = new Scripts(connection, server.jobFolder());
     }
 
     /** Streams the journal from the offset, and goes on as it grows. */

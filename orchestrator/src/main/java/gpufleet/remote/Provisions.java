@@ -52,12 +52,19 @@ final class Provisions {
         Source source = server.job().source();
         // This machine can fetch all that the controller can.
         boolean mayLack = source != null && (source.sent() || !server.address().local());
-        List<String> reply = ask(guard, source != null && mayLack ? source.commit() : "", start);
+        List<String> reply = ask(guard, source != null && mayLack ? source.commit() : "", true, start);
         for (String platform : Scripts.after("need-java ", reply)) {
             JavaRuntime runtime = new JavaRuntime(server.address());
             runtime.checkSuits(platform);
             cargo.say("it has no Java 17; sending a runtime, once");
             scripts.upload("$job/runtime.tar", runtime.archive());
+        }
+        for (String platform : Scripts.after("want-java ", reply)) {
+            JavaRuntime runtime = new JavaRuntime(server.address());
+            if (runtime.suits(platform)) {
+                cargo.say("its nodes may have no Java 17; sending a runtime, once");
+                scripts.upload("$job/runtime.tar", runtime.archive());
+            }
         }
         if (reply.contains("need-agent")) {
             LOG.info("{}: uploading the agent {}", server.name(), AgentJar.NAME);
@@ -67,12 +74,12 @@ final class Provisions {
         if (reply.contains("need-commit")) {
             sendCommit(Scripts.after("have ", reply));
         }
-        if (!reply.contains("started") && !ask(guard, "", start).contains("started")) {
+        if (!reply.contains("started") && !ask(guard, "", false, start).contains("started")) {
             throw new ServerProblem(Status.START_FAILED, "what was uploaded to ~/.gpufleet is not there");
         }
     }
 
-    private List<String> ask(String guard, String commit, String start) throws IOException {
+    private List<String> ask(String guard, String commit, boolean first, String start) throws IOException {
         Source source = server.job().source();
         String json = Json.text(server.job());
         String script = guard + "\n"
@@ -90,6 +97,8 @@ final class Provisions {
                         json,
                         "lab",
                         cargo.lab(),
+                        "for_nodes",
+                        first && server.job().cluster() != null ? "yes" : "",
                         "commit",
                         commit))
                 + Resources.text("prepare.sh") + start;

@@ -26,6 +26,10 @@ final class Scripts {
         this.preamble = "job_name=" + Bash.quote(job) + "\n" + Resources.text("common.sh");
     }
 
+    String preamble() {
+        return preamble;
+    }
+
     /** Lines of bash that set these variables. */
     static String setting(Map<String, String> variables) {
         StringBuilder text = new StringBuilder();

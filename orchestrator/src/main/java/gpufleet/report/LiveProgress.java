@@ -53,7 +53,7 @@ final class LiveProgress implements Progress {
     @Override
     public void heard(ServerState server, Event event) {
         PlainProgress.trouble(event)
-                .ifPresent(text -> scrolling.add(Tone.BAD.paint(Text.line(server.name() + ": " + text), colour)));
+                .ifPresent(text -> scrolling.add(Tone.BAD.paint(Text.line(server.title() + ": " + text), colour)));
     }
 
     @Override
@@ -100,8 +100,9 @@ final class LiveProgress implements Progress {
             return lines;
         }
         List<String> shown = new ArrayList<>();
+        List<List<ServerState>> jobs = StatusLine.byLine(servers);
         for (int i = 0; i < lines.size() && shown.size() < rows - 2; i++) {
-            if (!servers.get(i).ended()) {
+            if (!jobs.get(i).stream().allMatch(ServerState::stopped)) {
                 shown.add(lines.get(i));
             }
         }

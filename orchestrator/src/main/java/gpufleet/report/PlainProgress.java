@@ -1,5 +1,6 @@
 package gpufleet.report;
 
+import gpufleet.agent.protocol.Cluster;
 import gpufleet.agent.protocol.Event;
 import gpufleet.agent.protocol.Status;
 import gpufleet.model.Contact;
@@ -17,14 +18,27 @@ final class PlainProgress implements Progress {
 
     @Override
     public void heard(ServerState server, Event event) {
-        trouble(event).or(() -> routine(server, event)).ifPresent(text -> say(server.name() + ": " + text));
+        // A thousand shards would each say the same.
+        Cluster cluster = server.job().cluster();
+        boolean brief = cluster != null
+                && (cluster.part() > Cluster.BUILD
+                        || event instanceof Event.Ended
+                        || (cluster.part() == Cluster.BUILD && event instanceof Event.CheckedOut));
+        trouble(event)
+                .or(() -> brief ? Optional.empty() : routine(server, event))
+                .ifPresent(text -> say(server.title() + ": " + text));
     }
 
     @Override
     public void contactChanged(ServerState server) {
         Contact contact = server.contact();
         String status = contact.status() == Status.RUNNING ? "" : Text.label(contact.status()) + " ";
-        say(server.name() + ": " + status + contact.message());
+        say(server.title() + ": " + status + contact.message());
+    }
+
+    @Override
+    public void note(String text) {
+        say(text);
     }
 
     @Override
@@ -66,6 +80,10 @@ final class PlainProgress implements Progress {
             return Optional.of("at " + Text.shortId(checkedOut.commit()));
         } else if (event instanceof Event.Probed probed) {
             return Optional.of(probed.needs() + " " + Text.spaced(probed.presence()) + ": " + probed.detail());
+        } else if (event instanceof Event.Submitted ids) {
+            return Optional.of("submitted" + (ids.build() == null ? "" : " build job " + ids.build())
+                            + (ids.array() == null ? "" : " array " + ids.array()))
+                    .filter(text -> text.contains(" "));
         } else if (event instanceof Event.Built built) {
             return Optional.of(
                     built.ran()

@@ -1,5 +1,7 @@
 package gpufleet.report;
 
+import gpufleet.agent.protocol.Bash;
+import gpufleet.agent.protocol.Cluster;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Step;
@@ -53,6 +55,11 @@ public final class PlanText {
         String login = (address.user() == null ? "" : address.user() + "@") + address.host();
         lines.add(server.name() + ": " + address.checkout() + " on " + (address.local() ? "this machine" : login)
                 + (server.pool() == null ? "" : ", in the pool " + server.pool()));
+        Cluster cluster = job.cluster();
+        if (cluster != null) {
+            lines.add("  through Slurm: the build with [" + Bash.join(cluster.buildOptions()) + "], "
+                    + Text.count(cluster.shards().size(), "shard") + " with [" + Bash.join(cluster.options()) + "]");
+        }
         for (Step step : job.source() == null ? List.<Step>of() : job.recipe().build()) {
             if (job.forcedSteps().isEmpty() || job.forcedSteps().contains(step.name())) {
                 String when = job.forcedSteps().isEmpty() ? " (if out of date)" : "";

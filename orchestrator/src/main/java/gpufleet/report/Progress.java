@@ -11,6 +11,9 @@ public interface Progress extends AutoCloseable {
 
     default void contactChanged(ServerState server) {}
 
+    /** A line that a live display can do without. */
+    default void note(String text) {}
+
     /** A line of the controller's own. */
     default void say(String text) {}
 

@@ -32,7 +32,7 @@ public final class Text {
     }
 
     /** Under Slurm, where on its server a test ran. */
-    static String node(Tested test) {
+    public static String node(Tested test) {
         return test.usage() == null || test.usage().node() == null
                 ? ""
                 : ":" + test.usage().node();
@@ -69,7 +69,7 @@ public final class Text {
         return word.toString().replace('_', ' ');
     }
 
-    static String label(Enum<?> word) {
+    public static String label(Enum<?> word) {
         return spaced(word).toUpperCase(Locale.ROOT);
     }
 

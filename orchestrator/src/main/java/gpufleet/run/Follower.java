@@ -10,6 +10,7 @@ import gpufleet.remote.JobFolder;
 import gpufleet.remote.Launcher;
 import gpufleet.remote.Script;
 import gpufleet.remote.ServerProblem;
+import gpufleet.remote.SlurmLauncher;
 import gpufleet.report.Progress;
 import gpufleet.store.RunRecord;
 import gpufleet.store.ServerRecord;
@@ -67,7 +68,11 @@ final class Follower {
     private void visit(Connection connection) throws IOException {
         JobFolder folder = new JobFolder(connection, state.assignment());
         if (!state.ended()) {
-            pursue(folder, new DetachedLauncher(folder, state.assignment()));
+            pursue(
+                    folder,
+                    state.job().cluster() == null
+                            ? new DetachedLauncher(folder, state.assignment())
+                            : new SlurmLauncher(folder, state.assignment(), supplies.secrets()));
         }
         Map<Integer, Path> owed = Logs.owed(record);
         if (!owed.isEmpty()) {

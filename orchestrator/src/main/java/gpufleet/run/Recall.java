@@ -77,7 +77,7 @@ public final class Recall {
         }
         Map<String, List<Part>> parts = new HashMap<>();
         for (ServerState server : last.states()) {
-            parts.putIfAbsent(server.name(), Unfinished.of(server, result));
+            parts.computeIfAbsent(server.name(), name -> Unfinished.of(server, result));
         }
         return parts;
     }

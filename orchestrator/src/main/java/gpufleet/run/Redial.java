@@ -120,9 +120,10 @@ final class Redial {
         }
     }
 
-    private void rest(Duration pause) {
+    /** Ends early if the run is cancelled meanwhile. */
+    void rest(Duration pause) {
         long until = System.nanoTime() + pause.toNanos();
-        while (until - System.nanoTime() > 0 && !run.cancelAsked()) {
+        while (until - System.nanoTime() > 0 && (cancelPassedOn || !run.cancelAsked())) {
             LockSupport.parkNanos(TICK.toNanos());
         }
     }

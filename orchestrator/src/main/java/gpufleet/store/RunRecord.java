@@ -1,6 +1,5 @@
 package gpufleet.store;
 
-import gpufleet.agent.protocol.JobFiles;
 import gpufleet.agent.protocol.Json;
 import gpufleet.model.Complete;
 import gpufleet.model.Plan;
@@ -23,6 +22,7 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.Stream;
 import org.slf4j.LoggerFactory;
@@ -38,7 +38,7 @@ public final class RunRecord {
     private final List<ServerRecord> servers = new CopyOnWriteArrayList<>();
     private final List<ServerState> states = new CopyOnWriteArrayList<>();
 
-    /** The second jobs of a pool's members. */
+    /** The second jobs of a pool's members, or of a cluster. */
     record Heirs(int format, List<Assignment> jobs) implements Json.Stored {}
 
     record Findings(int format, List<Triaged> failures) implements Json.Stored {}
@@ -47,9 +47,9 @@ public final class RunRecord {
         this.folder = folder;
         this.plan = plan;
         add(plan.servers());
-        for (String pool : pools()) {
-            if (Files.exists(heirsFile(pool))) {
-                add(Complete.read(heirsFile(pool), Heirs.class).jobs());
+        for (String group : groups()) {
+            if (Files.exists(heirsFile(group))) {
+                add(Complete.read(heirsFile(group), Heirs.class).jobs());
             }
         }
     }
@@ -126,8 +126,8 @@ public final class RunRecord {
     public ServerRecord server(String name, int log) {
         return servers.stream()
                 .filter(server -> server.state().name().equals(name))
-                .min(Comparator.comparing(
-                        server -> server.state().job().inherits() != log > JobFiles.FIRST_INHERITED_LOG))
+                .filter(server -> server.state().job().firstLog() <= Math.max(0, log))
+                .max(Comparator.comparingInt(server -> server.state().job().firstLog()))
                 .orElseThrow();
     }
 
@@ -140,15 +140,16 @@ public final class RunRecord {
         return RunResult.of(plan, List.copyOf(states));
     }
 
-    /** Records the pool's second jobs, unless another controller was first, and returns those that stand. */
-    public List<ServerRecord> handOver(String pool, List<Assignment> jobs) throws IOException {
+    /** Records the second jobs of a pool or cluster, unless another controller was first, and returns those that stand. */
+    public List<ServerRecord> handOver(List<Assignment> jobs) throws IOException {
+        String group = Objects.requireNonNull(jobs.get(0).group());
         Path draft = Files.createTempFile(folder, "heirs", "");
         try {
             Json.write(draft, new Heirs(Json.FORMAT, jobs));
-            Files.createLink(heirsFile(pool), draft);
+            Files.createLink(heirsFile(group), draft);
             return add(jobs);
         } catch (FileAlreadyExistsException e) {
-            return add(Complete.read(heirsFile(pool), Heirs.class).jobs());
+            return add(Complete.read(heirsFile(group), Heirs.class).jobs());
         } finally {
             Files.delete(draft);
         }
@@ -165,7 +166,8 @@ public final class RunRecord {
 
     private List<ServerRecord> add(List<Assignment> jobs) throws IOException {
         List<ServerRecord> added = new ArrayList<>();
-        for (Assignment job : jobs) {
+        for (Assignment job :
+                jobs.stream().flatMap(each -> each.withParts().stream()).toList()) {
             added.add(new ServerRecord(folder.resolve("servers").resolve(job.folder()), job));
         }
         servers.addAll(added);
@@ -173,14 +175,14 @@ public final class RunRecord {
         return added;
     }
 
-    private List<String> pools() {
+    private List<String> groups() {
         return plan.servers().stream()
-                .flatMap(server -> Stream.ofNullable(server.pool()))
+                .flatMap(server -> Stream.ofNullable(server.group()))
                 .distinct()
                 .toList();
     }
 
-    private Path heirsFile(String pool) {
-        return folder.resolve("heirs-" + (pools().indexOf(pool) + 1) + ".json");
+    private Path heirsFile(String group) {
+        return folder.resolve("heirs-" + (groups().indexOf(group) + 1) + ".json");
     }
 }

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2016,SC2154
 # Prints a line for each check: its level, its name, what was found and the mend, with tabs between.
-# Given: needs, tools, recipe_setup, insists.
+# Given: needs, tools, recipe_setup, insists, and on a cluster a line of sbatch_options for each kind of job.
 say() { printf '%s\t%s\t%s\t%s\n' "$1" "$2" "${3//[$'\t\r\n']/ }" "${4-}"; }
 has() { within 20 after_setup "type $(printf %q "$1")" > /dev/null; }
 
@@ -75,6 +75,17 @@ for kind in $needs; do
   esac
 done
 
+# Nothing is submitted. A login node says nothing of the nodes' cards, and little of their programs.
+lacking=problem
+[ -z "$sbatch_options" ] || uniq <<< "$sbatch_options" | while read -r options; do
+  if answer=$(within 25 after_setup "sbatch $options --wrap true"); then
+    say ok slurm "${answer#sbatch: }"
+  else
+    say problem slurm "${answer:-sbatch gave no answer in 25 s}" "correct SLURM or SLURM_BUILD, or load Slurm's module in SETUP"
+  fi
+done
+[ -z "$sbatch_options" ] || lacking=warning
+
 # The recipe's own set-up may add to the PATH, and may need the checkout to do so.
 setup=$setup$'\n'$recipe_setup
 missing=$(within 45 after_setup 'for tool in $tools; do type "$tool" >/dev/null 2>&1 || echo "$tool"; done')
@@ -86,7 +97,7 @@ for tool in $missing; do
   elif [ -n "$recipe_setup" ] && [ ! -d "$checkout" ]; then
     say warning tools "$tool is not on the PATH yet" "if the recipe's setup does not add it once there is a checkout, do so in SETUP"
   else
-    say problem tools "$tool is not on the PATH" "install it there, or extend the PATH or load its module in SETUP"
+    say $lacking tools "$tool is not on the PATH" "install it there, or extend the PATH or load its module in SETUP"
   fi
 done
 if [[ $needs == *nvidia* && $missing != *nvcc* ]] && ! has nvcc && found=$(PATH=$path command -v nvcc); then

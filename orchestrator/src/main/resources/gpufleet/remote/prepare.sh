@@ -1,9 +1,11 @@
 # shellcheck shell=bash disable=SC2034,SC2154
-# Writes the job's folder, or says what the server needs first and ends. Given: agent, agent_size, job_json, lab,
+# Writes the job's folder, or says what the server needs first and ends. Given: agent, agent_size, job_json, lab, for_nodes,
 # commit if the server may lack it, and fork if it may fetch it from there.
 ready=yes
 [ -f "$job/runtime.tar" ] && { unpack_runtime || exit; }
 find_java || ready=
+# A cluster's nodes share the home, but need not have what is installed on the login node.
+[[ -n $for_nodes && -n $ready && -z $java_setting && $java != "$HOME"/* && ! -d $runtime ]] && { echo "want-java $(uname -sm)"; ready=; }
 
 jar=$base/agent/$agent
 [ -f "$jar" ] && [ "$(($(wc -c < "$jar")))" = "$agent_size" ] || { echo need-agent; ready=; }

@@ -166,7 +166,7 @@ class LabReaderTest {
                         BRANCH="main
                         REMOTE_PATH=~
                         JOBS=many
-                        SLURM=--gres=gpu:1
+                        SLURM=gpu
                         [server gpu22]
                         RECIPE=x
                         [gpu1]
@@ -181,7 +181,7 @@ class LabReaderTest {
                         "conf:5: the quote that opens BRANCH's value is never closed",
                         "conf:6: REMOTE_PATH must name a folder",
                         "conf:7: JOBS must be a whole number",
-                        "conf:8: SLURM: this version cannot run through Slurm",
+                        "conf:8: SLURM takes sbatch's options, such as --partition=gpu --gres=gpu:1, with every quote closed; or yes, for none",
                         "conf:9: 'gpu22' is not in SERVERS; did you mean 'gpu2'?",
                         "conf:10: RECIPE is about the whole run",
                         "conf:11: expected [server NAME]");

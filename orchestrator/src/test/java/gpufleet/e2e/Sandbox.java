@@ -33,6 +33,9 @@ final class Sandbox implements BeforeEachCallback, AfterEachCallback {
     /** Folders that are given to the servers' account before each command, with what the test has put there. */
     final Set<Path> accountsFolders = new HashSet<>();
 
+    /** What must be stopped in an orderly way. */
+    final List<AutoCloseable> services = new ArrayList<>();
+
     Path root;
     Path home;
     Path lab;
@@ -64,6 +67,9 @@ final class Sandbox implements BeforeEachCallback, AfterEachCallback {
         for (ProcessHandle agent : agents()) {
             agent.destroy();
             until(() -> !running(agent.pid()));
+        }
+        for (AutoCloseable service : services) {
+            service.close();
         }
         for (Process process : processes) {
             process.descendants().forEach(ProcessHandle::destroyForcibly);

@@ -11,10 +11,10 @@ import java.nio.file.Path;
 import java.util.List;
 
 /** Planners of a test run, read from real files. The backend and the recipe are the caller's. */
-final class Planners {
+public final class Planners {
     private Planners() {}
 
-    static Planner of(String settings, String recipe, String... tests) throws IOException {
+    public static Planner of(String settings, String recipe, String... tests) throws IOException {
         Path folder = Files.createTempDirectory("planner");
         Path recipeFile = Files.writeString(folder.resolve("r"), recipe);
         Path conf =

@@ -30,6 +30,7 @@ final class NvidiaProbe implements GpuProbe {
     private static final Pattern FAILED = Pattern.compile("(?i)is lost|requires reset|unknown error|ERR!");
     private static final String MASK = "CUDA_VISIBLE_DEVICES";
     private static final String ORDER = "CUDA_DEVICE_ORDER";
+    private static final String GRANT = "GPUFLEET_GRANT";
     private static final String CSV = " --format=csv,noheader,nounits";
     private static final String USERS = "users:";
 
@@ -47,7 +48,7 @@ final class NvidiaProbe implements GpuProbe {
                   echo no-tool
                   exit 0
                 fi
-                """ + Masks.echo(MASK) + Masks.echo(ORDER) + """
+                """ + Masks.echo(MASK) + Masks.echo(ORDER) + Masks.echo(GRANT) + """
                 fields=index,uuid,driver_version,compute_mode,mig.mode.current,memory.total,name
                 rows=$(nvidia-smi --query-gpu=$fields --format=csv,noheader,nounits)
                 status=$?
@@ -72,11 +73,16 @@ final class NvidiaProbe implements GpuProbe {
         List<Matcher> rows =
                 output.stream().map(ROW::matcher).filter(Matcher::matches).toList();
         if (!exit.ok() || rows.isEmpty()) {
-            List<String> said =
-                    output.stream().filter(line -> !line.startsWith("CUDA_")).toList();
+            List<String> said = output.stream()
+                    .filter(line -> !line.startsWith("CUDA_") && !line.startsWith(GRANT))
+                    .toList();
             return Hardware.broken(
                     ("nvidia-smi listed no card (" + exit.describe() + ") " + String.join(" ", said)).strip());
         }
+        return usable(rows, output);
+    }
+
+    private Hardware usable(List<Matcher> rows, List<String> output) {
         Map<String, String> indexes = new HashMap<>();
         Set<String> unfit = new HashSet<>();
         List<Device> all = new ArrayList<>();
@@ -89,19 +95,29 @@ final class NvidiaProbe implements GpuProbe {
         }
         Function<Device, String> index = device -> indexes.getOrDefault(device.gauge(), "");
         Optional<List<String>> mask = Masks.printed(MASK, output);
+        boolean granted = Masks.printed(GRANT, output).isPresent();
         List<Device> visible = mask.map(ids -> Masks.apply(ids, all, index)).orElse(all);
         List<Device> usable = (allowed.isEmpty() ? visible : Masks.named(allowed, visible, index))
-                .stream().filter(device -> !unfit.contains(device.gauge())).toList();
+                .stream()
+                        .filter(device -> !unfit.contains(device.gauge()))
+                        // Slurm's numbers also hold on a job's other nodes, and this node's UUIDs do not.
+                        .map(device -> granted && !device.slice() ? device.called(index.apply(device)) : device)
+                        .toList();
         if (usable.isEmpty()) {
-            return Hardware.broken("GPUS, CUDA_VISIBLE_DEVICES, and the cards' modes and health leave none of its "
-                    + rows.size() + " NVIDIA cards");
+            return Hardware.broken((granted ? "Slurm's grant (see --gres in SLURM)" : "GPUS, CUDA_VISIBLE_DEVICES")
+                    + ", and the cards' modes and health leave none of its " + rows.size() + " NVIDIA cards");
         }
-        boolean unsure = mask.filter(Masks::byNumber).isPresent()
-                && rows.stream().map(row -> row.group(7)).distinct().count() > 1
+        return Hardware.of(
+                Presence.PRESENT, usable, mask.filter(Masks::byNumber).isPresent() ? remarkOnOrder(rows, output) : "");
+    }
+
+    private static String remarkOnOrder(List<Matcher> rows, List<String> output) {
+        boolean unsure = rows.stream().map(row -> row.group(7)).distinct().count() > 1
                 && !output.contains(ORDER + "=PCI_BUS_ID");
-        String remark = "CUDA numbers unlike cards in an order of its own; the numbers in CUDA_VISIBLE_DEVICES"
-                + " were read as nvidia-smi's. Name the cards by UUID to be sure";
-        return Hardware.of(Presence.PRESENT, usable, unsure ? remark : "");
+        return unsure
+                ? "CUDA numbers unlike cards in an order of its own; the numbers in CUDA_VISIBLE_DEVICES"
+                        + " were read as nvidia-smi's. Name the cards by UUID to be sure"
+                : "";
     }
 
     /** One lost card can spoil the answer for all, so each is then asked alone. */

@@ -2,6 +2,7 @@ package gpufleet.agent.gpu;
 
 import gpufleet.agent.protocol.Bash;
 import java.util.List;
+import java.util.stream.Collectors;
 
 /** How a command is confined to some of a maker's cards. */
 public enum Vendor {
@@ -26,7 +27,7 @@ public enum Vendor {
             return "";
         }
         Vendor vendor = devices.get(0).vendor();
-        return vendor.clearing + "export " + vendor.variable + "=" + Bash.quote(String.join(",", Device.ids(devices)))
-                + "\n";
+        return vendor.clearing + "export " + vendor.variable + "="
+                + Bash.quote(devices.stream().map(Device::inMask).collect(Collectors.joining(","))) + "\n";
     }
 }

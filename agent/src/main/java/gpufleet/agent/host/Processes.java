@@ -20,11 +20,13 @@ import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /** Runs a job's commands, each in a session of its own, and sees that none outlives its limit or the job. */
 public final class Processes {
     private static final long POLL_MILLIS = 100;
+    private static final int TERMINATED = 128 + 15;
 
     /** Looking for leftovers takes milliseconds, so after quicker commands it waits until the job ends. */
     private static final Duration WORTH_A_SWEEP = Duration.ofMillis(250);
@@ -101,8 +103,21 @@ public final class Processes {
         }
         // A child that escaped with the pipe must not hold up the job.
         drained(output, TimeUnit.SECONDS.toMillis(5));
+        awaitOurTurn(ended ? process.exitValue() : 0, took);
         checkNotStopped();
         return new Exit(ended ? process.exitValue() : -1, !ended, took);
+    }
+
+    /**
+     * A shutdown, or Slurm ending a job, signals the commands along with us. One that hears first has not failed, nor
+     * passed if it then leaves in good order; so our own signal gets a moment to arrive.
+     */
+    private void awaitOurTurn(int status, Duration took) {
+        long millis = status == TERMINATED ? 1000 : Host.NODE == null ? 0 : Math.min(300, took.toMillis() / 10);
+        long end = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(millis);
+        while (!stopped && end - System.nanoTime() > 0) {
+            LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(1));
+        }
     }
 
     /** Makes every running and later command end with {@link Stopped}. */

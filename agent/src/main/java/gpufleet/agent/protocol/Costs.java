@@ -1,6 +1,8 @@
 package gpufleet.agent.protocol;
 
+import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -9,8 +11,17 @@ import org.jspecify.annotations.Nullable;
  * @param tests how many it had
  * @param startup the seconds that a process takes beyond its tests
  * @param usual the seconds of a test in a unit that is not named
+ * @param buckets the milliseconds of the units that are not named, summed by {@link Split#bucket}; empty if they are few
  */
-public record Costs(int tests, double startup, double usual, Map<String, Cost> units) {
+public record Costs(int tests, double startup, double usual, Map<String, Cost> units, List<Long> buckets) {
+    public Costs {
+        buckets = Objects.requireNonNullElse(buckets, List.of());
+    }
+
+    public Costs(int tests, double startup, double usual, Map<String, Cost> units) {
+        this(tests, startup, usual, units, List.of());
+    }
+
     /** Frameworks round a quick test's time to nothing, but a thousand of them take seconds. */
     public static final double LEAST_SECONDS = 0.002;
 

@@ -97,6 +97,9 @@ public sealed interface Event {
         }
     }
 
+    /** A lead has given its parts to Slurm. Each is an id, or null if there was no need of that job. */
+    record Submitted(@Nullable String build, @Nullable String array) implements Event {}
+
     /** A file that a suite wrote, kept in the job's folder under a log's number. */
     record Kept(String backend, String suite, String path, int number) implements Event {}
 

@@ -4,6 +4,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -14,7 +15,8 @@ import org.jspecify.annotations.Nullable;
  * @param forcedSteps build steps to run, up to date or not, in place of the out-of-date ones
  * @param established by suite, the tests that the last run of its base branch had
  * @param costs by {@link #key}
- * @param shares by {@link #key}; a suite without one runs whole
+ * @param shares by {@link #key}; a suite without one runs whole. In a lead's job their owners are left open
+ * @param cluster null unless it goes through Slurm
  */
 public record Job(
         int format,
@@ -28,8 +30,10 @@ public record Job(
         Mode mode,
         Map<String, List<String>> established,
         Map<String, Costs> costs,
-        Map<String, Share> shares)
+        Map<String, Share> shares,
+        @Nullable Cluster cluster)
         implements Json.Stored {
+    private static final int FIRST_INHERITED_LOG = 500_000_000;
 
     public Job {
         costs = Objects.requireNonNullElse(costs, Map.of());
@@ -102,6 +106,70 @@ public record Job(
 
     public Job with(List<Recipe.Backend> backends, Map<String, Share> other) {
         Recipe part = new Recipe(recipe.setup(), recipe.build(), backends, recipe.suites());
-        return new Job(format, run, goal, source, machine, part, forcedSteps, choice, mode, established, costs, other);
+        return new Job(
+                format,
+                run,
+                goal,
+                source,
+                machine,
+                part,
+                forcedSteps,
+                choice,
+                mode,
+                established,
+                costs,
+                other,
+                cluster);
+    }
+
+    public Job on(Cluster other) {
+        return new Job(
+                format,
+                run,
+                goal,
+                source,
+                machine,
+                recipe,
+                forcedSteps,
+                choice,
+                mode,
+                established,
+                costs,
+                shares,
+                other);
+    }
+
+    /** The job of one of this lead's parts. */
+    public Job part(int number) {
+        Map<String, Share> own = new TreeMap<>();
+        if (number != Cluster.BUILD) {
+            shares.forEach((key, share) -> own.put(
+                    key,
+                    new Share(List.of(new Share.Cut(share.cuts().get(0).split(), List.of(number))), share.done())));
+        }
+        return new Job(
+                format,
+                run,
+                number == Cluster.BUILD ? Goal.BUILD : goal,
+                source,
+                machine,
+                recipe,
+                forcedSteps,
+                choice,
+                mode,
+                established,
+                costs,
+                own,
+                Objects.requireNonNull(cluster).as(number));
+    }
+
+    /** Whether its own agent is to list the suites. */
+    public boolean lists() {
+        return goal != Goal.BUILD && (cluster == null || cluster.part() != Cluster.LEAD);
+    }
+
+    /** Its logs' numbers are above this, so that a server's name and a number find any log. */
+    public int firstLog() {
+        return cluster != null ? cluster.firstLog() : inherits() ? FIRST_INHERITED_LOG : 0;
     }
 }

@@ -18,8 +18,8 @@ public final class JobFiles {
     /** The size of the largest log or artifact. */
     public static final int LARGEST = 256 << 20;
 
-    /** A job that inherits numbers its logs from here, so that a server's name and a number find any log. */
-    public static final int FIRST_INHERITED_LOG = 500_000_000;
+    /** In a lead's folder, a link to the file by which its parts hold the checkout. */
+    public static final String HOLD = "hold";
 
     /** The git objects that the controller sent.  */
     public static final String PACK = "source.pack";

@@ -2,6 +2,7 @@ package gpufleet.agent.protocol;
 
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -11,13 +12,25 @@ import org.jspecify.annotations.Nullable;
  * @param lanes for each member, how many units it runs at once
  * @param placed the owners of the units, and of the tests of long units, whose times are known
  * @param salt sets this rule's hash apart from another's
+ * @param buckets the owners of the other units, by {@link #bucket}; empty to deal those by lanes alone
  */
-public record Split(List<Integer> lanes, Map<String, Integer> placed, int salt) {
+public record Split(List<Integer> lanes, Map<String, Integer> placed, int salt, List<Integer> buckets) {
+    public Split {
+        buckets = Objects.requireNonNullElse(buckets, List.of());
+    }
+
+    /** A million names do not fit in a job, but the times of the buckets that they hash into do. */
+    public static int bucket(String unit, int count) {
+        return Math.floorMod(Hashes.of(unit, 0), count);
+    }
+
     /** @param test null if the unit must stay whole */
     public int owner(String unit, @Nullable String test) {
         Integer known = test != null && placed.containsKey(test) ? placed.get(test) : placed.get(unit);
         if (known != null) {
             return known;
+        } else if (!buckets.isEmpty()) {
+            return buckets.get(bucket(unit, buckets.size()));
         }
         int all = 0;
         for (int count : lanes) {

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import gpufleet.agent.host.Mask;
 import gpufleet.agent.host.Processes;
 import gpufleet.agent.host.Stopped;
+import gpufleet.agent.protocol.Cluster;
 import gpufleet.agent.protocol.Event;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JobFiles;
@@ -26,24 +27,25 @@ public final class Agent {
     private static final int POLLS_A_PULSE = 5;
     private static final long TIME_TO_TIDY_SECONDS = 20;
 
-    private final Path folder;
+    private final Folders folders;
     private final Path checkout;
     private final Processes processes;
     private final CountDownLatch ended = new CountDownLatch(1);
 
-    /** @param folder holds the job, and has a name that no other job has */
-    public Agent(Path folder, Path checkout) {
-        this.folder = folder;
+    public Agent(Folders folders, Path checkout) {
+        this.folders = folders;
         this.checkout = checkout;
-        this.processes = new Processes(String.valueOf(folder.getFileName()));
+        this.processes = new Processes(folders.name());
     }
 
-    public void run() throws IOException {
-        try (Journal journal = new Journal(folder.resolve(JobFiles.JOURNAL), new Mask())) {
+    /** Returns whether nothing went wrong round the tests. On that depends whether Slurm starts a build's shards. */
+    public boolean run() throws IOException {
+        try (Journal journal = new Journal(folders.own().resolve(JobFiles.JOURNAL), new Mask())) {
             journal.add(new Event.Started(Json.FORMAT, System.currentTimeMillis(), checkout.toString()));
             new Thread(() -> attend(journal), "attendant").start();
             boolean cancelled = work(journal);
             journal.add(new Event.Ended(System.currentTimeMillis(), cancelled));
+            return !cancelled && !journal.hasFault();
         } finally {
             ended.countDown();
         }
@@ -58,16 +60,16 @@ public final class Agent {
     /** Returns whether it was cancelled. */
     private boolean work(Journal journal) throws IOException {
         try {
-            if (cancelAsked()) {
+            if (folders.cancelAsked()) {
                 return true;
             }
-            Files.createDirectories(folder.resolve(JobFiles.LOGS));
-            new JobRun(job(journal.mask()), folder, checkout, processes, journal).run();
+            Files.createDirectories(folders.own().resolve(JobFiles.LOGS));
+            new JobRun(job(journal.mask()), folders, checkout, processes, journal).run();
         } catch (Stopped e) {
-            if (cancelAsked()) {
+            if (folders.cancelAsked()) {
                 return true;
             }
-            journal.add(new Event.Fault(Status.LOST, "a signal on the server stopped the agent", null));
+            journal.add(new Event.Fault(Status.LOST, whyStopped(), null));
         } catch (IOException | RuntimeException e) {
             journal.add(Disks.faultIn(e).orElseGet(() -> unforeseen(e, journal.mask())));
         }
@@ -90,19 +92,22 @@ public final class Agent {
                 mask.add(variable.getValue());
             }
         }
-        Path file = folder.resolve(JobFiles.JOB);
-        return Json.read(
+        Path file = folders.job().resolve(JobFiles.JOB);
+        Job job = Json.read(
                 file, new Secrets(env).revealInJson(Files.readString(file)).getBytes(UTF_8), Job.class);
+        return folders.isPart()
+                ? job.part(Cluster.partNamed(String.valueOf(folders.own().getFileName())))
+                : job;
     }
 
     private void attend(Journal journal) {
         for (long polls = 1; !awaitEnd(CANCEL_POLL_MILLIS); polls++) {
-            if (cancelAsked()) {
+            if (folders.cancelAsked()) {
                 processes.stop();
             }
             try {
                 if (polls % POLLS_A_PULSE == 0) {
-                    Files.writeString(folder.resolve(JobFiles.PULSE), Long.toString(polls));
+                    Files.writeString(folders.own().resolve(JobFiles.PULSE), Long.toString(polls));
                     journal.save();
                 }
             } catch (IOException e) {
@@ -112,8 +117,15 @@ public final class Agent {
         }
     }
 
-    private boolean cancelAsked() {
-        return Files.exists(folder.resolve(JobFiles.CANCEL));
+    /** Slurm writes why it ends a job into that job's output. */
+    private String whyStopped() throws IOException {
+        Path log = Path.of(folders.own() + ".log");
+        return (folders.isPart() && Files.exists(log) ? new String(Files.readAllBytes(log), UTF_8) : "")
+                .lines()
+                .filter(line -> line.contains("*** JOB "))
+                .findFirst()
+                .map(line -> "Slurm ended the job: " + line.replaceAll(".*\\*\\*\\* (JOB .*?) \\*\\*\\*.*", "$1"))
+                .orElse("a signal on the server stopped the agent");
     }
 
     private boolean awaitEnd(long millis) {

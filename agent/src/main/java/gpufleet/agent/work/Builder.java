@@ -81,14 +81,27 @@ final class Builder {
         }
     }
 
+    /** Whether {@link #build} would run any step. */
+    boolean isDue(String commit, Set<String> backends) throws IOException {
+        for (Step step : job.recipe().build()) {
+            if (isInUse(step, backends) && (!job.forcedSteps().isEmpty() || !isCurrent(step, commit))) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    private static boolean isInUse(Step step, Set<String> backends) {
+        return step.backends().isEmpty() || step.backends().stream().anyMatch(backends::contains);
+    }
+
     /** Returns whether every step that had to run succeeded. */
     boolean build(String commit, Set<String> backends) throws IOException {
         List<Stamp> earlier = new ArrayList<>();
         boolean ranAny = false;
         boolean unfinished = false;
         for (Step step : job.recipe().build()) {
-            boolean inUse =
-                    step.backends().isEmpty() || step.backends().stream().anyMatch(backends::contains);
+            boolean inUse = isInUse(step, backends);
             boolean current = inUse && isCurrent(step, commit);
             boolean due =
                     job.forcedSteps().isEmpty() ? !current : job.forcedSteps().contains(step.name());

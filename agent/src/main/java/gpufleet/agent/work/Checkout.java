@@ -87,6 +87,15 @@ final class Checkout {
         return new State(commit, status.contains("# branch.head (detached)"), edited);
     }
 
+    /** Without git where HEAD is detached, since a compute node may have none. Empty if it cannot be told. */
+    String head() throws IOException {
+        Path file = root.resolve(".git/HEAD");
+        String head = Files.isRegularFile(file) ? Files.readString(file).strip() : "";
+        return head.matches("\\p{XDigit}+")
+                ? head
+                : git.run("rev-parse", "HEAD").out().strip();
+    }
+
     /** Brings the tree to a commit that the repository has, and checks that it got there. */
     void moveTo(Source source, State found, Path stateFolder) throws IOException {
         Files.deleteIfExists(stateFolder.resolve(WHOLE));

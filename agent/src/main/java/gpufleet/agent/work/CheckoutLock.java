@@ -18,6 +18,11 @@ import java.util.concurrent.locks.LockSupport;
 
 /** Gives one run at a time the checkout, and clears what a job that died there left behind. */
 final class CheckoutLock implements Closeable {
+    static final Event.Fault OUSTED = new Event.Fault(
+            Status.AGENT_FAILED,
+            "it lost its hold on the checkout, so another run may have changed what was tested",
+            null);
+
     private static final long PAUSE_NANOS = 200_000_000;
     private static final Duration PULSE = Holders.SILENCE.dividedBy(12);
 
@@ -40,18 +45,17 @@ final class CheckoutLock implements Closeable {
     private final Journal journal;
     private boolean locked;
     private boolean held;
+    private boolean reserved;
 
-    CheckoutLock(Path stateFolder, Holders.Holder self, Processes processes, Journal journal) throws IOException {
+    CheckoutLock(Path stateFolder, Holders.Holder self, Processes processes, Journal journal, Slurm slurm)
+            throws IOException {
         this.stateFolder = stateFolder;
         this.self = self;
         this.processes = processes;
         this.journal = journal;
-        this.holders = new Holders(stateFolder.resolve("holders"), self);
-        this.channel = FileChannel.open(
-                stateFolder.resolve("lock"),
-                StandardOpenOption.CREATE,
-                StandardOpenOption.READ,
-                StandardOpenOption.WRITE);
+        this.holders = new Holders(stateFolder.resolve("holders"), self, slurm::hasJobs);
+        this.channel =
+                FileChannel.open(stateFolder.resolve("lock"), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
     }
 
     void acquire() throws IOException {
@@ -71,14 +75,24 @@ final class CheckoutLock implements Closeable {
         }
         new Thread(this::keep, "checkout").start();
         for (Holders.Holder dead : holders.dead()) {
-            clearAfter(dead);
+            if (dead.pid() == 0) {
+                holders.forget(dead);
+            } else {
+                clearAfter(dead);
+            }
         }
+    }
+
+    /** Keeps the checkout for the jobs that Slurm is about to get. They, and the controller, find the hold through the link. */
+    synchronized void reserve(Path link) throws IOException {
+        Files.createSymbolicLink(link, holders.file());
+        reserved = true;
     }
 
     /** The system's lock also keeps out jobs whose processes we cannot see. Where it fails, the holders' files must do. */
     private boolean lockOnThisHost() {
         try {
-            locked = locked || channel.tryLock(0, Long.MAX_VALUE, !self.group().equals(self.job())) != null;
+            locked = locked || channel.tryLock() != null;
         } catch (IOException unsupported) {
             locked = true;
         }
@@ -120,11 +134,10 @@ final class CheckoutLock implements Closeable {
     public synchronized void close() throws IOException {
         try (channel) {
             List<String> left = processes.endLeftovers();
-            boolean ousted = !holders.leave() && held;
+            boolean ousted = !(reserved ? holders.bequeath() : holders.leave()) && held;
             held = false;
             if (ousted) {
-                String message = "it lost its hold on the checkout, so another run may have changed what was tested";
-                journal.add(new Event.Fault(Status.AGENT_FAILED, message, null));
+                journal.add(OUSTED);
             }
             journal.leftovers("a quick command", left);
         }

@@ -1,5 +1,8 @@
 package gpufleet.agent.work;
 
+import gpufleet.agent.host.Host;
+import gpufleet.agent.host.Scratch;
+import gpufleet.agent.protocol.Cluster;
 import gpufleet.agent.protocol.Json;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -10,6 +13,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Who holds a checkout, as a file each. Over NFS the system's locks may fail or hold on one host alone, so this decides:
@@ -23,15 +27,45 @@ final class Holders {
 
     private final Path folder;
     private final Holder self;
+    private final Queue queue;
     private final Map<Holder, Long> firstSeen = new HashMap<>();
     private final List<Holder> dead = new ArrayList<>();
     private long beats;
 
-    /** @param group jobs of one group hold the checkout together */
-    record Holder(int format, String job, String group, String host, long pid, String scratch, long pulse)
-            implements Json.Stored {}
+    /**
+     * @param pid 0 once a lead has left the checkout to its parts
+     * @param slurm the name of a lead's jobs; while Slurm has any, the checkout is theirs
+     */
+    record Holder(
+            int format,
+            String job,
+            String host,
+            long pid,
+            String scratch,
+            long pulse,
+            @Nullable String slurm) implements Json.Stored {
+        static Holder of(String job, Scratch scratch, boolean leads) {
+            return new Holder(
+                    Json.FORMAT,
+                    job,
+                    Host.NAME,
+                    ProcessHandle.current().pid(),
+                    scratch.path().toString(),
+                    0,
+                    leads ? Cluster.jobName(job) : null);
+        }
 
-    Holders(Path folder, Holder self) throws IOException {
+        Holder with(long otherPid, long otherPulse) {
+            return new Holder(format, job, host, otherPid, scratch, otherPulse, slurm);
+        }
+    }
+
+    interface Queue {
+        boolean hasJobs(String name) throws IOException;
+    }
+
+    Holders(Path folder, Holder self, Queue queue) throws IOException {
+        this.queue = queue;
         this.folder = Files.createDirectories(folder);
         this.self = self;
     }
@@ -41,10 +75,10 @@ final class Holders {
         List<String> rivals = new ArrayList<>();
         for (String name : Objects.requireNonNullElse(folder.toFile().list(), new String[0])) {
             Holder other = name.endsWith(SUFFIX) ? read(name) : self;
-            if (other.group().equals(self.group())) {
+            if (other.job().equals(self.job())) {
                 continue;
             }
-            if (isAlive(other)) {
+            if ((other.pid() != 0 && isAlive(other)) || (other.slurm() != null && queue.hasJobs(other.slurm()))) {
                 rivals.add(other.job());
             } else if (!dead.contains(other)) {
                 dead.add(other);
@@ -54,7 +88,7 @@ final class Holders {
     }
 
     boolean enter() throws IOException {
-        Json.write(file(self.job()), self);
+        Json.write(file(), self);
         if (rivals().isEmpty()) {
             return true;
         }
@@ -73,18 +107,29 @@ final class Holders {
 
     /** Returns false if another job has taken us for dead. */
     boolean pulse() throws IOException {
-        if (!Files.exists(file(self.job()))) {
+        if (!Files.exists(file())) {
             return false;
         }
-        Json.write(
-                file(self.job()),
-                new Holder(self.format(), self.job(), self.group(), self.host(), self.pid(), self.scratch(), ++beats));
+        Json.write(file(), self.with(self.pid(), ++beats));
         return true;
+    }
+
+    /** Leaves the hold to Slurm's jobs. Returns whether we still had it. */
+    boolean bequeath() throws IOException {
+        boolean held = Files.exists(file());
+        if (held) {
+            Json.write(file(), self.with(0, beats));
+        }
+        return held;
+    }
+
+    Path file() {
+        return file(self.job());
     }
 
     /** Returns whether we were still a holder. */
     boolean leave() throws IOException {
-        return Files.deleteIfExists(file(self.job()));
+        return Files.deleteIfExists(file());
     }
 
     private boolean isAlive(Holder other) {
@@ -103,7 +148,7 @@ final class Holders {
             return Json.read(folder.resolve(name), Holder.class);
         } catch (IOException e) {
             String job = name.substring(0, name.length() - SUFFIX.length());
-            return new Holder(Json.FORMAT, job, job, "?", 0, "", 0);
+            return new Holder(Json.FORMAT, job, "?", -1, "", 0, null);
         }
     }
 

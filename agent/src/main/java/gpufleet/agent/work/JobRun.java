@@ -1,7 +1,6 @@
 package gpufleet.agent.work;
 
 import gpufleet.agent.gpu.Hardware;
-import gpufleet.agent.host.Host;
 import gpufleet.agent.host.Processes;
 import gpufleet.agent.host.Scratch;
 import gpufleet.agent.host.Watchdog;
@@ -11,7 +10,6 @@ import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Job.Source;
 import gpufleet.agent.protocol.JobFiles;
-import gpufleet.agent.protocol.Json;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.Status;
@@ -20,20 +18,22 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
 
 /** The order of a job's steps, and nothing else. */
 final class JobRun {
     private final Job job;
-    private final Path folder;
+    private final Folders folders;
     private final Path root;
     private final Processes processes;
     private final Journal journal;
     private final Git git;
     private final Checkout checkout;
 
-    JobRun(Job job, Path folder, Path root, Processes processes, Journal journal) {
+    JobRun(Job job, Folders folders, Path root, Processes processes, Journal journal) {
         this.job = job;
-        this.folder = folder;
+        this.folders = folders;
         this.root = root;
         this.processes = processes;
         this.journal = journal;
@@ -46,38 +46,75 @@ final class JobRun {
     }
 
     void run() throws IOException {
-        Source source = job.source();
-        Path state = checkout.stateFolder(source != null);
+        Path state = checkout.stateFolder(job.source() != null);
         try (Scratch scratch = Scratch.create();
-                Watchdog unused = processes.guard(scratch);
-                CheckoutLock lock = new CheckoutLock(state, holder(scratch), processes, journal)) {
-            lock.acquire();
-            Shell shell = new Shell(job, folder, root, processes, scratch, journal.mask());
-            Builder builder = new Builder(job, root, state, git, shell, journal);
-            journal.enter(Phase.SYNC, "");
-            String commit = source == null ? takeAsItStands(builder) : sync(source, builder, state);
-            journal.add(new Event.CheckedOut(commit));
-            shell.learnSecrets();
-            shell.checkSetup();
-            Probes probes = new Probes(job, shell, journal);
-            Map<String, Hardware> usable = probes.usableBackends();
-            if ((source == null || builder.build(commit, usable.keySet())) && job.goal() != Goal.BUILD) {
-                new Lineup(job, suites(usable, state, shell), journal)
-                        .run((suites, gate) -> test(suites, gate, shell, probes));
+                Watchdog unused = processes.guard(scratch)) {
+            Shell shell = new Shell(job, folders.own(), root, processes, scratch, journal.mask());
+            if (folders.isPart()) {
+                runPart(state, shell);
+            } else {
+                runWhole(state, shell, scratch);
             }
         }
     }
 
-    private Holders.Holder holder(Scratch scratch) {
-        String name = String.valueOf(folder.getFileName());
-        return new Holders.Holder(
-                Json.FORMAT,
-                name,
-                name,
-                Host.NAME,
-                ProcessHandle.current().pid(),
-                scratch.path().toString(),
-                0);
+    private void runWhole(Path state, Shell shell, Scratch scratch) throws IOException {
+        Source source = job.source();
+        Holders.Holder self = Holders.Holder.of(folders.name(), scratch, job.cluster() != null);
+        try (CheckoutLock lock = new CheckoutLock(state, self, processes, journal, new Slurm(job, root, processes))) {
+            lock.acquire();
+            Builder builder = new Builder(job, root, state, git, shell, journal);
+            journal.enter(Phase.SYNC, "");
+            String commit = source == null ? takeAsItStands(builder) : sync(source, builder, state);
+            journal.add(new Event.CheckedOut(commit));
+            if (job.cluster() != null) {
+                submit(commit, builder, lock);
+                return;
+            }
+            Probes probes = setUp(shell);
+            Map<String, Hardware> usable = probes.usableBackends();
+            if ((source == null || builder.build(commit, usable.keySet())) && job.goal() != Goal.BUILD) {
+                test(usable, state, shell, probes);
+            }
+        }
+    }
+
+    /** A build that is up to date costs no place in the queue. */
+    private void submit(String commit, Builder builder, CheckoutLock lock) throws IOException {
+        boolean due = job.source() != null && builder.isDue(commit, allBackends());
+        if (!due && (job.source() == null || builder.build(commit, allBackends()))) {
+            Reservation.sayReady(folders.job(), commit);
+        }
+        lock.reserve(folders.job().resolve(JobFiles.HOLD));
+        processes.checkNotStopped();
+        journal.add(new Submission(job, folders, new Slurm(job, root, new Processes(folders.name()))).submit(due));
+        processes.checkNotStopped();
+    }
+
+    private void runPart(Path state, Shell shell) throws IOException {
+        try (Reservation reservation = new Reservation(folders.job(), processes, journal)) {
+            Source source = job.source();
+            String commit =
+                    reservation.await(job.goal() == Goal.BUILD && source != null ? source.commit() : null, checkout);
+            journal.add(new Event.CheckedOut(commit));
+            Probes probes = setUp(shell);
+            if (job.goal() != Goal.BUILD) {
+                test(probes.usableBackends(), state, shell, probes);
+            } else if (new Builder(job, root, state, git, shell, journal).build(commit, allBackends())) {
+                Reservation.sayReady(folders.job(), commit);
+            }
+        }
+    }
+
+    /** A cluster builds for all of them: the node that builds need not have their hardware. */
+    private Set<String> allBackends() {
+        return job.recipe().backends().stream().map(Backend::name).collect(Collectors.toSet());
+    }
+
+    private Probes setUp(Shell shell) throws IOException {
+        shell.learnSecrets();
+        shell.checkSetup();
+        return new Probes(job, shell, journal);
     }
 
     private String sync(Source source, Builder builder, Path state) throws IOException {
@@ -87,7 +124,7 @@ final class JobRun {
         if (found.isExactly(source.commit())) {
             checkout.updateSubmodules(source);
         } else {
-            new Fetcher(git, root, folder).obtain(source);
+            new Fetcher(git, root, folders.job()).obtain(source);
             builder.beforeLeaving(found);
             checkout.moveTo(source, found, state);
         }
@@ -107,7 +144,7 @@ final class JobRun {
         return found.commit();
     }
 
-    private List<SuiteRun> suites(Map<String, Hardware> usable, Path state, Shell shell) {
+    private void test(Map<String, Hardware> usable, Path state, Shell shell, Probes probes) throws IOException {
         List<SuiteRun> suites = new ArrayList<>();
         for (Backend backend : job.recipe().backends()) {
             Hardware hardware = usable.get(backend.name());
@@ -118,13 +155,11 @@ final class JobRun {
                 }
             }
         }
-        return suites;
-    }
-
-    private void test(List<SuiteRun> suites, Gate gate, Shell shell, Probes probes) throws IOException {
-        try (Watch watch = new Watch(probes.gauged(), shell, processes, journal);
-                Dispatcher dispatcher = new Dispatcher(job.machine(), watch, processes, journal)) {
-            new Floor(dispatcher, watch, gate, folder.resolve(JobFiles.ENOUGH)).run(suites);
-        }
+        new Lineup(job, suites, journal).run((listed, gate) -> {
+            try (Watch watch = new Watch(probes.gauged(), shell, processes, journal);
+                    Dispatcher dispatcher = new Dispatcher(job.machine(), watch, processes, journal)) {
+                new Floor(dispatcher, watch, gate, folders.job().resolve(JobFiles.ENOUGH)).run(listed);
+            }
+        });
     }
 }

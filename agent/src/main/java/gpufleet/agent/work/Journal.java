@@ -18,6 +18,7 @@ final class Journal implements Closeable {
     private final FileOutputStream out;
     private final Mask mask;
     private boolean torn;
+    private boolean hasFault;
     private volatile boolean unsaved;
 
     Journal(Path file, Mask mask) throws IOException {
@@ -29,10 +30,15 @@ final class Journal implements Closeable {
         if (torn) {
             throw new IOException("an earlier write to the journal failed");
         }
+        hasFault |= event instanceof Event.Fault;
         torn = true;
         out.write(JournalFormat.line(event, mask::field).getBytes(UTF_8));
         torn = false;
         unsaved = true;
+    }
+
+    synchronized boolean hasFault() {
+        return hasFault;
     }
 
     Mask mask() {

@@ -2,6 +2,7 @@ package gpufleet.agent.work;
 
 import gpufleet.agent.host.CappedLog;
 import gpufleet.agent.host.Command;
+import gpufleet.agent.host.Host;
 import gpufleet.agent.host.Mask;
 import gpufleet.agent.host.Meter;
 import gpufleet.agent.host.Processes;
@@ -84,9 +85,11 @@ final class Shell {
         this.checkout = checkout;
         this.processes = processes;
         this.scratch = scratch;
-        this.logs = new AtomicInteger(job.inherits() ? JobFiles.FIRST_INHERITED_LOG : 0);
-        this.setup = Bash.prelude(job.machine().setup(), " || exit")
+        this.logs = new AtomicInteger(job.firstLog());
+        String users = Bash.prelude(job.machine().setup(), " || exit")
                 + Bash.prelude(job.recipe().setup(), " || exit");
+        // No set-up can widen what Slurm has granted.
+        this.setup = users.isEmpty() || Host.GRANT == null ? users : users + "export " + Bash.quote(Host.GRANT) + "\n";
     }
 
     /** The set-up may read a secret from a file, so its value is asked for, in a command that has no log. */

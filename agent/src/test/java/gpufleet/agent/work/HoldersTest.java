@@ -27,7 +27,7 @@ class HoldersTest {
         List<Integer> crowds = new CopyOnWriteArrayList<>();
         List<Callable<Object>> jobs = new ArrayList<>();
         for (String name : List.of("a", "b", "c", "d")) {
-            Holders holders = new Holders(folder, holder(name, name, name));
+            Holders holders = holders(name, name);
             jobs.add(() -> {
                 for (int tries = 0; tries < 500; tries++) {
                     if (holders.rivals().isEmpty() && holders.enter()) {
@@ -53,17 +53,16 @@ class HoldersTest {
     void aHolderOfFormat1IsWaitedForFromAnotherHostAndFoundDeadOnItsOwn() throws IOException {
         String job = "20260301-021500-k3xa-gpu1";
         Files.copy(Path.of("src/test/resources/format-1/holder.json"), folder.resolve(job + ".json"));
-        assertThat(new Holders(folder, holder("x", "x", "gpu2")).rivals()).containsExactly(job);
-        assertThat(new Holders(folder, holder("x", job, "gpu2")).rivals()).isEmpty();
+        assertThat(holders("x", "gpu2").rivals()).containsExactly(job);
 
-        Holders sameHost = new Holders(folder, holder("x", "x", "gpu1"));
+        Holders sameHost = holders("x", "gpu1");
         assertThat(sameHost.enter()).isTrue();
         assertThat(sameHost.dead()).extracting(Holders.Holder::scratch).containsExactly("/tmp/gpufleet-5f3a");
     }
 
     @Test
     void aJobThatWasTakenForDeadFindsOut() throws IOException {
-        Holders holders = new Holders(folder, holder("x", "x", "h"));
+        Holders holders = holders("x", "h");
         holders.enter();
         assertThat(holders.pulse()).isTrue();
         Files.delete(folder.resolve("x.json"));
@@ -71,7 +70,17 @@ class HoldersTest {
         assertThat(holders.leave()).isFalse();
     }
 
-    private static Holders.Holder holder(String job, String group, String host) {
-        return new Holders.Holder(1, job, group, host, 0, "", 0);
+    @Test
+    void aClustersHoldLastsWhileSlurmHasItsJobs() throws IOException {
+        Holders lead = new Holders(folder, new Holders.Holder(1, "lead", "login1", 1, "", 0, "queued"), name -> false);
+        lead.enter();
+        lead.bequeath();
+        assertThat(holders("x", "login2").rivals()).containsExactly("lead");
+        assertThat(new Holders(folder, new Holders.Holder(1, "y", "login2", 1, "", 0, null), name -> false).enter())
+                .isTrue();
+    }
+
+    private Holders holders(String job, String host) throws IOException {
+        return new Holders(folder, new Holders.Holder(1, job, host, 1, "", 0, null), "queued"::equals);
     }
 }

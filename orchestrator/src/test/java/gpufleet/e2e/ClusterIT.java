@@ -1,0 +1,140 @@
+package gpufleet.e2e;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.nio.file.Files;
+import java.nio.file.StandardOpenOption;
+import java.util.List;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+
+/** Runs on a real Slurm. */
+class ClusterIT {
+    @RegisterExtension
+    final Sandbox box = new Sandbox();
+
+    private Slurm slurm;
+
+    @BeforeEach
+    void cluster() throws Exception {
+        slurm = new Slurm(box);
+        String note = "test -e built && echo $GPUFLEET_SERVER $SLURM_ARRAY_TASK_ID $CUDA_VISIBLE_DEVICES >> $MARKS/ran";
+        for (int i = 0; i < 8; i++) {
+            box.fork.write("checks/t" + i, note);
+        }
+        box.checks("");
+        Files.writeString(box.lab.resolve("recipe.conf"), """
+                backends.cuda.needs = nvidia
+                build = [{ name = b, backends = [cuda, cpu], command = "echo on $SLURMD_NODENAME, cards $CUDA_VISIBLE_DEVICES >> $MARKS/built; test ! -e typo && touch built" }]
+                """, StandardOpenOption.APPEND);
+    }
+
+    @Test
+    void oneRunMixesAClusterWithAPlainServerAndBuildsThereOnce() throws Exception {
+        box.program("squeue", "echo >> $MARKS/queries; exec /usr/bin/squeue \"$@\"");
+        box.fork.write("checks/secret", "test \"$TOKEN\" = s3cret").commit();
+        box.env.put("TOKEN", "s3cret");
+        Fleet fleet = new Fleet(box).with("login");
+        fleet.conf(
+                "login local",
+                "SECRETS=TOKEN",
+                "[server login]",
+                "BACKENDS=cuda",
+                "SLURM_BUILD=--cpus-per-task=2",
+                slurm.settings("--gres=gpu:2", 3));
+        assertThat(box.gpufleet("doctor").exits(0).out()).containsPattern("ok +slurm +Job \\d+ to start");
+
+        Report report = box.report(0, "run");
+        assertThat(report.servers("name", "status")).containsExactly("login ok", "local ok");
+        assertThat(report.tests("server", "name")).hasSize(18).doesNotHaveDuplicates();
+        assertThat(report.tests("server", "node", "cards"))
+                .filteredOn(test -> test.startsWith("login"))
+                .hasSize(9)
+                .allMatch(test -> test.matches("login (n[12]) \\[GPU-\\1[ab]]"));
+        assertThat(box.lines("built")).containsExactlyInAnyOrder("on n1, cards", "on , cards");
+        assertThat(box.lines("ran"))
+                .filteredOn(line -> line.startsWith("login"))
+                .allMatch(line -> line.matches("login [012] [01]"));
+        assertThat(box.lines("queries")).hasSizeBetween(1, 8);
+        assertThat(box.grep("s3cret", fleet.home("login").resolve(".gpufleet"))).isEmpty();
+
+        assertThat(box.gpufleet("run", "--server", "login").exits(0).out())
+                .contains("b is up to date", "No change since")
+                .doesNotContain("build job");
+        assertThat(box.gpufleet("list", "--server", "login").exits(0).out()).hasLineCount(9);
+        assertThat(box.lines("built")).hasSize(2);
+    }
+
+    @Test
+    void onlyTheGrantedCardsAreUsedAndNodesWithoutJavaGetARuntime() throws Exception {
+        slurm.run("sbatch -o /dev/null --nodelist=n1 --gres=gpu:1 --wrap 'sleep 200'");
+        Sandbox.until(() -> slurm.run("squeue -h -o %T").equals("RUNNING"));
+        box.conf(
+                "BACKENDS=cuda",
+                slurm.settings("--nodelist=n1 --gres=gpu:1", 1) + " CUDA_VISIBLE_DEVICES=0,1",
+                "JAVA=");
+        assertThat(box.gpufleet("run").exits(0).out()).contains("sending a runtime");
+        assertThat(box.report(0, "report").tests("node", "cards")).containsOnly("n1 [GPU-n1b]");
+        assertThat(box.lines("ran")).containsOnly("local 0 1");
+
+        box.conf("BACKENDS=cuda", slurm.settings("yes", 1));
+        assertThat(box.report(3, "run").servers("status", "problems").get(0))
+                .startsWith("gpu_fault")
+                .contains("--gres");
+        assertThat(box.lines("ran")).hasSize(8);
+    }
+
+    @Test
+    void withTwoNodesSrunAndMpirunSpanBoth() throws Exception {
+        Programs.require("mpirun");
+        box.recipe("""
+                suites.srun { runner = command, command = "sh -c 'echo srun $SLURMD_NODENAME >> $MARKS/ranks'", wrap = srun }
+                suites.mpi { runner = command, command = "sh -c 'echo mpi $SLURMD_NODENAME >> $MARKS/ranks'"
+                  wrap = "mpirun --allow-run-as-root --mca oob_tcp_if_include lo --mca rtc ^hwloc --bind-to none -np 2" }
+                """);
+        box.conf(slurm.settings("--nodes=2", 1));
+
+        box.report(0, "run");
+        assertThat(box.lines("ranks")).containsExactlyInAnyOrder("srun n1", "srun n2", "mpi n1", "mpi n2");
+    }
+
+    @Test
+    void queuedJobsShowTheirReasonHoldTheCheckoutAndGoWhenCancelledWithoutTheirController() throws Exception {
+        box.conf("SLURM_BUILD=yes", slurm.settings("--begin=now+1hour", 2));
+        Started first = box.gpufleet("run");
+        Sandbox.until(() -> first.out().contains("2 queued (BeginTime)"));
+        String run = box.latestRun().getFileName().toString();
+        first.process().destroyForcibly().waitFor();
+        assertThat(box.gpufleet("status").exits(3).out()).containsPattern("local +2 queued \\(BeginTime\\)");
+        box.bash("rm -r " + box.latestRun() + "/servers/local/*/ " + box.latestRun() + "/servers/local/journal.jsonl")
+                .exits(0);
+
+        box.fork.commit();
+        box.conf(slurm.settings("yes", 1));
+        Started second = box.gpufleet("run");
+        Sandbox.until(() -> second.out().contains("waiting for run " + run));
+        List<String> queued = slurm.queue();
+        box.gpufleet("cancel", run).exits(0);
+
+        assertThat(queued).hasSize(2);
+        assertThat(slurm.queue()).doesNotContainAnyElementsOf(queued);
+        second.exits(0);
+    }
+
+    @Test
+    void aRefusalShowsSlurmsWordsAndNeitherItNorAFailedBuildLeavesAJob() throws Exception {
+        box.conf("SLURM_BUILD=--begin=now+1hour", slurm.settings("--partition=nowhere", 2));
+        assertThat(box.report(3, "run").servers("status", "problems").get(0))
+                .startsWith("start_failed")
+                .containsOnlyOnce("invalid partition specified: nowhere");
+        assertThat(slurm.queue()).isEmpty();
+
+        box.fork.write("typo", "").commit();
+        box.conf(slurm.settings("yes", 2));
+        assertThat(box.report(1, "run").servers("status", "problems"))
+                .containsExactly("build_failed [build: build step 'b' failed: exit status 1]");
+        assertThat(slurm.queue()).isEmpty();
+        assertThat(box.lines("built")).hasSize(1);
+    }
+}
