@@ -7,32 +7,14 @@ import gpufleet.model.Verdict;
 import gpufleet.report.Text;
 import java.io.IOException;
 import java.io.PrintWriter;
-import java.nio.file.Path;
-import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Option;
 import picocli.CommandLine.ParameterException;
-import picocli.CommandLine.ScopeType;
 import picocli.CommandLine.UnmatchedArgumentException;
 
 /** The program: its commands, and how whatever goes wrong becomes a message and an exit code. */
 @Command(
-        name = "gpufleet",
-        description = "Tests one commit on a fleet of GPU servers.",
-        mixinStandardHelpOptions = true,
-        scope = ScopeType.INHERIT,
-        versionProvider = Main.Version.class,
-        usageHelpWidth = 100,
-        exitCodeListHeading = "%nExit codes:%n",
-        exitCodeList = {
-            "0:green: everything asked for ran, and nothing failed",
-            "1:red: the build failed, or a test failed, crashed or timed out",
-            "2:bad usage or configuration; nothing was started",
-            "3:incomplete: there is no trustworthy answer",
-            "130:cancelled"
-        },
         subcommands = {
             GenerateConfigCommand.class,
             DoctorCommand.class,
@@ -53,22 +35,14 @@ import picocli.CommandLine.UnmatchedArgumentException;
             CleanCommand.class,
             CommandLine.HelpCommand.class
         })
-public final class Main {
-    /** So that an alias can hold it. */
-    @Option(
-            names = {"-c", "--config"},
-            paramLabel = "FILE",
-            description = "The same as after the command.")
-    @Nullable
-    Path config;
-
+public final class Main extends Root {
     private Main() {}
 
     public static void main(String[] args) {
         // The JVM's own status for an uncaught error is 1, which would say red.
         int exit = Verdict.INCOMPLETE.exit();
         try {
-            exit = new CommandLine(new Main())
+            exit = commandLine(args)
                     .setOut(new PrintWriter(System.out, true, UTF_8))
                     .setErr(new PrintWriter(System.err, true, UTF_8))
                     .setExpandAtFiles(false)
@@ -81,6 +55,13 @@ public final class Main {
         } finally {
             System.exit(exit);
         }
+    }
+
+    /** Working out every command's options takes a tenth of a second, so a run, for which that counts, gets only its own. */
+    private static CommandLine commandLine(String[] args) {
+        return args.length > 0 && args[0].matches("run|run-all-servers")
+                ? new CommandLine(new Root()).addSubcommand(new RunCommand())
+                : new CommandLine(new Main());
     }
 
     private static int badUsage(ParameterException e) {

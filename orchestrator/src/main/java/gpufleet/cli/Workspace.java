@@ -64,7 +64,7 @@ final class Workspace {
     }
 
     Path file() {
-        Path before = ((Main) Objects.requireNonNull(command).root().userObject()).config;
+        Path before = ((Root) Objects.requireNonNull(command).root().userObject()).config;
         return config != null ? config : before != null ? before : Path.of(USUAL);
     }
 

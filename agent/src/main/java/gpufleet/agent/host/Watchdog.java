@@ -15,8 +15,7 @@ import java.util.Set;
 public final class Watchdog implements Closeable {
     /** Its input ends when the agent does, however that comes about. The last line holds the commands' leaders. */
     private static final String SCRIPT = """
-            while read -r line; do leaders=$line; done
-            [ "$leaders" = done ] && exit
+            while read -r line; do [ "$line" = done ] && exit; leaders=$line; done
             for signal in TERM KILL; do
               marked=$(grep -lasF "GPUFLEET_MARK=$1" /proc/[0-9]*/environ | cut -d/ -f3)
               for id in $leaders; do kill -s $signal -- "-$id" "$id"; done
