@@ -9,6 +9,7 @@ import history
 import pool
 import pytorch
 import results
+import shards
 import throughput
 from lab import GPUFLEET, Lab
 
@@ -21,6 +22,7 @@ CASES = {
     "results": results.run,
     "history": history.run,
     "page": history.run_page,
+    "shards": shards.run,
     "slow-start": pytorch.run_stand_in,
     "pytorch": pytorch.run,
 }

@@ -94,7 +94,8 @@ final class Night {
         return last.states().stream()
                 .anyMatch(job -> !job.ended()
                         && job.contact().stage() == Contact.Stage.STARTED
-                        && job.contact().status() == Status.RUNNING);
+                        && job.contact().status() == Status.RUNNING
+                        && !job.contact().message().equals(Contact.LATE));
     }
 
     private int test(Request request, Duration budget) throws IOException {

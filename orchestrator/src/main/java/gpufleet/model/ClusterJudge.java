@@ -22,7 +22,7 @@ final class ClusterJudge {
             if (wave.hasBuild()) {
                 ServerResult build = ServerResult.of(wave.build());
                 results.add(
-                        wave.equals(last)
+                        wave.equals(last) || build.problems().isEmpty()
                                 ? build
                                 : build.excused("what was left of the build was submitted once more"));
             }

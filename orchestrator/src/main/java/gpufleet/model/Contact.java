@@ -12,6 +12,9 @@ import gpufleet.agent.protocol.Words;
 public record Contact(int format, Stage stage, Status status, String message) implements Json.Stored {
     public static final Contact NONE = new Contact(Json.FORMAT, Stage.NEW, Status.RUNNING, "");
 
+    /** The message of a job that Slurm is done with, while its journal may yet show an end. */
+    public static final String LATE = "ended, but its results are late";
+
     public enum Stage {
         NEW,
         /** A start was sent, and may have worked. Sending it again is harmless. */

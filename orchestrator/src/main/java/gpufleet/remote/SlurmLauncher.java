@@ -59,8 +59,11 @@ public final class SlurmLauncher implements Launcher {
     public void release(boolean cancel) throws IOException {
         String unhold = "rm -f -- \"$(readlink \"$job/" + JobFiles.HOLD + "\")\"";
         if (cancel) {
-            // Without Slurm's commands, nothing can have been submitted.
-            slurm("! command -v scancel >/dev/null || " + Cluster.cancel(jobName(lead)) + " || exit\n" + unhold);
+            String scancel = Cluster.cancel(jobName(lead));
+            // Without Slurm's commands, nothing can have been submitted. scancel can fail on a job that is just
+            // starting.
+            slurm("! command -v scancel >/dev/null || " + scancel + " || { sleep 2; " + scancel + "; } || exit\n"
+                    + unhold);
         } else {
             scripts.ask(unhold);
         }

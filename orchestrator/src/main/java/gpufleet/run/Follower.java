@@ -46,7 +46,8 @@ final class Follower {
         this.progress = progress;
     }
 
-    void run() throws IOException {
+    /** Returns whether it had the job in hand. */
+    boolean run() throws IOException {
         if (stage() == Stage.NEW && run.cancelAsked()) {
             giveUp(Status.CANCELLED, "");
         }
@@ -63,6 +64,7 @@ final class Follower {
                         String.valueOf(e.getMessage()));
             }
         }
+        return link.reached();
     }
 
     private void visit(Connection connection) throws IOException {

@@ -94,12 +94,12 @@ public final class Supervisor {
     private List<Wave> followWaves(List<ServerRecord> jobs) throws IOException {
         List<Wave> waves = Wave.among(states(jobs)).values().iterator().next();
         for (Wave wave : waves) {
-            follow(jobs.stream()
+            boolean reached = follow(jobs.stream()
                     .filter(job -> job.state().equals(wave.lead()))
                     .findFirst()
                     .orElseThrow());
             if (means.errand() != Errand.START) {
-                new WaveFollower(run, wave, means).run();
+                new WaveFollower(run, wave, means).run(reached);
             }
         }
         return waves;
@@ -115,8 +115,8 @@ public final class Supervisor {
         return records.stream().map(ServerRecord::state).toList();
     }
 
-    private void follow(ServerRecord server) throws IOException {
-        new Follower(run, server, means.errand(), means.progress(), means.supplies()).run();
+    private boolean follow(ServerRecord server) throws IOException {
+        return new Follower(run, server, means.errand(), means.progress(), means.supplies()).run();
     }
 
     private <T> void atOnce(Collection<T> items, Task<T> task) throws IOException {

@@ -66,7 +66,11 @@ final class WaveFollower {
                 .forEach(record -> parts.put(cluster(record).part(), record));
     }
 
-    void run() throws IOException {
+    /** @param reached whether the login node has just answered, so that a broken link is worth waiting for */
+    void run(boolean reached) throws IOException {
+        if (reached) {
+            link.touch();
+        }
         if (!wave.lead().stopped()
                 || (open().isEmpty()
                         && parts.values().stream()
@@ -79,7 +83,7 @@ final class WaveFollower {
         try {
             link.persist(this::visit, why -> tell("", why));
         } catch (IOException e) {
-            Status status = e instanceof ServerProblem problem ? problem.status() : Status.START_FAILED;
+            Status status = e instanceof ServerProblem problem ? problem.status() : Status.UNREACHABLE;
             for (ServerRecord part : open()) {
                 part.state()
                         .setContact(
@@ -164,7 +168,7 @@ final class WaveFollower {
                 && Duration.ofNanos(Math.min(readAt - heardAt, readAt - answeredAt))
                                 .toMillis()
                         > lead.address().link().reconnectMillis()) {
-            throw new ServerProblem(Status.START_FAILED, "squeue gives no answer: " + queue.failure());
+            throw new IOException("squeue gives no answer: " + queue.failure());
         } else {
             tell(
                     "",
@@ -183,7 +187,7 @@ final class WaveFollower {
         if (row.isPresent() && !Cluster.hasEnded(state)) {
             goneSince.remove(number);
             String waiting = state.equals("PENDING")
-                    ? "queued (" + row.get().reason() + ")"
+                    ? ("queued (" + row.get().reason() + ")").replace(" (None)", "")
                     : state.equals("RUNNING") ? "" : words;
             part.state().setContact(Contact.NONE.reached(Stage.STARTED).failed(Status.RUNNING, waiting));
             return Optional.empty();
@@ -192,9 +196,7 @@ final class WaveFollower {
         long patience = run.cancelAsked()
                 ? 0
                 : Math.min(latest.toMillis(), lead.address().link().reconnectMillis());
-        part.state()
-                .setContact(
-                        Contact.NONE.reached(Stage.STARTED).failed(Status.RUNNING, "ended, but its results are late"));
+        part.state().setContact(Contact.NONE.reached(Stage.STARTED).failed(Status.RUNNING, Contact.LATE));
         if (Duration.ofNanos(readAt - goneSince.computeIfAbsent(number, none -> queue.at()))
                         .toMillis()
                 < patience) {

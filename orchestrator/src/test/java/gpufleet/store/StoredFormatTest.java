@@ -4,8 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.fasterxml.jackson.jr.ob.JSON;
+import gpufleet.agent.protocol.Figure;
 import gpufleet.agent.protocol.Json;
+import gpufleet.config.Baselines;
+import gpufleet.history.History;
 import gpufleet.model.Past;
+import gpufleet.model.Triaged;
 import gpufleet.report.JsonReport;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -20,7 +24,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class StoredFormatTest {
 
     @ParameterizedTest
-    @ValueSource(strings = {"format-1", "format-1-pool"})
+    @ValueSource(strings = {"format-1", "format-1-pool", "format-1-cluster"})
     void aRunOfFormat1GivesAllThatItGaveThen(String name) throws IOException {
         Path original = Sample.ORIGINAL.resolveSibling(name);
         try (Sample sample = new Sample(original)) {
@@ -55,6 +59,22 @@ class StoredFormatTest {
                             .gpuMemory("1"))
                     .isEqualTo(2000L << 20);
         }
+    }
+
+    @Test
+    void theTriageHistoryAndBaselinesOfFormat1Open() throws IOException {
+        Path original = Sample.ORIGINAL.resolveSibling("format-1-cluster");
+        try (Sample sample = new Sample(original);
+                History history = History.open(sample.store, null)) {
+            Triaged found = sample.store.open(null).triage().get(0);
+            assertThat(found.culprit().toString()).contains("Break the sum");
+            assertThat(history.past(found.test(), 9, false))
+                    .extracting(History.Entry::cause)
+                    .containsExactly("code");
+        }
+        assertThat(Baselines.read(original.resolve("gpufleet-baselines.json")).baselines())
+                .extracting(Figure.Baseline::value)
+                .containsExactly(100.0);
     }
 
     @Test
