@@ -136,6 +136,8 @@
                 <manifestEntries>
                   <!-- JSch keeps Ed25519 and the agent's socket in versioned classes. -->
                   <Multi-Release>true</Multi-Release>
+                  <!-- Or Java 24 and later warn of SQLite on standard error, which cron would mail every night. -->
+                  <Enable-Native-Access>ALL-UNNAMED</Enable-Native-Access>
                   <Implementation-Version>${project.version}</Implementation-Version>
                 </manifestEntries>
               </transformer>

@@ -31,6 +31,7 @@ import java.nio.file.StandardOpenOption;
 import java.time.Duration;
 import java.util.Map;
 import java.util.concurrent.Future;
+import org.slf4j.LoggerFactory;
 
 /** One unattended run, from its lock to its notice. However it goes wrong, somebody is told. */
 final class Night {
@@ -60,12 +61,16 @@ final class Night {
                 files.removeStale();
                 return test(request, budget);
             }
-        } catch (IOException | BadUsage e) {
+        } catch (IOException | RuntimeException e) {
+            LoggerFactory.getLogger(Night.class).info("giving up", e);
+            String why = e instanceof BadUsage || e.getClass() == IOException.class
+                    ? String.valueOf(e.getMessage())
+                    : e.toString();
             String notice = "INCOMPLETE: the nightly run could not be made ("
-                    + workspace.file().toAbsolutePath() + ")\n\n" + Text.safe(String.valueOf(e.getMessage())) + "\n";
+                    + workspace.file().toAbsolutePath() + ")\n\n" + Text.safe(why) + "\n";
             // Yesterday's page must not pass for today's.
             if (Files.exists(workspace.file())) {
-                writeIndex(String.valueOf(e.getMessage()));
+                writeIndex(why);
             }
             tell(workspace.err(), notice, Map.of("GPUFLEET_VERDICT", Verdict.INCOMPLETE.toString()));
             return e instanceof BadUsage ? BadUsage.EXIT : Verdict.INCOMPLETE.exit();

@@ -54,7 +54,7 @@ final class Vault {
 
     /** Hides credentials in URLs, and what is assigned to a marked variable. */
     String hideInShell(String shell) {
-        String text = Secrets.IN_URL.matcher(shell).replaceAll(url -> "://" + hide("URL", url.group(1)) + "@");
+        String text = shell;
         for (String name : names) {
             text = Pattern.compile(
                             "(\\b" + name
@@ -65,7 +65,7 @@ final class Vault {
                         return "$1$2$4" + hide(name, found.group(group));
                     });
         }
-        return text;
+        return Secrets.IN_URL.matcher(text).replaceAll(url -> "://" + hide("URL", url.group(1)) + "@");
     }
 
     String hideInVariable(String name, String value) {

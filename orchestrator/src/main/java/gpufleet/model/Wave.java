@@ -63,6 +63,11 @@ public record Wave(ServerState lead, List<ServerState> parts) {
         return !isSound(lead) || (hasBuild() && build().stopped() && !isSound(build()));
     }
 
+    /** If not, Slurm may still have one of its jobs, or have requeued it. */
+    public boolean endedSoundly() {
+        return isSound(lead) && submitted().stream().allMatch(Wave::isSound);
+    }
+
     /** The shards that the machine kept from finishing. None if the code is at fault, or nothing was submitted. */
     public List<ServerState> mishaps() {
         if (!isSound(lead) || (isDoomed() && !hadMishap(build()))) {

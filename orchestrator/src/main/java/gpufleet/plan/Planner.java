@@ -155,9 +155,22 @@ public final class Planner {
                 background.established(),
                 request.goal() == Goal.TEST ? background.past().costsOf(server.name(), server.pool()) : Map.of(),
                 Map.of(),
-                cluster == null || request.goal() == Goal.TEST
-                        ? cluster
-                        : cluster.with(request.goal() == Goal.LIST ? 1 : 0, List.of()));
+                cluster == null
+                        ? null
+                        : cluster.with(Math.min(cluster.shards().size(), mostShards(choice)), List.of()));
+    }
+
+    /** Running one test again should not queue a thousand jobs. */
+    private int mostShards(Choice choice) {
+        List<Part> only = choice.only();
+        if (request.goal() != Goal.TEST) {
+            return request.goal() == Goal.LIST ? 1 : 0;
+        } else if (only != null && only.stream().allMatch(part -> part.unit() != null)) {
+            return only.size();
+        }
+        boolean named =
+                !choice.tests().isEmpty() && choice.tests().stream().noneMatch(test -> test.matches("(?s).*[*?].*"));
+        return named ? choice.tests().size() : Integer.MAX_VALUE;
     }
 
     private static void checkApart(Server local, @Nullable String repository, String what) {

@@ -90,7 +90,7 @@ public final class SlurmLauncher implements Launcher {
 
     List<String> slurm(String command) throws IOException {
         return scripts.ask(Lookup.script(lead.address(), lead.job().machine(), "", secrets.get())
-                + "slurm() { cd \"$checkout\" 2>/dev/null; { eval \"$setup\"; } >/dev/null 2>&1; }; slurm\n"
+                + "slurm() { cd \"$checkout\" 2>/dev/null; { eval \"$setup\"; } >/dev/null 2>&1; set +eux; }; slurm\n"
                 + Cluster.PLAIN_TOOLS + command);
     }
 }

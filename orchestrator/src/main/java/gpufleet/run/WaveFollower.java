@@ -153,11 +153,7 @@ final class WaveFollower {
                 || open().stream().allMatch(part -> lost.containsKey(part) || !submitted.contains(part.state()));
         if (over) {
             // First, so that no job is left behind if we die before the record says that all is over.
-            launcher.release(wave.isDoomed()
-                    || !lost.isEmpty()
-                    || parts.values().stream()
-                            .anyMatch(part -> submitted.contains(part.state())
-                                    && !part.state().ended()));
+            launcher.release(!wave.endedSoundly());
         }
         for (Map.Entry<ServerRecord, String> part : lost.entrySet()) {
             lose(part.getKey(), (part.getValue() + "\n" + launcher.lastWords(cluster(part.getKey()))).strip());

@@ -64,6 +64,7 @@ class ClusterIT {
                 .doesNotContain("build job");
         assertThat(box.gpufleet("list", "--server", "login").exits(0).out()).hasLineCount(9);
         assertThat(box.lines("built")).hasSize(2);
+        assertThat(box.gpufleet("run", "--dry-run", "t3").exits(0).out()).contains("1 shard with");
     }
 
     @Test

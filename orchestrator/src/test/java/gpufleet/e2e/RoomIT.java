@@ -64,6 +64,20 @@ class RoomIT {
     }
 
     @Test
+    void cleanUpThatFailsChangesNoVerdict() throws Exception {
+        box.checks("", "a", "mkdir -p $TMPDIR/x/y && chmod 0 $TMPDIR/x && echo $TMPDIR > $MARKS/tmp");
+        Fleet fleet = Fleet.unprivileged(box).with("x");
+        fleet.conf("x", "KEEP=1");
+        box.report(0, "run");
+        assertThat(Path.of(box.lines("tmp").get(0))).doesNotExist();
+
+        box.checks("", "a", "chmod 500 .git/gpufleet/holders ~/.gpufleet/jobs");
+        box.report(0, "run");
+        assertThat(Sandbox.children(fleet.home("x").resolve(".gpufleet/jobs"))).hasSize(2);
+        box.bash("chmod -R u+w ../x").exits(0);
+    }
+
+    @Test
     void aFloodIsCutAndAnEndlessListIsRefused() throws Exception {
         box.checks(
                 "", "flood", "echo first; yes | head -c 50M & head -c 50M /dev/zero >&2; wait; echo; echo last; false");

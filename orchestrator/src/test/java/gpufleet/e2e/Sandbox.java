@@ -124,8 +124,9 @@ final class Sandbox implements BeforeEachCallback, AfterEachCallback {
 
     Started gpufleet(String... args) throws IOException {
         Account.own(accountsFolders);
-        List<String> words =
-                new ArrayList<>(List.of(JAVA.toString(), "-XX:TieredStopAtLevel=1", "-jar", JAR.toString()));
+        List<String> words = new ArrayList<>(List.of(JAVA.toString()));
+        words.addAll(Classes.options());
+        words.addAll(List.of("-jar", JAR.toString()));
         words.addAll(List.of(args));
         return start(words);
     }

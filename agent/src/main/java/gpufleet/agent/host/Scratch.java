@@ -42,7 +42,9 @@ public record Scratch(Path path) implements AutoCloseable {
 
     private static void remove(File file) {
         if (!file.delete() && Files.isDirectory(file.toPath(), LinkOption.NOFOLLOW_LINKS)) {
+            file.setReadable(true);
             file.setWritable(true);
+            file.setExecutable(true);
             for (File child : Objects.requireNonNullElse(file.listFiles(), new File[0])) {
                 remove(child);
             }

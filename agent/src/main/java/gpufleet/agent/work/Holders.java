@@ -127,9 +127,11 @@ final class Holders {
         return file(self.job());
     }
 
-    /** Returns whether we were still a holder. */
-    boolean leave() throws IOException {
-        return Files.deleteIfExists(file());
+    /** Returns whether we were still a holder. A file that cannot be removed is a dead holder's to the next job. */
+    boolean leave() {
+        boolean held = Files.exists(file());
+        file().toFile().delete();
+        return held;
     }
 
     private boolean isAlive(Holder other) {
