@@ -4,8 +4,8 @@ import gpufleet.model.Aside;
 import gpufleet.model.BadUsage;
 import gpufleet.model.Finding;
 import gpufleet.model.Lab;
-import gpufleet.model.NearMiss;
 import gpufleet.model.Verdict;
+import gpufleet.plan.Planner;
 import gpufleet.remote.Examination;
 import gpufleet.report.Diagnosis;
 import gpufleet.report.Screen;
@@ -36,10 +36,9 @@ final class DoctorCommand implements Callable<Integer> {
     public Integer call() throws IOException, InterruptedException, ExecutionException {
         Lab lab = workspace.lab();
         List<String> names = lab.servers().stream().map(Lab.Server::name).toList();
-        for (String name : servers) {
-            if (!names.contains(name)) {
-                throw new BadUsage("--server '" + name + "' is not in the configuration" + NearMiss.hint(name, names));
-            }
+        List<String> mistakes = Planner.unknown("--server", servers, names);
+        if (!mistakes.isEmpty()) {
+            throw new BadUsage(mistakes.get(0));
         }
         // Threads that race to start the logger make it complain.
         LoggerFactory.getLogger(DoctorCommand.class).debug("examining the servers");

@@ -1,6 +1,5 @@
 package gpufleet.model;
 
-import gpufleet.agent.protocol.Status;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -38,9 +37,8 @@ final class ClusterJudge {
             doubts.addAll(
                     shards.stream().allMatch(shard -> shard.problems().isEmpty()) ? judge.doubts(shards) : List.of());
         }
-        ServerResult whole = ServerResult.merged(
+        return ServerResult.merged(
                 results, waves.stream().mapToDouble(ClusterJudge::seconds).sum());
-        return whole.problems().isEmpty() ? whole.with(Status.OK) : whole;
     }
 
     List<String> doubts() {

@@ -220,7 +220,8 @@ public final class Planner {
                 .toList();
     }
 
-    private static List<String> unknown(String option, List<String> asked, List<String> known) {
+    /** A message for each name that the configuration lacks. */
+    public static List<String> unknown(String option, List<String> asked, List<String> known) {
         return asked.stream()
                 .filter(name -> !known.contains(name))
                 .map(name -> option + " '" + name + "' is not in the configuration" + NearMiss.hint(name, known))
