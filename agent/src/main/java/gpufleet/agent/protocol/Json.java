@@ -51,9 +51,8 @@ public final class Json {
     /** @param file for messages */
     public static <T extends Stored> T read(Path file, byte[] bytes, Class<T> type) throws IOException {
         T value;
-        try (JsonParser json = FACTORY.createParser(bytes)) {
-            json.nextToken();
-            value = type.cast(Records.read(json, type));
+        try {
+            value = parse(bytes, type);
         } catch (IOException | RuntimeException e) {
             throw new IOException(file + " is damaged", e);
         }
@@ -61,6 +60,13 @@ public final class Json {
             throw new IOException(file + " is not in format " + FORMAT + "; a newer gpufleet may have written it");
         }
         return value;
+    }
+
+    public static <T> T parse(byte[] bytes, Class<T> type) throws IOException {
+        try (JsonParser json = FACTORY.createParser(bytes)) {
+            json.nextToken();
+            return type.cast(Records.read(json, type));
+        }
     }
 
     /** Replaces the file in one step, so that a reader never sees half of it. */

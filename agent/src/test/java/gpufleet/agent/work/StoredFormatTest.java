@@ -6,6 +6,8 @@ import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Json;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
 import org.junit.jupiter.api.Test;
 
 /** The samples are from a real run, and must never change. */
@@ -22,5 +24,22 @@ class StoredFormatTest {
                 .map(BuildRecord.Stamp::commit)
                 .contains(job.source().commit());
         assertThat(built.unfinished()).isFalse();
+    }
+
+    @Test
+    void buildStampsAndLockOwnersAreWrittenAndReadAsReleased() throws IOException {
+        Map<String, Json.Stored> files = Map.of(
+                "build.json",
+                        new BuildRecord(
+                                1, true, List.of(new BuildRecord.Stamp("compile", "f00d", "abc123")), "gpu1", "host"),
+                "holder.json",
+                        new Holders.Holder(
+                                1, "20260101-000000-aaaa-gpu1", "host", 4242, "/tmp/gpufleet-1", 7, "gpufleet-job"));
+
+        for (Map.Entry<String, Json.Stored> file : files.entrySet()) {
+            Path golden = SAMPLES.resolveSibling("format-1-golden").resolve(file.getKey());
+            assertThat(golden).hasContent(Json.text(file.getValue()));
+            assertThat(Json.read(golden, file.getValue().getClass())).isEqualTo(file.getValue());
+        }
     }
 }

@@ -1,0 +1,140 @@
+package gpufleet.store;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import gpufleet.agent.protocol.Event;
+import gpufleet.agent.protocol.Hashes;
+import gpufleet.agent.protocol.Job;
+import gpufleet.agent.protocol.JournalFormat;
+import gpufleet.agent.protocol.Json;
+import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.protocol.Recipe;
+import gpufleet.agent.protocol.RunnerKind;
+import gpufleet.agent.protocol.Split;
+import gpufleet.agent.protocol.Status;
+import gpufleet.model.Address;
+import gpufleet.model.Contact;
+import gpufleet.model.Triaged;
+import gpufleet.model.Verdict;
+import java.io.IOException;
+import java.lang.reflect.RecordComponent;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** Holds every stored name against the files in {@code format-1-golden}, which released versions read and write. */
+class GoldenFormatTest {
+    private static final Path GOLDEN = Path.of("src/test/resources/format-1-golden");
+
+    static Stream<Arguments> files() {
+        return Stream.of(
+                Arguments.of("plan.json", StoredExamples.plan()),
+                Arguments.of("heirs-1.json", StoredExamples.failover()),
+                Arguments.of("contact.json", StoredExamples.launchState()),
+                Arguments.of("triage.json", StoredExamples.triage()),
+                Arguments.of("past.json", StoredExamples.timings()),
+                Arguments.of("gpufleet-baselines.json", StoredExamples.baselines()));
+    }
+
+    @ParameterizedTest(name = "{0}")
+    @MethodSource("files")
+    void aFileIsWrittenAndReadAsReleased(String name, Json.Stored value) throws IOException {
+        assertThat(GOLDEN.resolve(name)).hasContent(Json.text(value));
+        assertThat(Json.read(GOLDEN.resolve(name), value.getClass())).isEqualTo(value);
+    }
+
+    @Test
+    void everyEventIsWrittenAndReadAsReleased() throws IOException {
+        List<Event> events = StoredExamples.events();
+        List<String> written = events.stream()
+                .map(event -> JournalFormat.line(event, (field, text) -> text).strip())
+                .toList();
+        List<String> golden = Files.readAllLines(GOLDEN.resolve("journal.jsonl"));
+
+        assertThat(events).extracting(Object::getClass).containsOnly(Event.class.getPermittedSubclasses());
+        assertThat(written).isEqualTo(golden);
+        assertThat(golden).map(line -> JournalFormat.parse(line).orElseThrow()).isEqualTo(events);
+    }
+
+    @Test
+    void theExamplesLeaveNoFieldOut() throws ReflectiveOperationException {
+        Map<String, Boolean> isSet = new TreeMap<>();
+        noteFields(StoredExamples.events(), isSet);
+        noteFields(files().map(file -> file.get()[1]).toList(), isSet);
+
+        assertThat(isSet)
+                .hasSizeGreaterThan(200)
+                .allSatisfy((field, set) -> assertThat(set).as(field).isTrue());
+    }
+
+    static Stream<Arguments> enums() {
+        return Stream.of(
+                Arguments.of(Outcome.class, "passed flaky failed crashed timeout skipped unsupported xfail not_run"),
+                Arguments.of(
+                        Status.class,
+                        "ok running cancelled unreachable host_key_refused login_refused no_java start_failed"
+                                + " sync_failed setup_failed build_failed not_built gpu_fault gpu_busy gpu_unused disk_full agent_failed lost"),
+                Arguments.of(RunnerKind.class, "command hat ctest gtest junit maven pytest julia"),
+                Arguments.of(Event.Phase.class, "wait sync probe build list test gpu_wait"),
+                Arguments.of(Event.Presence.class, "present cpu_only absent broken"),
+                Arguments.of(Recipe.Needs.class, "none nvidia amd opencl"),
+                Arguments.of(Job.Goal.class, "build list test"),
+                Arguments.of(Address.Client.class, "auto builtin system"),
+                Arguments.of(Contact.Stage.class, "new asked started given_up"),
+                Arguments.of(Triaged.Cause.class, "code machine flaky unclear"),
+                Arguments.of(Verdict.class, "green red incomplete cancelled"));
+    }
+
+    @ParameterizedTest
+    @MethodSource("enums")
+    void everyConstantIsWrittenAndReadAsReleased(Class<?> type, String words) throws IOException {
+        List<String> golden =
+                Stream.of(words.split(" ")).map(word -> '"' + word + '"').toList();
+
+        assertThat(Stream.of(type.getEnumConstants()).map(Json::text)).isEqualTo(golden);
+        for (int i = 0; i < golden.size(); i++) {
+            assertThat(Json.parse(golden.get(i).getBytes(UTF_8), type)).isEqualTo(type.getEnumConstants()[i]);
+        }
+    }
+
+    /** Another hash would move tests between shards, void build stamps and orphan the crontab's line. */
+    @Test
+    void hashesAndOwnersAreAsReleased() {
+        List<String> names = List.of("", "a", "tests/test_it.py::test[größe]", "Kernel.Case49999");
+        Split bySlots = new Split(List.of(1, 2, 4), Map.of(), 0, List.of());
+        Split byBuckets = new Split(List.of(1, 1, 1), Map.of("a", 2), 1, List.of(0, 1, 2, 1, 0));
+
+        assertThat(names)
+                .map(name -> Hashes.of(name, 3))
+                .containsExactly(3L, 7774064169556034864L, 4783623333969481274L, -1264186541104018936L);
+        assertThat(names).map(name -> bySlots.owner(name, null)).containsExactly(0, 2, 0, 0);
+        assertThat(names).map(name -> byBuckets.owner(name, null)).containsExactly(0, 2, 0, 1);
+    }
+
+    private static void noteFields(Object value, Map<String, Boolean> isSet) throws ReflectiveOperationException {
+        if (value instanceof Map<?, ?> entries) {
+            noteFields(entries.values(), isSet);
+        } else if (value instanceof Collection<?> items) {
+            for (Object item : items) {
+                noteFields(item, isSet);
+            }
+        } else if (value instanceof Record) {
+            for (RecordComponent component : value.getClass().getRecordComponents()) {
+                Object field = component.getAccessor().invoke(value);
+                boolean set =
+                        field != null && !List.of().equals(field) && !Map.of().equals(field);
+                isSet.merge(value.getClass().getName() + "." + component.getName(), set, Boolean::logicalOr);
+                noteFields(field, isSet);
+            }
+        }
+    }
+}
