@@ -100,7 +100,7 @@ final class Night {
                 .anyMatch(job -> !job.ended()
                         && job.contact().stage() == Contact.Stage.STARTED
                         && job.contact().status() == Status.RUNNING
-                        && !job.contact().message().equals(Contact.LATE));
+                        && job.contact().resultsLate() == null);
     }
 
     private int test(Request request, Duration budget) throws IOException {

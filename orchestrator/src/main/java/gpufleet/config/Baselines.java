@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import gpufleet.agent.protocol.Figure;
 import gpufleet.agent.protocol.Json;
+import gpufleet.agent.protocol.StoredNames;
 import gpufleet.model.BadUsage;
 import gpufleet.model.Complete;
 import java.io.IOException;
@@ -16,6 +17,7 @@ import java.util.TreeMap;
 import java.util.stream.Stream;
 
 /** The accepted figures, in a file beside the configuration that is meant to be committed. */
+@StoredNames("format baselines")
 public record Baselines(int format, List<Figure.Baseline> baselines) implements Json.Stored {
     private static final int LARGEST = 64 << 20;
 

@@ -135,10 +135,7 @@ public record Trial(Assignment server, String commit, List<Tested> tests, List<S
             case PASSED -> new Seen(Answer.PASSES, "", test.attempts());
             case FLAKY -> new Seen(Answer.BOTH, "");
             case FAILED, CRASHED, TIMEOUT, XFAIL ->
-                new Seen(
-                        test.message().contains(Tested.PASSED_BEFORE) ? Answer.BOTH : Answer.FAILS,
-                        "",
-                        test.attempts());
+                new Seen(Boolean.TRUE.equals(test.passedBefore()) ? Answer.BOTH : Answer.FAILS, "", test.attempts());
             case SKIPPED, UNSUPPORTED -> new Seen(Answer.ABSENT, "");
             case NOT_RUN -> new Seen(Answer.DOES_NOT_BUILD, test.message());
         };

@@ -1,5 +1,6 @@
 package gpufleet.model;
 
+import gpufleet.agent.protocol.StoredNames;
 import java.time.Duration;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -11,6 +12,7 @@ import org.jspecify.annotations.Nullable;
  * @param checkout as typed: {@code ~} and variables expand on the server
  * @param javaArchive a file on the controller, to be sent if the server has no Java
  */
+@StoredNames("host user sshConfig checkout java javaArchive link")
 public record Address(
         String host,
         @Nullable String user,
@@ -26,11 +28,13 @@ public record Address(
     }
 
     /** @param reconnectMillis how long a link that broke is tried again */
+    @StoredNames("client reconnectMillis")
     public record Link(Client client, long reconnectMillis) {
         public static final Link USUAL =
                 new Link(Client.AUTO, Duration.ofMinutes(2).toMillis());
     }
 
+    @StoredNames("auto builtin system")
     public enum Client {
         AUTO,
         BUILTIN,

@@ -1,8 +1,10 @@
 package gpufleet.model;
 
+import gpufleet.agent.protocol.StoredNames;
 import java.util.List;
 
 /** A commit of the project. */
+@StoredNames("id subject author parents")
 public record Commit(String id, String subject, String author, List<String> parents) {
     @Override
     public String toString() {

@@ -1,8 +1,10 @@
 package gpufleet.model;
 
 import gpufleet.agent.protocol.Secrets;
+import gpufleet.agent.protocol.StoredNames;
 
 /** @param location a git URL or, if {@code onThisMachine}, an absolute path */
+@StoredNames("location onThisMachine")
 public record Fork(String location, boolean onThisMachine) {
 
     @Override

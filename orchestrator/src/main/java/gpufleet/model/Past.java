@@ -6,6 +6,7 @@ import gpufleet.agent.protocol.Event.Presence;
 import gpufleet.agent.protocol.Event.Whole;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Json;
+import gpufleet.agent.protocol.StoredNames;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -19,6 +20,7 @@ import org.jspecify.annotations.Nullable;
  * @param servers by name
  * @param costs by a server's name or, since its members swap tests, a pool's; and then by {@link Job#key}
  */
+@StoredNames("format servers costs")
 public record Past(int format, Map<String, OfServer> servers, Map<String, Map<String, Costs>> costs)
         implements Json.Stored {
     public static final Past NOTHING = new Past(Json.FORMAT, Map.of(), Map.of());
@@ -32,9 +34,11 @@ public record Past(int format, Map<String, OfServer> servers, Map<String, Map<St
      * @param steps the seconds that each build step took when it last ran
      * @param suites by {@link Job#key}
      */
+    @StoredNames("hardware steps suites")
     public record OfServer(Map<String, String> hardware, Map<String, Double> steps, Map<String, Pace> suites) {}
 
     /** @param lanes in a pool, how many units it could run at once */
+    @StoredNames("tests seconds lanes")
     public record Pace(int tests, double seconds, @Nullable Integer lanes) {}
 
     public OfServer of(String server) {

@@ -1,5 +1,6 @@
 package gpufleet.model;
 
+import gpufleet.agent.protocol.StoredNames;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -9,6 +10,7 @@ import org.jspecify.annotations.Nullable;
  * @param ref its full name in the fork, if it has one
  * @param worktree the repository on this machine of whose uncommitted state it was made
  */
+@StoredNames("asked ref commit worktree")
 public record Pin(
         String asked,
         @Nullable String ref,

@@ -5,6 +5,7 @@ import gpufleet.agent.protocol.Cluster;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Json;
+import gpufleet.agent.protocol.StoredNames;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -18,6 +19,7 @@ import org.jspecify.annotations.Nullable;
  * @param choice without what differs from server to server
  * @param mapped what the recipe's map of changes chose, if no other filter can explain that one matches nothing
  */
+@StoredNames("format run goal fork pin choice mapped notes servers scope")
 public record Plan(
         int format,
         String run,
@@ -41,6 +43,7 @@ public record Plan(
      * @param someSuites whether a filter may have left suites out
      * @param unattended whether the command nightly made it
      */
+    @StoredNames("branch someSuites unattended")
     public record Scope(String branch, boolean someSuites, boolean unattended) {}
 
     /**
@@ -50,6 +53,7 @@ public record Plan(
      * @param insists whether none of its backends may be absent
      * @param hadBefore the best that earlier runs found of each kind of hardware
      */
+    @StoredNames("folder address job insists hadBefore pool")
     public record Assignment(
             String folder,
             Address address,

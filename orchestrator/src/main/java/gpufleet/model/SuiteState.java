@@ -137,7 +137,7 @@ public final class SuiteState {
     }
 
     private Tested gap(String unit, String name, String why) {
-        return new Tested(0, listed.backend(), listed.suite(), unit, name, Outcome.NOT_RUN, 0, 0, why, null, null);
+        return Tested.unrun(0, listed, unit, name, Outcome.NOT_RUN, why);
     }
 
     /** A million results must fit in memory, so each shares what it can with the list and with the one before. */
@@ -154,7 +154,9 @@ public final class SuiteState {
                 test.seconds(),
                 same(test.message(), before.message()),
                 Objects.equals(test.log(), before.log()) ? before.log() : test.log(),
-                Objects.equals(test.usage(), before.usage()) ? before.usage() : test.usage());
+                Objects.equals(test.usage(), before.usage()) ? before.usage() : test.usage(),
+                test.passedBefore(),
+                test.remainder());
     }
 
     private static String same(String text, String held) {

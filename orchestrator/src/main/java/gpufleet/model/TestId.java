@@ -1,12 +1,14 @@
 package gpufleet.model;
 
 import gpufleet.agent.protocol.Event.Tested;
+import gpufleet.agent.protocol.StoredNames;
 
 /**
  * A test in one place, which is what has a past.
  *
  * @param place a server or, since its members swap tests, a pool
  */
+@StoredNames("place backend suite name")
 public record TestId(String place, String backend, String suite, String name) {
     public static TestId of(ServerResult server, Tested test) {
         return new TestId(server.place(), test.backend(), test.suite(), test.name());

@@ -1,5 +1,6 @@
 package gpufleet.model;
 
+import gpufleet.agent.protocol.StoredNames;
 import java.util.List;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -10,11 +11,13 @@ import org.jspecify.annotations.Nullable;
  *
  * @param culprit null unless a bisection came to an end
  */
+@StoredNames("test cause evidence culprit")
 public record Triaged(
         TestId test,
         Cause cause,
         List<String> evidence,
         @Nullable Culprit culprit) {
+    @StoredNames("code machine flaky unclear")
     public enum Cause {
         CODE,
         MACHINE,
@@ -23,6 +26,7 @@ public record Triaged(
     }
 
     /** @param suspects the first bad commit, and with it any before it that could not be tested */
+    @StoredNames("suspects")
     public record Culprit(List<Commit> suspects) {
         @Override
         public String toString() {

@@ -1,8 +1,10 @@
 package gpufleet.model;
 
+import gpufleet.agent.protocol.StoredNames;
 import gpufleet.agent.protocol.Words;
 
 /** A run's answer, and the exit code that carries it. */
+@StoredNames("green red incomplete cancelled")
 public enum Verdict {
     GREEN(0),
     RED(1),

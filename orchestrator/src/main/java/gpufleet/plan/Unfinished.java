@@ -5,7 +5,6 @@ import gpufleet.agent.protocol.Event.Presence;
 import gpufleet.agent.protocol.Event.Tested;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Recipe.Suite;
-import gpufleet.agent.protocol.Unit;
 import gpufleet.model.RunResult;
 import gpufleet.model.ServerResult;
 import gpufleet.model.ServerResult.Cell;
@@ -54,8 +53,8 @@ public final class Unfinished {
 
     /** What went wrong round a unit's tests, and not in one of them, needs the whole unit again. */
     public static Part part(Tested test) {
-        boolean whole = test.name().equals(test.unit()) || test.name().equals(test.unit() + Unit.REST);
-        return new Part(test.backend(), test.suite(), test.unit(), whole ? null : test.name());
+
+        return new Part(test.backend(), test.suite(), test.unit(), test.standsForUnit() ? null : test.name());
     }
 
     private static List<Part> askedLastTime(Job job, String backend, String suite) {

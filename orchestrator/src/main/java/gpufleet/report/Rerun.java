@@ -2,7 +2,6 @@ package gpufleet.report;
 
 import gpufleet.agent.protocol.Bash;
 import gpufleet.agent.protocol.Event.Tested;
-import gpufleet.agent.protocol.Unit;
 import gpufleet.model.Pin;
 import gpufleet.model.Plan;
 import java.util.ArrayList;
@@ -31,7 +30,7 @@ public record Rerun(List<String> program, List<String> config) {
         words.addAll(plan.pin() == null ? List.of("--no-build") : source(plan.pin()));
         words.addAll(plan.seed() == 1 ? List.of() : List.of("--seed", Integer.toString(plan.seed())));
         words.addAll(plan.choice().nightly() ? List.of("--nightly") : List.of());
-        String name = test.name().equals(test.unit() + Unit.REST) ? test.unit() : test.name();
+        String name = test.standsForUnit() ? test.unit() : test.name();
         words.addAll(name.startsWith("-") ? List.of("--", name) : List.of(name));
         return command("run", words);
     }

@@ -192,7 +192,7 @@ final class WaveFollower {
         long patience = run.cancelAsked()
                 ? 0
                 : Math.min(latest.toMillis(), lead.address().link().reconnectMillis());
-        part.state().setContact(Contact.NONE.reached(Stage.STARTED).failed(Status.RUNNING, Contact.LATE));
+        part.state().setContact(Contact.LATE);
         if (Duration.ofNanos(readAt - goneSince.computeIfAbsent(number, none -> queue.at()))
                         .toMillis()
                 < patience) {

@@ -1,6 +1,7 @@
 package gpufleet.store;
 
 import gpufleet.agent.protocol.Json;
+import gpufleet.agent.protocol.StoredNames;
 import gpufleet.model.Complete;
 import gpufleet.model.Plan;
 import gpufleet.model.Plan.Assignment;
@@ -39,8 +40,10 @@ public final class RunRecord {
     private final List<ServerState> states = new CopyOnWriteArrayList<>();
 
     /** The second jobs of a pool's members, or of a cluster. */
+    @StoredNames("format jobs")
     record Heirs(int format, List<Assignment> jobs) implements Json.Stored {}
 
+    @StoredNames("format failures")
     record Findings(int format, List<Triaged> failures) implements Json.Stored {}
 
     private RunRecord(Path folder, Plan plan) throws IOException {

@@ -119,7 +119,9 @@ class PoolTest {
                 seconds,
                 "",
                 null,
-                new Usage(process, 0, 70, List.of(), null, null, null, null, null));
+                new Usage(process, 0, 70, List.of(), null, null, null, null, null),
+                null,
+                null);
     }
 
     /** One job in so many is down from the start, and as many are lost on the way. */
@@ -162,6 +164,8 @@ class PoolTest {
                         1,
                         Math.exp(2 * random.nextGaussian()),
                         "",
+                        null,
+                        null,
                         null,
                         null));
             }

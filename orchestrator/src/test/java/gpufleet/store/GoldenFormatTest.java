@@ -13,6 +13,7 @@ import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.RunnerKind;
 import gpufleet.agent.protocol.Split;
 import gpufleet.agent.protocol.Status;
+import gpufleet.agent.protocol.StoredNames;
 import gpufleet.model.Address;
 import gpufleet.model.Contact;
 import gpufleet.model.Triaged;
@@ -40,6 +41,7 @@ class GoldenFormatTest {
                 Arguments.of("plan.json", StoredExamples.plan()),
                 Arguments.of("heirs-1.json", StoredExamples.failover()),
                 Arguments.of("contact.json", StoredExamples.launchState()),
+                Arguments.of("contact-late.json", Contact.LATE),
                 Arguments.of("triage.json", StoredExamples.triage()),
                 Arguments.of("past.json", StoredExamples.timings()),
                 Arguments.of("gpufleet-baselines.json", StoredExamples.baselines()));
@@ -76,6 +78,15 @@ class GoldenFormatTest {
                 .allSatisfy((field, set) -> assertThat(set).as(field).isTrue());
     }
 
+    @Test
+    void aRemainderInAJournalFromBeforeThatFieldIsStillOne() {
+        String line = """
+        {"Tested":{"at":1,"backend":"b","suite":"s","unit":"u","name":"u (the rest)","outcome":"not_run","attempts":1,"seconds":0,"message":""}}""";
+
+        assertThat(((Event.Tested) JournalFormat.parse(line).orElseThrow()).standsForUnit())
+                .isTrue();
+    }
+
     static Stream<Arguments> enums() {
         return Stream.of(
                 Arguments.of(Outcome.class, "passed flaky failed crashed timeout skipped unsupported xfail not_run"),
@@ -100,6 +111,7 @@ class GoldenFormatTest {
         List<String> golden =
                 Stream.of(words.split(" ")).map(word -> '"' + word + '"').toList();
 
+        assertThat(type).hasAnnotation(StoredNames.class);
         assertThat(Stream.of(type.getEnumConstants()).map(Json::text)).isEqualTo(golden);
         for (int i = 0; i < golden.size(); i++) {
             assertThat(Json.parse(golden.get(i).getBytes(UTF_8), type)).isEqualTo(type.getEnumConstants()[i]);
@@ -128,6 +140,7 @@ class GoldenFormatTest {
                 noteFields(item, isSet);
             }
         } else if (value instanceof Record) {
+            assertThat(value.getClass()).hasAnnotation(StoredNames.class);
             for (RecordComponent component : value.getClass().getRecordComponents()) {
                 Object field = component.getAccessor().invoke(value);
                 boolean set =

@@ -80,12 +80,27 @@ final class StoredExamples {
                         new Event.Whole(5, 77, 4)),
                 new Event.Settled("cuda", "suite", List.of("unit")),
                 new Event.Tested(
-                        1003, "cuda", "suite", "unit", "test", Outcome.FAILED, 2, 0.5, "a message", LOG, usage),
+                        1003,
+                        "cuda",
+                        "suite",
+                        "unit",
+                        "test",
+                        Outcome.FAILED,
+                        2,
+                        0.5,
+                        "a message",
+                        LOG,
+                        usage,
+                        null,
+                        null),
                 new Event.Submitted("41", "42"),
                 new Event.Kept("cuda", "suite", "out/plot.png", 8),
                 new Event.FailedFast(1005),
                 new Event.Fault(Status.GPU_FAULT, "a fault", LOG),
-                new Event.Ended(1006, true));
+                new Event.Ended(1006, true),
+                // With the fields that were added within format 1.
+                new Event.Tested(
+                        1007, "cuda", "suite", "unit", "test", Outcome.CRASHED, 3, 0.5, "", null, null, true, false));
     }
 
     static Plan plan() {
@@ -107,7 +122,7 @@ final class StoredExamples {
     }
 
     static Contact launchState() {
-        return new Contact(1, Contact.Stage.ASKED, Status.UNREACHABLE, "no route");
+        return new Contact(1, Contact.Stage.ASKED, Status.UNREACHABLE, "no route", null);
     }
 
     static RunRecord.Findings triage() {

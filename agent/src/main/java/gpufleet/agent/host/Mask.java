@@ -22,10 +22,12 @@ public final class Mask {
     /** How much of an unfinished line waits, in case a secret began in it. */
     private static final int HELD = 8192;
 
-    private static final Set<String> PROSE = Set.of("message", "tail", "text", "problem", "detail");
+    /** The controller matches these stored fields with its own job or with Slurm's answers. All others are masked. */
+    private static final Set<String> VERBATIM =
+            Set.of("backend", "suite", "step", "commit", "matched", "build", "array");
 
     /** Two tests can differ in nothing but a URL, so only known values are taken out of names. */
-    private static final Set<String> NAMES = Set.of("name", "names", "unit", "tests", "path");
+    private static final Set<String> NAMES = Set.of("name", "names", "unit", "test", "tests", "path");
 
     private volatile List<String> values = List.of();
 
@@ -38,12 +40,9 @@ public final class Mask {
                 .toList();
     }
 
-    /** The text of one field of a journal's line. */
+    /** The text of one field of a journal's line, by its stored name. */
     public String field(String name, String text) {
-        if (PROSE.contains(name)) {
-            return without(values, Secrets.redact(text));
-        }
-        return NAMES.contains(name) ? without(values, text) : text;
+        return VERBATIM.contains(name) ? text : without(values, NAMES.contains(name) ? text : Secrets.redact(text));
     }
 
     /** @param prose false for a file that may be binary, and so keeps all but the known values */

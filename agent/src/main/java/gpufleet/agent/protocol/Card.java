@@ -8,6 +8,7 @@ import org.jspecify.annotations.Nullable;
  * @param uuid null if a command cannot be confined to it
  * @param memory in bytes
  */
+@StoredNames("model uuid memory driver")
 public record Card(
         String model,
         @Nullable String uuid,

@@ -12,6 +12,7 @@ import org.jspecify.annotations.Nullable;
  * @param affected the tests or suites that a change can affect; null for all
  * @param only what did not pass last time; null for all
  */
+@StoredNames("tests labels nightly affected only")
 public record Choice(
         List<String> tests,
         List<String> labels,
@@ -21,6 +22,7 @@ public record Choice(
     public static final Choice ALL = new Choice(List.of(), List.of(), false, null, null);
 
     /** @param test null for the whole unit; {@code unit} is null for the whole suite */
+    @StoredNames("backend suite unit test")
     public record Part(
             String backend,
             String suite,

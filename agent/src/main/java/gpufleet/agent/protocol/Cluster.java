@@ -14,6 +14,7 @@ import java.util.stream.Stream;
  * @param wave 1, or 2 for what is submitted once more
  * @param part {@link #LEAD}, {@link #BUILD} or a shard's index
  */
+@StoredNames("options buildOptions shards wave part")
 public record Cluster(List<String> options, List<String> buildOptions, List<Integer> shards, int wave, int part) {
     public static final int LEAD = -2;
     public static final int BUILD = -1;

@@ -13,6 +13,7 @@ import org.jspecify.annotations.Nullable;
  * @param usual the seconds of a test in a unit that is not named
  * @param buckets the milliseconds of the units that are not named, summed by {@link Split#bucket}; empty if they are few
  */
+@StoredNames("tests startup usual units buckets")
 public record Costs(int tests, double startup, double usual, Map<String, Cost> units, List<Long> buckets) {
     public Costs {
         buckets = Objects.requireNonNullElse(buckets, List.of());
@@ -29,6 +30,7 @@ public record Costs(int tests, double startup, double usual, Map<String, Cost> u
      * @param tests how many it had; an open unit counts as one
      * @param each the seconds of a test that is not among the {@code slow}
      */
+    @StoredNames("tests each slow gpuMemory")
     public record Cost(
             int tests,
             double each,

@@ -9,15 +9,19 @@ import org.jspecify.annotations.Nullable;
 public sealed interface Event {
 
     /** The first line. */
+    @StoredNames(event = "Started", value = "format at checkout")
     record Started(int format, long at, String checkout) implements Event {}
 
     /** The agent turned to something: {@code detail} is the build step, the suite, or whom it waits for. */
+    @StoredNames(event = "Entered", value = "at phase detail")
     record Entered(long at, Phase phase, String detail) implements Event {}
 
     /** Something that the user should know, and that leaves the verdict alone. */
+    @StoredNames(event = "Notice", value = "text")
     record Notice(String text) implements Event {}
 
     /** The commit that git reports for the checkout. */
+    @StoredNames(event = "CheckedOut", value = "commit")
     record CheckedOut(String commit) implements Event {}
 
     /**
@@ -25,6 +29,7 @@ public sealed interface Event {
      * @param cards those that we may use
      * @param toolkit the version of CUDA or ROCm, if one is installed
      */
+    @StoredNames(event = "Probed", value = "needs presence detail cards toolkit")
     record Probed(
             Needs needs,
             Presence presence,
@@ -37,6 +42,7 @@ public sealed interface Event {
     }
 
     /** A build step that succeeded, or did not need to run. */
+    @StoredNames(event = "Built", value = "step ran seconds log")
     record Built(
             String step,
             boolean ran,
@@ -49,6 +55,7 @@ public sealed interface Event {
      * @param problem why the suite could not be listed
      * @param whole in a pool, that of which {@code units} is this member's share
      */
+    @StoredNames(event = "Listed", value = "backend suite units matched leftOut problem log whole")
     record Listed(
             String backend,
             String suite,
@@ -66,12 +73,22 @@ public sealed interface Event {
      * @param digest the sum of their names' hashes
      * @param lanes how many units this member can run at once
      */
+    @StoredNames("tests digest lanes")
     record Whole(int tests, long digest, int lanes) {}
 
     /** These open units and families of cases have reported all that they will. */
+    @StoredNames(event = "Settled", value = "backend suite names")
     record Settled(String backend, String suite, List<String> names) implements Event {}
 
-    /** A test's standing after an attempt. One with more {@code attempts} replaces it. */
+    /**
+     * A test's standing after an attempt. One with more {@code attempts} replaces it.
+     *
+     * @param passedBefore true for a failure that came after a pass; else null
+     * @param remainder true if it stands for those tests of its unit that a crash kept from running; else null
+     */
+    @StoredNames(
+            event = "Tested",
+            value = "at backend suite unit name outcome attempts seconds message log usage passedBefore remainder")
     record Tested(
             long at,
             String backend,
@@ -83,10 +100,27 @@ public sealed interface Event {
             double seconds,
             String message,
             @Nullable Log log,
-            @Nullable Usage usage)
+            @Nullable Usage usage,
+            @Nullable Boolean passedBefore,
+            @Nullable Boolean remainder)
             implements Event {
-        /** In the message of a failure that came after a pass. */
-        public static final String PASSED_BEFORE = ", having passed before: ";
+        public Tested {
+            // Journals from before the field show it only in the name.
+            remainder = remainder == null && name.endsWith(" (the rest)") && name.equals(unit + " (the rest)")
+                    ? Boolean.TRUE
+                    : remainder;
+        }
+
+        /** One that no process reported. */
+        public static Tested unrun(long at, Listed suite, String unit, String name, Outcome outcome, String why) {
+            return new Tested(
+                    at, suite.backend(), suite.suite(), unit, name, outcome, 0, 0, why, null, null, null, null);
+        }
+
+        /** Whether it can be run again only with all of its unit. */
+        public boolean standsForUnit() {
+            return name.equals(unit) || Boolean.TRUE.equals(remainder);
+        }
 
         public List<Figure> figures() {
             return usage == null || usage.figures() == null
@@ -98,23 +132,30 @@ public sealed interface Event {
     }
 
     /** A lead has given its parts to Slurm. Each is an id, or null if there was no need of that job. */
+    @StoredNames(event = "Submitted", value = "build array")
     record Submitted(@Nullable String build, @Nullable String array) implements Event {}
 
     /** A file that a suite wrote, kept in the job's folder under a log's number. */
+    @StoredNames(event = "Kept", value = "backend suite path number")
     record Kept(String backend, String suite, String path, int number) implements Event {}
 
     /** A test has failed for good, and the job was asked to start nothing after that. */
+    @StoredNames(event = "FailedFast", value = "at")
     record FailedFast(long at) implements Event {}
 
     /** The job cannot give a green answer. */
+    @StoredNames(event = "Fault", value = "status message log")
     record Fault(Status status, String message, @Nullable Log log) implements Event {}
 
     /** The last line. A journal without it belongs to a job that is running or lost. */
+    @StoredNames(event = "Ended", value = "at cancelled")
     record Ended(long at, boolean cancelled) implements Event {}
 
     /** A command's output: a file in the job's folder, and its last lines if the command went wrong. */
+    @StoredNames("number tail")
     record Log(int number, String tail) {}
 
+    @StoredNames("wait sync probe build list test gpu_wait")
     enum Phase {
         WAIT,
         SYNC,
@@ -130,6 +171,7 @@ public sealed interface Event {
         }
     }
 
+    @StoredNames("present cpu_only absent broken")
     enum Presence {
         PRESENT,
         /** OpenCL works, on the processor alone. */

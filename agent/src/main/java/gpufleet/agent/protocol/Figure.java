@@ -12,6 +12,7 @@ import org.jspecify.annotations.Nullable;
  * @param model the kind of hardware for which its baseline holds
  * @param baseline null if none was accepted for that model
  */
+@StoredNames("test name model value baseline")
 public record Figure(
         String test,
         String name,
@@ -24,6 +25,7 @@ public record Figure(
      * @param pattern its first group is the number
      * @param tolerance how much worse than the baseline it may be, as a fraction
      */
+    @StoredNames("name pattern tests higherIsBetter tolerance baselines")
     public record Rule(
             String name,
             String pattern,
@@ -36,6 +38,7 @@ public record Figure(
         }
     }
 
+    @StoredNames("suite test figure backend model value")
     public record Baseline(String suite, String test, String figure, String backend, String model, double value) {
         /** All but the value. */
         public List<String> key() {

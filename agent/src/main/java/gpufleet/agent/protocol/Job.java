@@ -18,6 +18,7 @@ import org.jspecify.annotations.Nullable;
  * @param shares by {@link #key}; a suite without one runs whole. In a lead's job their owners are left open
  * @param cluster null unless it goes through Slurm
  */
+@StoredNames("format run goal source machine recipe forcedSteps choice mode established costs shares cluster")
 public record Job(
         int format,
         String run,
@@ -41,6 +42,7 @@ public record Job(
     }
 
     /** How far the job goes. */
+    @StoredNames("build list test")
     public enum Goal {
         BUILD,
         LIST,
@@ -56,6 +58,7 @@ public record Job(
      * @param ref the fork's full name for the branch or tag, if a name was given
      * @param sent whether the controller sends missing objects, since the server cannot fetch them
      */
+    @StoredNames("fork ref commit sent")
     public record Source(String fork, @Nullable String ref, String commit, boolean sent) {}
 
     /**
@@ -63,6 +66,7 @@ public record Job(
      * @param jobs most units at once, or 0 for the CPU count
      * @param secrets the variables whose values must not be written down
      */
+    @StoredNames("name setup gpus jobs leasing secrets")
     public record Machine(
             String name, String setup, List<String> gpus, int jobs, Leasing leasing, List<String> secrets) {
         public Machine withCards(List<String> cards) {
@@ -83,12 +87,14 @@ public record Job(
      * @param folder where all who use the machine keep their leases
      * @param waitMillis how long other people's jobs may keep every waiting unit from its cards
      */
+    @StoredNames("folder waitMillis")
     public record Leasing(String folder, long waitMillis) {
         public static final Leasing USUAL =
                 new Leasing("/tmp", Duration.ofMinutes(30).toMillis());
     }
 
     /** @param repeat how often each test must pass. One that fails at once gets its suite's retries instead */
+    @StoredNames("repeat failFast seed")
     public record Mode(int repeat, boolean failFast, int seed) {
         /** GoogleTest takes no larger one. */
         public static final int LARGEST_SEED = 99_999;

@@ -18,14 +18,14 @@ public final class JournalFormat {
     /** Loaded on first use, since the agent only writes. */
     private static final class Kinds {
         static final Map<String, Class<?>> BY_NAME = Arrays.stream(Event.class.getPermittedSubclasses())
-                .collect(Collectors.toMap(Class::getSimpleName, kind -> kind));
+                .collect(Collectors.toMap(JournalFormat::name, kind -> kind));
 
         private Kinds() {}
     }
 
     /** @param texts gives what to write for each text, from its field's name and itself */
     public static String line(Event event, BinaryOperator<String> texts) {
-        return Json.text(Map.of(event.getClass().getSimpleName(), event), texts) + "\n";
+        return Json.text(Map.of(name(event.getClass()), event), texts) + "\n";
     }
 
     public static Optional<Event> parse(String line) {
@@ -45,5 +45,9 @@ public final class JournalFormat {
         } catch (IOException | RuntimeException e) {
             return Optional.empty();
         }
+    }
+
+    private static String name(Class<?> event) {
+        return event.getAnnotation(StoredNames.class).event();
     }
 }

@@ -1,6 +1,7 @@
 package gpufleet.agent.protocol;
 
 /** What became of one test. */
+@StoredNames("passed flaky failed crashed timeout skipped unsupported xfail not_run")
 public enum Outcome {
     PASSED,
     FLAKY,

@@ -12,6 +12,7 @@ import org.jspecify.annotations.Nullable;
  * @param disabledFile a file in the checkout with more of {@code disabled}, one a line
  * @param artifacts globs of files to bring back
  */
+@StoredNames("retries retryLimits failOnFlaky labels disabled disabledFile knownFailures newTests artifacts figures")
 public record Policy(
         int retries,
         List<Integer> retryLimits,
@@ -31,6 +32,7 @@ public record Policy(
      * @param name a glob over the labels that the framework gives, and itself the label of {@code tests}
      * @param exclusive whether its tests get all the cards, with nothing beside them
      */
+    @StoredNames("name tests gpus timeoutMillis exclusive nightly")
     public record Label(
             String name,
             List<String> tests,
@@ -43,9 +45,11 @@ public record Policy(
      * @param backends empty for all
      * @param gpu text that the card's model holds; empty for any
      */
+    @StoredNames("tests backends gpu reason")
     public record KnownFailure(List<String> tests, List<String> backends, String gpu, String reason) {}
 
     /** Tests that the last run of the branch {@code base} lacked must pass this often, each time within the limit. */
+    @StoredNames("base passes timeoutMillis")
     public record NewTests(String base, int passes, long timeoutMillis) {}
 
     public Policy with(int retryCount, boolean flakyFails) {

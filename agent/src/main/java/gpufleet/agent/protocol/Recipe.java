@@ -6,6 +6,7 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** One project's build and suites, checked and with every default filled in. */
+@StoredNames("setup build backends suites")
 public record Recipe(String setup, List<Step> build, List<Backend> backends, List<Suite> suites) {
 
     /**
@@ -13,6 +14,7 @@ public record Recipe(String setup, List<Step> build, List<Backend> backends, Lis
      * @param outputs paths whose absence makes the step run again
      * @param backends the step runs only where one of these is in use; empty for everywhere
      */
+    @StoredNames("name command dir inputs outputs backends timeoutMillis")
     public record Step(
             String name,
             String command,
@@ -23,6 +25,7 @@ public record Recipe(String setup, List<Step> build, List<Backend> backends, Lis
             long timeoutMillis) {}
 
     /** @param engine the backend class that HAT's engine must report */
+    @StoredNames("name needs env engine")
     public record Backend(
             String name,
             Needs needs,
@@ -36,6 +39,7 @@ public record Recipe(String setup, List<Step> build, List<Backend> backends, Lis
      * @param gpuMemory bytes a unit needs, 0 for whole cards, or {@link #AUTO_MEMORY}
      * @param jobs most units at once, or 0 for the server's limit
      */
+    @StoredNames("name runner dir options backends env timeoutMillis policy gpus gpuMemory jobs packing")
     public record Suite(
             String name,
             RunnerKind runner,
@@ -76,9 +80,11 @@ public record Recipe(String setup, List<Step> build, List<Backend> backends, Lis
      * @param split whether a long unit may be cut up
      * @param after the suites that must have ended before this one begins
      */
+    @StoredNames("batch split after")
     public record Packing(boolean batch, boolean split, List<String> after) {}
 
     /** The hardware without which a backend is absent. */
+    @StoredNames("none nvidia amd opencl")
     public enum Needs {
         NONE,
         NVIDIA,

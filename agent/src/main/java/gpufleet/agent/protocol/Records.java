@@ -10,7 +10,6 @@ import java.lang.reflect.ParameterizedType;
 import java.lang.reflect.RecordComponent;
 import java.lang.reflect.Type;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -34,7 +33,7 @@ final class Records {
 
     private static final class Shape {
         final RecordComponent[] components;
-        final Map<String, Integer> places = new HashMap<>();
+        final Map<String, Integer> places = new LinkedHashMap<>();
         final Constructor<?> constructor;
 
         Shape(Class<?> type) {
@@ -43,7 +42,7 @@ final class Records {
             Class<?>[] types = new Class<?>[components.length];
             for (int i = 0; i < types.length; i++) {
                 types[i] = components[i].getType();
-                places.put(components[i].getName(), i);
+                places.put(Words.of(type, components[i].getName()), i);
                 components[i].getAccessor().setAccessible(true);
             }
             try {
@@ -55,7 +54,7 @@ final class Records {
         }
     }
 
-    /** @param texts gives what to write for a text, from the name of the component that holds it */
+    /** @param texts gives what to write for a text, from the stored name of the component that holds it */
     static void write(JsonGenerator json, @Nullable Object value, String field, BinaryOperator<String> texts)
             throws IOException {
         if (value instanceof String text) {
@@ -104,16 +103,17 @@ final class Records {
 
     private static void writeRecord(JsonGenerator json, Object value, BinaryOperator<String> texts) throws IOException {
         json.writeStartObject();
-        for (RecordComponent component : SHAPES.get(value.getClass()).components) {
+        Shape shape = SHAPES.get(value.getClass());
+        for (Map.Entry<String, Integer> place : shape.places.entrySet()) {
             Object field;
             try {
-                field = component.getAccessor().invoke(value);
+                field = shape.components[place.getValue()].getAccessor().invoke(value);
             } catch (ReflectiveOperationException e) {
                 throw new IllegalStateException(e);
             }
             if (field != null) {
-                json.writeFieldName(component.getName());
-                write(json, field, component.getName(), texts);
+                json.writeFieldName(place.getKey());
+                write(json, field, place.getKey(), texts);
             }
         }
         json.writeEndObject();

@@ -4,6 +4,7 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /** The runners that a suite can name, with the recipe keys that each reads. */
+@StoredNames("command hat ctest gtest junit maven pytest julia")
 public enum RunnerKind {
     COMMAND("command", "list expect skip-exit reports"),
     HAT("command", "sources"),

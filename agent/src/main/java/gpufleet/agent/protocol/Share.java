@@ -8,7 +8,9 @@ import org.jspecify.annotations.Nullable;
  *
  * @param done tests and open units that the member from whom this was moved had finished
  */
+@StoredNames("cuts done")
 public record Share(List<Cut> cuts, List<String> done) {
+    @StoredNames("split owners")
     public record Cut(Split split, List<Integer> owners) {}
 
     /** @param test null if the unit must stay whole */

@@ -14,6 +14,7 @@ import org.jspecify.annotations.Nullable;
  * @param salt sets this rule's hash apart from another's
  * @param buckets the owners of the other units, by {@link #bucket}; empty to deal those by lanes alone
  */
+@StoredNames("lanes placed salt buckets")
 public record Split(List<Integer> lanes, Map<String, Integer> placed, int salt, List<Integer> buckets) {
     public Split {
         buckets = Objects.requireNonNullElse(buckets, List.of());

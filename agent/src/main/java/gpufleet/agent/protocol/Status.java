@@ -1,6 +1,8 @@
 package gpufleet.agent.protocol;
 
 /** A server's part in a run: fine, or one word for what went wrong. */
+@StoredNames("ok running cancelled unreachable host_key_refused login_refused no_java start_failed sync_failed"
+        + " setup_failed build_failed not_built gpu_fault gpu_busy gpu_unused disk_full agent_failed lost")
 public enum Status {
     OK,
     RUNNING,

@@ -8,10 +8,8 @@ import java.util.regex.Pattern;
  *
  * @param tests empty if they are known only by running it; such a unit is called open
  */
+@StoredNames("name tests")
 public record Unit(String name, List<String> tests) {
-
-    /** After an open unit's name, it stands for its tests that a crash kept from running. */
-    public static final String REST = " (the rest)";
 
     private static final Pattern CASE = Pattern.compile("(?:\\[\\d+])+$");
 

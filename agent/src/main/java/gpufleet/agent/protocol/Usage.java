@@ -13,6 +13,7 @@ import org.jspecify.annotations.Nullable;
  * @param figures null if it printed none
  * @param node the host that Slurm ran it on; null on a plain server
  */
+@StoredNames("process began seconds cards memory gpuMemory onCard figures node")
 public record Usage(
         int process,
         long began,

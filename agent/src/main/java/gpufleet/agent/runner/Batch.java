@@ -26,6 +26,11 @@ public record Batch(String name, List<String> tests, List<String> only, List<Str
         return new Unit(name, tests).names();
     }
 
+    /** The name of a result that stands for those of its tests that a crash kept from running. */
+    public String remainder() {
+        return name + " (the rest)";
+    }
+
     /** Whether the result stands for something that went wrong with the batch as such. */
     public boolean isTrouble(Result result) {
         return result.name().equals(name) && !result.outcome().harmless();

@@ -93,7 +93,7 @@ final class JuliaRunner implements Runner {
                     if (testsFollow(keys.dir().resolve(stop.group(1)), Integer.parseInt(stop.group(2)))) {
                         String why =
                                 "a failed set at the top level ended " + stop.group(1) + " before the sets after it";
-                        results.add(new Result(batch.name() + Unit.REST, Outcome.NOT_RUN, 0, why));
+                        results.add(new Result(batch.remainder(), Outcome.NOT_RUN, 0, why));
                     }
                 }
                 Reach reach = tables.rows().isEmpty() ? Reach.NEVER_BEGAN : Reach.FINISHED;

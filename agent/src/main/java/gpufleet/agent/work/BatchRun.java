@@ -115,7 +115,7 @@ final class BatchRun {
             if (settled.size() == before
                     && (judgement.restUnknown() || !judgement.rest().isEmpty())) {
                 // It cannot leave out what has run, so it would only die in the same place again.
-                for (String name : judgement.rest().isEmpty() ? List.of(batch.name() + Unit.REST) : judgement.rest()) {
+                for (String name : judgement.rest().isEmpty() ? List.of(batch.remainder()) : judgement.rest()) {
                     record(
                             new Result(name, Outcome.NOT_RUN, 0, "it cannot be run without the test that failed first"),
                             start);

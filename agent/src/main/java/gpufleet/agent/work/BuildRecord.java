@@ -1,6 +1,7 @@
 package gpufleet.agent.work;
 
 import gpufleet.agent.protocol.Json;
+import gpufleet.agent.protocol.StoredNames;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
@@ -13,6 +14,7 @@ import org.jspecify.annotations.Nullable;
  * @param unfinished whether the tree or its build changed since a build last ran to its end
  * @param server with {@code host}, who built it
  */
+@StoredNames("format unfinished steps server host")
 record BuildRecord(
         int format,
         boolean unfinished,
@@ -26,6 +28,7 @@ record BuildRecord(
      * @param digest of all but its inputs that could change what it builds
      * @param commit at which its inputs were as it saw them
      */
+    @StoredNames("name digest commit")
     record Stamp(String name, String digest, String commit) {}
 
     /** A record that cannot be read costs only a rebuild. */

@@ -4,6 +4,7 @@ import gpufleet.agent.host.Host;
 import gpufleet.agent.host.Scratch;
 import gpufleet.agent.protocol.Cluster;
 import gpufleet.agent.protocol.Json;
+import gpufleet.agent.protocol.StoredNames;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -36,6 +37,7 @@ final class Holders {
      * @param pid 0 once a lead has left the checkout to its parts
      * @param slurm the name of a lead's jobs; while Slurm has any, the checkout is theirs
      */
+    @StoredNames("format job host pid scratch pulse slurm")
     record Holder(
             int format,
             String job,

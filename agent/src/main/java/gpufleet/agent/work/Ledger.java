@@ -32,7 +32,7 @@ final class Ledger {
     private volatile boolean hasFailure;
 
     record Entry(
-            Work work, int attempt, Result result, @Nullable Log log) {
+            Work work, int attempt, Result result, @Nullable Log log, boolean hasPassed) {
         /** And not a stand-in for what went wrong round the tests. */
         boolean isTest() {
             return !result.name().equals(work.batch().name())
@@ -151,14 +151,23 @@ final class Ledger {
                     : now.outcome().pass() ? before.as(Outcome.FLAKY, before.message()) : before;
         }
         if (before.outcome().pass() && now.outcome().failure()) {
-            return now.as(now.outcome(), "on run " + (old.attempt() + 1) + Event.Tested.PASSED_BEFORE + now.message());
+            return now.as(now.outcome(), "on run " + (old.attempt() + 1) + ", having passed before: " + now.message());
         }
         return before.outcome() == Outcome.FLAKY && now.outcome().pass() ? before : now;
     }
 
     private void put(Work work, int attempt, Result result, @Nullable Log log, @Nullable Usage usage)
             throws IOException {
-        entries.put(result.name(), new Entry(work, attempt, result, log));
+        Entry old = entries.get(result.name());
+        boolean passedBefore = old != null && old.hasPassed();
+        entries.put(
+                result.name(),
+                new Entry(
+                        work,
+                        attempt,
+                        result,
+                        log,
+                        passedBefore || result.outcome().pass()));
         hasFailure = hasFailure || result.outcome().failure();
         journal.add(new Event.Tested(
                 System.currentTimeMillis(),
@@ -171,6 +180,8 @@ final class Ledger {
                 result.seconds(),
                 result.message(),
                 log,
-                usage));
+                usage,
+                passedBefore && result.outcome().failure() ? true : null,
+                result.name().equals(work.batch().remainder()) ? true : null));
     }
 }

@@ -174,7 +174,7 @@ final class SuiteRun {
     /** Journals what was chosen, and the disabled tests among it. */
     void announce() throws IOException {
         Selection chosen = Objects.requireNonNull(selection);
-        journal.add(new Event.Listed(
+        Event.Listed event = new Event.Listed(
                 backend.name(),
                 suite.name(),
                 chosen.units(),
@@ -182,21 +182,12 @@ final class SuiteRun {
                 chosen.leftOut(),
                 problem,
                 problemLog,
-                chosen.whole(lanes())));
+                chosen.whole(lanes()));
+        journal.add(event);
         for (Unit unit : job.goal() == Job.Goal.TEST ? chosen.units() : List.<Unit>of()) {
             for (String test : unit.names().stream().filter(rules::isDisabled).toList()) {
-                journal.add(new Event.Tested(
-                        System.currentTimeMillis(),
-                        backend.name(),
-                        suite.name(),
-                        unit.name(),
-                        test,
-                        Outcome.SKIPPED,
-                        0,
-                        0,
-                        Rules.DISABLED,
-                        null,
-                        null));
+                journal.add(Event.Tested.unrun(
+                        System.currentTimeMillis(), event, unit.name(), test, Outcome.SKIPPED, Rules.DISABLED));
             }
         }
     }

@@ -30,4 +30,15 @@ class MaskTest {
     void testsThatDifferOnlyInAUrlKeepTheirNames() {
         assertThat(new Mask().field("name", "parse[http://a:b@h]")).isEqualTo("parse[http://a:b@h]");
     }
+
+    @Example
+    void everyFieldIsMaskedExceptThoseThatTheControllerMatches() {
+        Mask mask = new Mask();
+        mask.add("cuda");
+
+        assertThat(mask.field("a field of the future", "cuda at http://me:pw@h"))
+                .isEqualTo("*** at http://h");
+        assertThat(mask.field("test", "cuda_add")).isEqualTo("***_add");
+        assertThat(mask.field("backend", "cuda")).isEqualTo("cuda");
+    }
 }
