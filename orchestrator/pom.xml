@@ -157,23 +157,6 @@
       </plugin>
       <plugin>
         <artifactId>maven-failsafe-plugin</artifactId>
-        <configuration>
-          <systemPropertyVariables>
-            <gpufleet.root>${project.basedir}/..</gpufleet.root>
-            <gpufleet.repository>${settings.localRepository}</gpufleet.repository>
-          </systemPropertyVariables>
-          <properties>
-            <!-- Most of an end-to-end test is waiting for other processes. -->
-            <configurationParameters>
-              junit.jupiter.execution.parallel.enabled = true
-              junit.jupiter.execution.parallel.mode.classes.default = concurrent
-              junit.jupiter.execution.parallel.config.strategy = fixed
-              junit.jupiter.execution.parallel.config.fixed.parallelism = 3
-              junit.jupiter.execution.parallel.config.fixed.max-pool-size = 3
-              junit.jupiter.execution.timeout.default = 5m
-            </configurationParameters>
-          </properties>
-        </configuration>
         <executions>
           <execution>
             <goals>

@@ -1,4 +1,4 @@
-"""Tests of long-tailed length on a pool. The cards are stand-ins, and the tests sleep."""
+"""Tests of long-tailed length on a pool. The GPUs are stand-ins, and the tests sleep."""
 import os
 import random
 import statistics

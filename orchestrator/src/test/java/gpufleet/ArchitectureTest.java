@@ -1,12 +1,26 @@
 package gpufleet;
 
+import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.fields;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
+import static com.tngtech.archunit.library.dependencies.SlicesRuleDefinition.slices;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.tngtech.archunit.core.domain.Dependency;
+import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.jline.utils.Signals;
 import org.jspecify.annotations.NullMarked;
 import org.junit.jupiter.api.Test;
 
@@ -15,30 +29,72 @@ class ArchitectureTest {
             .withImportOption(ImportOption.Predefined.DO_NOT_INCLUDE_TESTS)
             .importPackages("gpufleet");
 
+    private static final int MAX_CLASSES = 22;
+
     @Test
-    void theAgentsPackagesImportOnlyThoseToTheirLeft() {
-        checkOrder("gpufleet.agent.", "protocol", "runner gpu host", "work");
+    void eachPackageUsesOnlyWhatIsAllowed() throws IOException {
+        Map<String, Set<String>> allowed = allowed();
+        List<String> violations = new ArrayList<>();
+        for (JavaClass type : CLASSES) {
+            assertThat(allowed).containsKey(packageOf(type));
+            for (Dependency use : type.getDirectDependenciesFromSelf()) {
+                JavaClass target = use.getTargetClass().getBaseComponentType();
+                if (target.getName().startsWith("gpufleet.")
+                        && !target.getPackageName().equals(type.getPackageName())
+                        && !allowed.get(packageOf(type)).contains(packageOf(target))) {
+                    violations.add(type.getName() + " uses " + target.getName());
+                }
+            }
+        }
+        assertThat(violations).isEmpty();
     }
 
     @Test
-    void theControllersPackagesImportOnlyThoseToTheirLeft() {
-        checkOrder(
-                "gpufleet.",
-                "model",
-                "config source plan store remote report",
-                "run history nightly",
-                "inquiry",
-                "cli");
+    void packagesHaveNoCycles() {
+        slices().matching("gpufleet.(**)").should().beFreeOfCycles().check(CLASSES);
     }
 
     @Test
-    void theControllerKnowsOnlyTheAgentsProtocol() {
+    void packagesAreSmall() {
+        Map<String, Long> sizes = CLASSES.stream()
+                .filter(type -> type.isTopLevelClass() && !type.getSimpleName().equals("package-info"))
+                .collect(Collectors.groupingBy(JavaClass::getPackageName, Collectors.counting()));
+        assertThat(sizes).allSatisfy((name, size) -> assertThat(size).as(name).isLessThanOrEqualTo(MAX_CLASSES));
+    }
+
+    @Test
+    void onlyTheCommandLineKnowsPicocliSignalsOrHowToExit() {
         noClasses()
                 .that()
-                .resideOutsideOfPackage("gpufleet.agent..")
+                .resideOutsideOfPackages("gpufleet.cli..", "gpufleet.agent..")
                 .should()
                 .dependOnClassesThat()
-                .resideInAnyPackage("..agent.runner", "..agent.gpu", "..agent.host", "..agent.work")
+                .resideInAnyPackage("picocli..", "sun.misc..")
+                .orShould()
+                .dependOnClassesThat()
+                .belongToAnyOf(Signals.class)
+                .orShould()
+                .callMethod(System.class, "exit", int.class)
+                .orShould()
+                .callMethod(Runtime.class, "exit", int.class)
+                .orShould()
+                .callMethod(Runtime.class, "halt", int.class)
+                .check(CLASSES);
+    }
+
+    /** The one exception is a cached image of the JVM itself. */
+@Test void theApplicationHoldsNoStaticState() {
+        fields().that()
+                .areStatic()
+                .and()
+                .areDeclaredInClassesThat()
+                .resideOutsideOfPackages("gpufleet.cli..", "gpufleet.agent..")
+                .and()
+                .doNotHaveFullName("gpufleet.remote.JavaRuntime.packed")
+                .should()
+                .beFinal()
+                .andShould()
+                .notHaveRawType(JavaClass.Predicates.resideInAPackage("java.util.concurrent.."))
                 .check(CLASSES);
     }
 
@@ -46,7 +102,7 @@ class ArchitectureTest {
     void runnersAndProbesStartNoProcess() {
         noClasses()
                 .that()
-                .resideInAnyPackage("..agent.runner", "..agent.gpu")
+                .resideInAnyPackage("..agent.runner..", "..agent.gpu..")
                 .should()
                 .dependOnClassesThat()
                 .belongToAnyOf(ProcessBuilder.class, Process.class, Runtime.class)
@@ -58,25 +114,23 @@ class ArchitectureTest {
         assertThat(CLASSES).isNotEmpty().allMatch(type -> type.getPackage().isAnnotatedWith(NullMarked.class));
     }
 
-    private static void checkOrder(String prefix, String... layers) {
-        for (int layer = 0; layer < layers.length; layer++) {
-            List<String> notToTheLeft = List.of(String.join(" ", List.of(layers).subList(layer, layers.length))
-                    .split(" "));
-            for (String name : layers[layer].split(" ")) {
-                String[] forbidden = notToTheLeft.stream()
-                        .filter(other -> !other.equals(name))
-                        .map(other -> prefix + other)
-                        .toArray(String[]::new);
-                if (forbidden.length > 0) {
-                    noClasses()
-                            .that()
-                            .resideInAPackage(prefix + name)
-                            .should()
-                            .dependOnClassesThat()
-                            .resideInAnyPackage(forbidden)
-                            .check(CLASSES);
-                }
+    /** A line names a package and those that it may use. It may also use whatever those may. */
+    private static Map<String, Set<String>> allowed() throws IOException {
+        Map<String, Set<String>> allowed = new HashMap<>();
+        for (String line : Files.readAllLines(Path.of("src/test/resources/allowed-imports.txt"))) {
+            List<String> words = List.of(line.split(":? +|:$"));
+            Set<String> uses = new HashSet<>();
+            for (String used : words.subList(1, words.size())) {
+                assertThat(allowed).as("a package may use only those above it").containsKey(used);
+                uses.add(used);
+                uses.addAll(allowed.get(used));
             }
+            allowed.put(words.get(0), uses);
         }
+        return allowed;
+    }
+
+    private static String packageOf(JavaClass type) {
+        return type.getPackageName().substring("gpufleet.".length());
     }
 }

@@ -1,7 +1,6 @@
 package gpufleet.agent;
 
-import gpufleet.agent.work.Agent;
-import gpufleet.agent.work.Folders;
+import gpufleet.agent.job.JobPaths;
 import java.io.IOException;
 import java.nio.file.Path;
 
@@ -16,7 +15,7 @@ public final class Main {
         }
         Path job = Path.of(args[0]);
         Agent agent = new Agent(
-                new Folders(job, args.length > 2 ? job.resolve(args[2]) : job),
+                new JobPaths(job, args.length > 2 ? job.resolve(args[2]) : job),
                 Path.of(args[1]).normalize());
         Runtime.getRuntime().addShutdownHook(new Thread(agent::stop));
         int status = 1;

@@ -1,7 +1,9 @@
 package gpufleet.cli;
 
-import gpufleet.report.Screen;
-import gpufleet.store.RunRecord;
+import gpufleet.app.RunSession;
+import gpufleet.cli.options.GlobalOptions;
+import gpufleet.cli.options.ReportOptions;
+import gpufleet.cli.options.RunIdArgument;
 import java.io.IOException;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
@@ -10,19 +12,19 @@ import picocli.CommandLine.Mixin;
 @Command(name = "attach", description = "Follow a run to its end, and report it. Nothing runs twice.")
 final class AttachCommand implements Callable<Integer> {
     @Mixin
-    private Workspace workspace = new Workspace();
+    private GlobalOptions global = new GlobalOptions();
 
     @Mixin
-    private RunChoice choice = new RunChoice();
+    private RunIdArgument runId = new RunIdArgument();
 
     @Mixin
-    private ReportFiles files = new ReportFiles();
+    private ReportOptions reports = new ReportOptions();
 
     @Override
     public Integer call() throws IOException {
-        RunRecord run = choice.open(workspace);
-        files.check();
-        files.removeStale();
-        return new Attendance(workspace, run, Screen.standard(workspace.out())).finish(files);
+        RunSession run = runId.open(global);
+        reports.files().check();
+        reports.files().removeStale();
+        return global.console().finish(run, reports.files());
     }
 }

@@ -1,11 +1,14 @@
 package gpufleet.cli;
 
 import gpufleet.agent.protocol.Job.Goal;
-import gpufleet.model.BadUsage;
-import gpufleet.model.Plan;
-import gpufleet.plan.Manner;
-import gpufleet.plan.Request;
-import gpufleet.report.Screen;
+import gpufleet.app.ReportFiles;
+import gpufleet.app.RunSession;
+import gpufleet.cli.options.FilterOptions;
+import gpufleet.cli.options.GlobalOptions;
+import gpufleet.cli.options.TargetOptions;
+import gpufleet.plan.RunOptions;
+import gpufleet.plan.RunRequest;
+import gpufleet.util.UsageException;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -17,10 +20,10 @@ import picocli.CommandLine.Option;
 @Command(name = "build-remote", description = "Bring every server to one commit, and build what is out of date.")
 final class BuildCommand implements Callable<Integer> {
     @Mixin
-    private Workspace workspace = new Workspace();
+    private GlobalOptions global = new GlobalOptions();
 
     @Mixin
-    private Targets targets = new Targets();
+    private TargetOptions targets = new TargetOptions();
 
     @Option(names = "--full", description = "Run every build step, up to date or not.")
     private boolean full;
@@ -38,9 +41,9 @@ final class BuildCommand implements Callable<Integer> {
     @Override
     public Integer call() throws IOException {
         if (full && !steps.isEmpty()) {
-            throw new BadUsage("--full runs every step, so it cannot go with --step");
+            throw new UsageException("--full runs every step, so it cannot go with --step");
         }
-        Request request = new Request(
+        RunRequest request = new RunRequest(
                 Goal.BUILD,
                 targets.servers,
                 targets.backends,
@@ -50,12 +53,10 @@ final class BuildCommand implements Callable<Integer> {
                 false,
                 steps,
                 full,
-                Manner.USUAL);
-        Plan plan = targets.plan(workspace, request, new TestChoice());
-        if (targets.dryRun) {
-            return 0;
-        }
-        Attendance run = new Attendance(workspace, workspace.store().create(plan), Screen.standard(workspace.out()));
-        return detach ? run.detach() : run.finish(new ReportFiles());
+                RunOptions.DEFAULT);
+        RunSession run = targets.create(global, request, new FilterOptions());
+        return run == null
+                ? 0
+                : detach ? global.console().detach(run) : global.console().finish(run, ReportFiles.NONE);
     }
 }

@@ -1,10 +1,12 @@
 package gpufleet.cli;
 
-import gpufleet.model.ServerState;
-import gpufleet.model.Verdict;
-import gpufleet.report.Screen;
-import gpufleet.run.Errand;
+import gpufleet.app.RunSession;
+import gpufleet.cli.options.GlobalOptions;
+import gpufleet.cli.options.RunIdArgument;
+import gpufleet.follow.FollowMode;
+import gpufleet.state.JobState;
 import gpufleet.store.RunRecord;
+import gpufleet.verdict.Verdict;
 import java.io.IOException;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
@@ -15,23 +17,23 @@ import picocli.CommandLine.Mixin;
         description = "Stop a run on every server. Exits 0 once all have stopped, and 3 if one cannot be reached.")
 final class CancelCommand implements Callable<Integer> {
     @Mixin
-    private Workspace workspace = new Workspace();
+    private GlobalOptions global = new GlobalOptions();
 
     @Mixin
-    private RunChoice choice = new RunChoice();
+    private RunIdArgument runId = new RunIdArgument();
 
     @Override
     public Integer call() throws IOException {
-        RunRecord run = choice.open(workspace);
-        Screen screen = new Screen(workspace.out(), null);
-        if (!run.states().stream().allMatch(ServerState::stopped)) {
-            run.askToCancel();
-            new Attendance(workspace, run, screen).drive(Errand.FINISH);
+        RunSession session = runId.open(global);
+        RunRecord run = session.record();
+        if (!run.states().stream().allMatch(JobState::stopped)) {
+            run.requestCancel();
+            session.follow(FollowMode.FINISH, global.plainConsole());
         }
-        if (run.result().verdict() != Verdict.CANCELLED && run.states().stream().allMatch(ServerState::stopped)) {
-            workspace.out().println("The run had already ended.");
+        if (run.result().verdict() != Verdict.CANCELLED && run.states().stream().allMatch(JobState::stopped)) {
+            global.out().println("The run had already ended.");
         }
-        workspace.summary(run, run.result(), screen).printVerdict();
-        return run.states().stream().allMatch(ServerState::stopped) ? 0 : Verdict.INCOMPLETE.exit();
+        global.plainConsole().summary(session).printVerdict();
+        return run.states().stream().allMatch(JobState::stopped) ? 0 : Verdict.INCOMPLETE.exitCode();
     }
 }

@@ -1,11 +1,12 @@
 package gpufleet.cli;
 
-import gpufleet.model.BadUsage;
-import gpufleet.model.Lab;
-import gpufleet.model.Retention;
-import gpufleet.model.Verdict;
-import gpufleet.report.Text;
-import gpufleet.run.Cleaner;
+import gpufleet.cleanup.Cleaner;
+import gpufleet.cli.options.GlobalOptions;
+import gpufleet.model.FleetConfig;
+import gpufleet.model.RetentionPolicy;
+import gpufleet.util.Text;
+import gpufleet.util.UsageException;
+import gpufleet.verdict.Verdict;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.util.Locale;
@@ -21,12 +22,12 @@ import picocli.CommandLine.Option;
         description = "Remove old runs, here and on the servers. Exits 3 if a server cannot be reached.")
 final class CleanCommand implements Callable<Integer> {
     @Mixin
-    private Workspace workspace = new Workspace();
+    private GlobalOptions global = new GlobalOptions();
 
     @Option(
             names = "--keep",
             paramLabel = "N|AGE",
-            description = "Keep " + Retention.FORMS + ". Default: KEEP, or else 90d.")
+            description = "Keep " + RetentionPolicy.FORMS + ". Default: KEEP, or else 90d.")
     private @Nullable String keep;
 
     @Option(names = "--dry-run", description = "Say what would go, and remove nothing.")
@@ -34,22 +35,23 @@ final class CleanCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException {
-        Lab lab = workspace.lab();
+        FleetConfig config = global.workspace().config();
         String typed = keep;
-        Retention retention = typed == null
-                ? Objects.requireNonNullElse(lab.keep(), Retention.USUAL)
-                : Retention.parse(typed)
-                        .orElseThrow(() -> new BadUsage("--keep takes " + Retention.FORMS + ", not '" + typed + "'"));
-        Cleaner.Cleaned cleaned = new Cleaner(workspace.store(), dryRun).clean(retention, lab.servers());
+        RetentionPolicy retention = typed == null
+                ? Objects.requireNonNullElse(config.keep(), RetentionPolicy.DEFAULT)
+                : RetentionPolicy.parse(typed)
+                        .orElseThrow(() ->
+                                new UsageException("--keep takes " + RetentionPolicy.FORMS + ", not '" + typed + "'"));
+        Cleaner.Result cleaned = global.workspace().cleaner(dryRun).clean(retention, config.servers());
         String verb = dryRun ? "would remove " : "removed ";
-        PrintWriter out = workspace.out();
+        PrintWriter out = global.out();
         out.println("Keeping " + retention + "; --keep changes that.");
         out.println("here: " + verb + Text.count(cleaned.runs(), "run") + ", leaving " + cleaned.kept());
         cleaned.servers()
                 .forEach((name, swept) -> out.println(Text.line(name + ": " + verb + Text.count(swept.jobs(), "job")
                         + String.format(Locale.ROOT, " (%.1f MiB)", swept.bytes() / 1048576.0)
                         + (swept.busy().isEmpty() ? "" : "; still running: " + String.join(", ", swept.busy())))));
-        cleaned.troubles().forEach((name, why) -> out.println(Text.line(name + ": NOT CLEANED: " + why)));
-        return cleaned.troubles().isEmpty() ? 0 : Verdict.INCOMPLETE.exit();
+        cleaned.errors().forEach((name, why) -> out.println(Text.line(name + ": NOT CLEANED: " + why)));
+        return cleaned.errors().isEmpty() ? 0 : Verdict.INCOMPLETE.exitCode();
     }
 }

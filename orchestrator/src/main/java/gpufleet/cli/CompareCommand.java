@@ -1,13 +1,14 @@
 package gpufleet.cli;
 
+import gpufleet.analysis.Trends;
+import gpufleet.cli.options.GlobalOptions;
 import gpufleet.history.History;
-import gpufleet.model.BadUsage;
-import gpufleet.model.TestId;
-import gpufleet.model.Trends;
+import gpufleet.report.ConsoleOutput;
 import gpufleet.report.HistoryText;
-import gpufleet.report.NewsText;
-import gpufleet.report.Screen;
-import gpufleet.report.Text;
+import gpufleet.report.RunDiffText;
+import gpufleet.util.Text;
+import gpufleet.util.UsageException;
+import gpufleet.verdict.TestId;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -20,27 +21,31 @@ import picocli.CommandLine.Parameters;
 @Command(name = "compare", description = "Show how the second run differs from the first.")
 final class CompareCommand implements Callable<Integer> {
     @Mixin
-    private Workspace workspace = new Workspace();
+    private GlobalOptions global = new GlobalOptions();
 
     @Parameters(arity = "2", paramLabel = "RUN", description = "Two runs' ids, or their starts.")
     private List<String> runs = new ArrayList<>();
 
     @Override
     public Integer call() throws IOException {
-        String first = workspace.store().resolve(runs.get(0));
-        String second = workspace.store().resolve(runs.get(1));
+        String first = global.store().resolve(runs.get(0));
+        String second = global.store().resolve(runs.get(1));
         List<String> lines = new ArrayList<>();
-        try (History history = History.open(workspace.store(), null)) {
+        try (History history = History.open(global.store(), null)) {
             List<Trends.Run> all = history.runs(Integer.MAX_VALUE, false);
             lines.addAll(HistoryText.runs(Stream.of(first, second)
                     .map(id -> all.stream()
                             .filter(run -> run.id().equals(id))
                             .findFirst()
-                            .orElseThrow(() -> new BadUsage(id + " is no run of tests, or its record is damaged")))
+                            .orElseThrow(
+                                    () -> new UsageException(id + " is no run of tests, or its record is damaged")))
                     .toList()));
             lines.add("");
-            lines.addAll(NewsText.lines(
-                    history.compare(first, second), List.of(), Integer.MAX_VALUE, Screen.standard(workspace.out())));
+            lines.addAll(RunDiffText.lines(
+                    history.compare(first, second),
+                    List.of(),
+                    Integer.MAX_VALUE,
+                    ConsoleOutput.standard(global.out())));
             add(
                     lines,
                     "Only in the second",
@@ -53,7 +58,7 @@ final class CompareCommand implements Callable<Integer> {
                                     + Text.duration(test.seconds()))
                             .toList());
         }
-        workspace.out().println(String.join("\n", lines));
+        global.out().println(String.join("\n", lines));
         return 0;
     }
 

@@ -1,21 +1,21 @@
 package gpufleet.cli;
 
-import gpufleet.model.Aside;
-import gpufleet.model.BadUsage;
-import gpufleet.model.Finding;
-import gpufleet.model.Lab;
-import gpufleet.model.Verdict;
+import gpufleet.agent.util.Tasks;
+import gpufleet.cli.options.GlobalOptions;
+import gpufleet.doctor.DoctorReport;
+import gpufleet.doctor.Finding;
+import gpufleet.doctor.ServerChecks;
+import gpufleet.model.FleetConfig;
 import gpufleet.plan.Planner;
-import gpufleet.remote.Examination;
-import gpufleet.report.Diagnosis;
-import gpufleet.report.Screen;
+import gpufleet.report.ConsoleOutput;
+import gpufleet.util.UsageException;
+import gpufleet.verdict.Verdict;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Callable;
-import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine.Command;
@@ -24,43 +24,45 @@ import picocli.CommandLine.Option;
 
 @Command(
         name = "doctor",
-        description = "Check every server at once, and say how to mend what is wrong. Exits 3 if there is a problem.")
+        description = "Check every server at once, and say how to fix what is wrong. Exits 3 if there is a problem.")
 final class DoctorCommand implements Callable<Integer> {
     @Mixin
-    private Workspace workspace = new Workspace();
+    private GlobalOptions global = new GlobalOptions();
 
     @Option(names = "--server", split = ",", paramLabel = "NAME", description = "Only these servers.")
     private List<String> servers = new ArrayList<>();
 
     @Override
-    public Integer call() throws IOException, InterruptedException, ExecutionException {
-        Lab lab = workspace.lab();
-        List<String> names = lab.servers().stream().map(Lab.Server::name).toList();
+    public Integer call() throws IOException {
+        FleetConfig config = global.workspace().config();
+        List<String> names =
+                config.servers().stream().map(FleetConfig.Server::name).toList();
         List<String> mistakes = Planner.unknown("--server", servers, names);
         if (!mistakes.isEmpty()) {
-            throw new BadUsage(mistakes.get(0));
+            throw new UsageException(mistakes.get(0));
         }
         // Threads that race to start the logger make it complain.
         LoggerFactory.getLogger(DoctorCommand.class).debug("examining the servers");
         Map<String, Future<List<Finding>>> examinations = new LinkedHashMap<>();
-        examinations.put("this machine", Aside.run(() -> List.of(pin(lab))));
-        lab.servers().stream()
+        examinations.put("this machine", Tasks.submit(() -> List.of(pin(config))));
+        config.servers().stream()
                 .filter(server -> servers.isEmpty() || servers.contains(server.name()))
-                .forEach(server -> examinations.put(server.name(), Aside.run(() -> Examination.of(lab, server))));
-        Diagnosis diagnosis = new Diagnosis(Screen.standard(workspace.out()));
+                .forEach(
+                        server -> examinations.put(server.name(), Tasks.submit(() -> ServerChecks.of(config, server))));
+        DoctorReport report = new DoctorReport(ConsoleOutput.standard(global.out()));
         for (Map.Entry<String, Future<List<Finding>>> examination : examinations.entrySet()) {
-            diagnosis.print(examination.getKey(), examination.getValue().get());
+            report.print(examination.getKey(), Tasks.await(examination.getValue()));
         }
-        return diagnosis.conclude() ? 0 : Verdict.INCOMPLETE.exit();
+        return report.printTotals() ? 0 : Verdict.INCOMPLETE.exitCode();
     }
 
-    private Finding pin(Lab lab) {
+    private Finding pin(FleetConfig config) {
         try {
             return Finding.ok(
                     "fork",
-                    lab.branch() + " is at "
-                            + workspace.fork().pin(lab.branch()).commit());
-        } catch (IOException | BadUsage e) {
+                    config.branch() + " is at "
+                            + global.workspace().fork().pin(config.branch()).commit());
+        } catch (IOException | UsageException e) {
             return new Finding(
                     Finding.Level.PROBLEM,
                     "fork",

@@ -1,5 +1,6 @@
 package gpufleet.cli;
 
+import gpufleet.cli.options.GlobalOptions;
 import gpufleet.config.Templates;
 import java.util.List;
 import java.util.concurrent.Callable;
@@ -12,7 +13,7 @@ import picocli.CommandLine.Option;
         description = "Write a commented remoteTesting.conf, and a starter recipe where one is needed.")
 final class GenerateConfigCommand implements Callable<Integer> {
     @Mixin
-    private Workspace workspace = new Workspace();
+    private GlobalOptions global = new GlobalOptions();
 
     @Option(
             names = "--recipe",
@@ -25,9 +26,10 @@ final class GenerateConfigCommand implements Callable<Integer> {
 
     @Override
     public Integer call() {
-        Templates.write(workspace.file(), recipe, force)
-                .forEach(file -> workspace.out().println("Wrote " + file));
-        workspace.out().println("Fill in SERVERS, then: " + workspace.rerun().command("run", List.of()));
+        Templates.write(global.file(), recipe, force)
+                .forEach(file -> global.out().println("Wrote " + file));
+        global.out()
+                .println("Fill in SERVERS, then: " + global.workspace().rerun().command("run", List.of()));
         return 0;
     }
 }

@@ -1,10 +1,11 @@
 package gpufleet.cli;
 
+import gpufleet.cli.options.GlobalOptions;
 import gpufleet.history.History;
-import gpufleet.model.BadUsage;
-import gpufleet.model.TestId;
 import gpufleet.report.HistoryText;
-import gpufleet.report.Text;
+import gpufleet.util.Text;
+import gpufleet.util.UsageException;
+import gpufleet.verdict.TestId;
 import java.io.IOException;
 import java.util.List;
 import java.util.concurrent.Callable;
@@ -18,11 +19,11 @@ import picocli.CommandLine.Parameters;
         name = "history",
         description = "Show the latest runs and the flakiest and slowest tests, or one test's past on each server.")
 final class HistoryCommand implements Callable<Integer> {
-    private static final int MOST_TESTS = 10;
-    private static final int MOST_PLACES = 100;
+    private static final int MAX_TESTS = 10;
+    private static final int MAX_PLACES = 100;
 
     @Mixin
-    private Workspace workspace = new Workspace();
+    private GlobalOptions global = new GlobalOptions();
 
     @Parameters(arity = "0..1", paramLabel = "TEST", description = "A test's name, a glob, a CLASS or CLASS#method.")
     private @Nullable String test;
@@ -39,40 +40,40 @@ final class HistoryCommand implements Callable<Integer> {
     @Override
     public Integer call() throws IOException {
         RunCommand.checkRange("--runs", runs, 1);
-        if (workspace.store().ids().isEmpty()) {
-            throw new BadUsage("no run is recorded beside " + workspace.file());
+        if (global.store().ids().isEmpty()) {
+            throw new UsageException("no run is recorded beside " + global.file());
         } else if (rebuild) {
-            History.discard(workspace.store());
+            History.discard(global.store());
         }
-        try (History history = History.open(workspace.store(), null)) {
+        try (History history = History.open(global.store(), null)) {
             if (test == null) {
                 print("Runs", HistoryText.runs(history.runs(runs, nightly)));
-                print("Flakiest tests", HistoryText.flakiest(history.flakiest(runs, nightly, MOST_TESTS)));
+                print("Flakiest tests", HistoryText.flakiest(history.flakiest(runs, nightly, MAX_TESTS)));
                 print(
                         "Slowest tests, on average over the last " + Math.min(runs, History.RUNS_TIMED) + " runs",
                         HistoryText.table(
                                 List.of("time", "test"),
-                                history.slowest(runs, MOST_TESTS),
+                                history.slowest(runs, MAX_TESTS),
                                 slow -> List.of(Text.duration(slow.seconds()), slow.test())));
             } else {
-                printPast(history, test);
+                printResults(history, test);
             }
         }
         return 0;
     }
 
-    private void printPast(History history, String name) throws IOException {
+    private void printResults(History history, String name) throws IOException {
         List<TestId> places = history.find(name);
         if (places.isEmpty()) {
-            throw new BadUsage(
+            throw new UsageException(
                     "no recorded run has a test '" + name + "'; a glob such as '*" + name + "*' looks wider");
         }
-        for (TestId place : places.subList(0, Math.min(places.size(), MOST_PLACES))) {
+        for (TestId place : places.subList(0, Math.min(places.size(), MAX_PLACES))) {
             print(
                     place.toString(),
                     HistoryText.table(
                             List.of("run", "commit", "outcome", "time"),
-                            history.past(place, runs, nightly),
+                            history.results(place, runs, nightly),
                             entry -> List.of(
                                     entry.run(),
                                     Text.shortId(entry.commit()),
@@ -80,14 +81,13 @@ final class HistoryCommand implements Callable<Integer> {
                                             + (entry.cause().isEmpty() ? "" : " [" + entry.cause() + "]"),
                                     Text.duration(entry.seconds()))));
         }
-        if (places.size() > MOST_PLACES) {
-            workspace.out().println("and " + (places.size() - MOST_PLACES) + " more; narrow the pattern");
+        if (places.size() > MAX_PLACES) {
+            global.out().println("and " + (places.size() - MAX_PLACES) + " more; narrow the pattern");
         }
     }
 
     private void print(String title, List<String> table) {
-        workspace
-                .out()
+        global.out()
                 .println(Text.line(title) + "\n"
                         + (table.size() > 1 ? String.join("\n", table) : "  none in these runs") + "\n");
     }

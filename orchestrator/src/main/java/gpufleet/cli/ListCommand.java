@@ -1,14 +1,18 @@
 package gpufleet.cli;
 
 import gpufleet.agent.protocol.Job.Goal;
-import gpufleet.model.Plan;
-import gpufleet.model.ServerState;
-import gpufleet.model.SuiteState;
-import gpufleet.plan.Manner;
-import gpufleet.report.Screen;
-import gpufleet.report.Text;
-import gpufleet.run.Errand;
+import gpufleet.app.RunSession;
+import gpufleet.cli.options.FilterOptions;
+import gpufleet.cli.options.GlobalOptions;
+import gpufleet.cli.options.RunConsole;
+import gpufleet.cli.options.TargetOptions;
+import gpufleet.follow.FollowMode;
+import gpufleet.plan.RunOptions;
+import gpufleet.report.ConsoleOutput;
+import gpufleet.state.JobState;
+import gpufleet.state.SuiteState;
 import gpufleet.store.RunRecord;
+import gpufleet.util.Text;
 import java.io.IOException;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
@@ -22,35 +26,35 @@ import picocli.CommandLine.Mixin;
         })
 final class ListCommand implements Callable<Integer> {
     @Mixin
-    private Workspace workspace = new Workspace();
+    private GlobalOptions global = new GlobalOptions();
 
     @Mixin
-    private Targets targets = new Targets();
+    private TargetOptions targets = new TargetOptions();
 
     @Mixin
-    private TestChoice choice = new TestChoice();
+    private FilterOptions filters = new FilterOptions();
 
     @Override
     public Integer call() throws IOException {
-        Plan plan = targets.plan(workspace, choice.request(Goal.LIST, targets, Manner.USUAL), choice);
-        if (targets.dryRun) {
+        RunSession session = targets.create(global, filters.request(Goal.LIST, targets, RunOptions.DEFAULT), filters);
+        if (session == null) {
             return 0;
         }
-        RunRecord run = workspace.store().create(plan);
-        Screen aside = new Screen(workspace.err(), null);
-        Attendance attendance = new Attendance(workspace, run, aside);
-        attendance.drive(Errand.FINISH);
-        for (ServerState server : run.states()) {
+        RunRecord run = session.record();
+        RunConsole stderr = new RunConsole(
+                new ConsoleOutput(global.err(), null), global.workspace().rerun());
+        session.follow(FollowMode.FINISH, stderr);
+        for (JobState server : run.states()) {
             for (SuiteState suite : server.suites().values()) {
                 String where = String.join(
                         "\t",
                         server.name(),
                         suite.listed().backend(),
                         suite.listed().suite());
-                suite.expected().forEach(test -> workspace.out().println(Text.safe(where + "\t" + test)));
+                suite.expected().forEach(test -> global.out().println(Text.sanitize(where + "\t" + test)));
             }
         }
-        workspace.summary(run, run.result(), aside).printTrouble();
-        return attendance.exit(run.result());
+        stderr.summary(session).printProblems();
+        return session.verdict(run.result()).exitCode();
     }
 }

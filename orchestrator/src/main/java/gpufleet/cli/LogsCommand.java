@@ -2,22 +2,21 @@ package gpufleet.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import gpufleet.agent.protocol.Event.Built;
-import gpufleet.agent.protocol.Event.Log;
-import gpufleet.agent.protocol.Event.Tested;
+import gpufleet.agent.protocol.JournalEvent.Built;
+import gpufleet.agent.protocol.JournalEvent.Log;
+import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.TestPattern;
-import gpufleet.model.BadUsage;
-import gpufleet.model.NearMiss;
-import gpufleet.model.ServerResult;
-import gpufleet.model.ServerState;
-import gpufleet.model.Verdict;
-import gpufleet.report.Progress;
-import gpufleet.report.Text;
-import gpufleet.run.Errand;
-import gpufleet.run.Logs;
-import gpufleet.run.Supervisor;
+import gpufleet.app.RunSession;
+import gpufleet.cli.options.GlobalOptions;
+import gpufleet.cli.options.RunIdArgument;
+import gpufleet.state.JobState;
+import gpufleet.store.JournalMirror;
 import gpufleet.store.RunRecord;
-import gpufleet.store.ServerRecord;
+import gpufleet.util.DidYouMean;
+import gpufleet.util.Text;
+import gpufleet.util.UsageException;
+import gpufleet.verdict.ServerResult;
+import gpufleet.verdict.Verdict;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -36,10 +35,10 @@ import picocli.CommandLine.Option;
         description = "Print the output of what failed in a run, or of the tests or steps that you name.")
 final class LogsCommand implements Callable<Integer> {
     @Mixin
-    private Workspace workspace = new Workspace();
+    private GlobalOptions global = new GlobalOptions();
 
     @Mixin
-    private RunChoice choice = new RunChoice();
+    private RunIdArgument runId = new RunIdArgument();
 
     @Option(names = "--server", split = ",", paramLabel = "NAME", description = "Only these servers.")
     private List<String> servers = new ArrayList<>();
@@ -57,32 +56,32 @@ final class LogsCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException {
-        RunRecord run = choice.open(workspace);
-        List<String> names = run.states().stream().map(ServerState::name).toList();
+        RunSession session = runId.open(global);
+        RunRecord run = session.record();
+        List<String> names = run.states().stream().map(JobState::name).toList();
         for (String server : servers) {
             if (!names.contains(server)) {
-                throw new BadUsage("the run has no server '" + server + "'" + NearMiss.hint(server, names));
+                throw new UsageException("the run has no server '" + server + "'" + DidYouMean.hint(server, names));
             }
         }
-        Supervisor.drive(run, Errand.LOOK, Progress.SILENT, workspace.supplies());
+        session.refresh();
         boolean whole = true;
         int shown = 0;
-        for (ServerRecord server : run.servers()) {
+        for (JournalMirror server : run.mirrors()) {
             if (servers.isEmpty() || servers.contains(server.state().name())) {
                 List<Titled> logs = chosen(ServerResult.of(server.state()));
-                whole &= print(server, logs);
+                whole &= print(session, server, logs);
                 shown += logs.size();
             }
         }
         if (shown == 0) {
-            workspace
-                    .err()
+            global.err()
                     .println(
                             tests.isEmpty() && !build
                                     ? "Nothing that failed left any output. --test and --build show the rest."
                                     : "Nothing of that name left any output.");
         }
-        return whole ? 0 : Verdict.INCOMPLETE.exit();
+        return whole ? 0 : Verdict.INCOMPLETE.exitCode();
     }
 
     /** Tests that shared a process share a log, which is shown once. */
@@ -97,7 +96,7 @@ final class LogsCommand implements Callable<Integer> {
         List<TestPattern> patterns = tests.stream().map(TestPattern::new).toList();
         for (Tested test : server.tests()) {
             boolean named = patterns.stream().anyMatch(pattern -> pattern.matches(test.name()));
-            boolean wanted = patterns.isEmpty() ? !build && test.outcome().trouble() : named;
+            boolean wanted = patterns.isEmpty() ? !build && test.outcome().needsAttention() : named;
             if (wanted && (backends.isEmpty() || backends.contains(test.backend()))) {
                 add(logs, test.log(), test.backend() + "/" + test.suite() + " " + test.name() + ": " + test.outcome());
             }
@@ -112,10 +111,10 @@ final class LogsCommand implements Callable<Integer> {
     }
 
     /** Returns whether all could be had. */
-    private boolean print(ServerRecord server, List<Titled> logs) throws IOException {
+    private boolean print(RunSession session, JournalMirror server, List<Titled> logs) throws IOException {
         String absence = "it is no longer on the server";
         try {
-            Logs.fetch(server, logs.stream().map(Titled::log).toList());
+            session.fetchLogs(server, logs.stream().map(Titled::log).toList());
         } catch (IOException e) {
             absence = String.valueOf(e.getMessage());
         }
@@ -128,9 +127,8 @@ final class LogsCommand implements Callable<Integer> {
             String own = text.contains(titled.log().tail())
                     ? ""
                     : "--- the end of this test's own output:\n" + titled.log().tail();
-            workspace
-                    .out()
-                    .println(Text.safe("==> " + server.state().name() + " " + titled.title() + "\n" + text + own));
+            global.out()
+                    .println(Text.sanitize("==> " + server.state().name() + " " + titled.title() + "\n" + text + own));
             whole &= here;
         }
         return whole;

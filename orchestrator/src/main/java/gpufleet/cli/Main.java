@@ -2,11 +2,15 @@ package gpufleet.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import gpufleet.model.BadUsage;
-import gpufleet.model.Verdict;
-import gpufleet.report.Text;
+import gpufleet.app.Workspace;
+import gpufleet.cli.options.RootCommand;
+import gpufleet.launch.Transport;
+import gpufleet.util.Text;
+import gpufleet.util.UsageException;
+import gpufleet.verdict.Verdict;
 import java.io.IOException;
 import java.io.PrintWriter;
+import org.jline.utils.Signals;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
@@ -35,63 +39,68 @@ import picocli.CommandLine.UnmatchedArgumentException;
             CleanCommand.class,
             CommandLine.HelpCommand.class
         })
-public final class Main extends Root {
+public final class Main extends RootCommand {
     private Main() {}
 
     public static void main(String[] args) {
         // The JVM's own status for an uncaught error is 1, which would say red.
-        int exit = Verdict.INCOMPLETE.exit();
+        int exit = Verdict.INCOMPLETE.exitCode();
+        PrintWriter err = new PrintWriter(System.err, true, UTF_8);
         try {
-            exit = commandLine(args)
-                    .setOut(new PrintWriter(System.out, true, UTF_8))
-                    .setErr(new PrintWriter(System.err, true, UTF_8))
-                    .setExpandAtFiles(false)
-                    .setCaseInsensitiveEnumValuesAllowed(true)
-                    .setParameterExceptionHandler((e, words) -> badUsage(e))
-                    .setExecutionExceptionHandler((e, command, parsed) -> failed(e, command.getErr()))
+            CommandLine command = commandLine(args, Transport.DEFAULT);
+            // Any other signal just ends the controller, and the servers go on.
+            Signals.register("INT", () -> interrupt(command.getCommand()));
+            exit = command.setOut(new PrintWriter(System.out, true, UTF_8))
+                    .setErr(err)
                     .execute(args);
         } catch (Error e) {
-            failed(e, new PrintWriter(System.err, true, UTF_8));
+            failed(e, err);
         } finally {
             System.exit(exit);
         }
     }
 
     /** Working out every command's options takes a tenth of a second, so a run, for which that counts, gets only its own. */
-    private static CommandLine commandLine(String[] args) {
-        return args.length > 0 && args[0].matches("run|run-all-servers")
-                ? new CommandLine(new Root()).addSubcommand(new RunCommand())
+    public static CommandLine commandLine(String[] args, Transport transport) {
+        CommandLine line = args.length > 0 && args[0].matches("run|run-all-servers")
+                ? new CommandLine(new RootCommand()).addSubcommand(new RunCommand())
                 : new CommandLine(new Main());
+        line.<RootCommand>getCommand().transport = transport;
+        return line.setExpandAtFiles(false)
+                .setCaseInsensitiveEnumValuesAllowed(true)
+                .setParameterExceptionHandler((e, words) -> badUsage(e))
+                .setExecutionExceptionHandler((e, command, parsed) -> failed(e, command.getErr()));
+    }
+
+    /** The first Ctrl-C stops the servers. With nothing to stop, or the second time, it ends the program. */
+    private static void interrupt(RootCommand root) {
+        Workspace workspace = root.workspace;
+        if (workspace == null || !workspace.cancellation().cancel()) {
+            System.exit(Verdict.CANCELLED.exitCode());
+        }
     }
 
     private static int badUsage(ParameterException e) {
         CommandLine command = e.getCommandLine();
-        command.getErr().println("gpufleet: " + Text.safe(String.valueOf(e.getMessage())));
+        command.getErr().println("gpufleet: " + Text.sanitize(String.valueOf(e.getMessage())));
         UnmatchedArgumentException.printSuggestions(e, command.getErr());
         command.getErr().println("See '" + command.getCommandSpec().qualifiedName() + " --help'.");
-        return BadUsage.EXIT;
+        return UsageException.EXIT;
     }
 
     private static int failed(Throwable e, PrintWriter err) {
-        if (e instanceof BadUsage) {
-            err.println("gpufleet: " + Text.safe(String.valueOf(e.getMessage())));
-            return BadUsage.EXIT;
+        if (e instanceof UsageException) {
+            err.println("gpufleet: " + Text.sanitize(String.valueOf(e.getMessage())));
+            return UsageException.EXIT;
         }
         LoggerFactory.getLogger(Main.class).info("giving up", e);
         if (e instanceof IOException) {
             // A subclass's message is often just a path, and its name says what is wrong with it.
-            err.println("gpufleet: " + Text.safe(e.getClass() == IOException.class ? "" + e.getMessage() : "" + e));
+            err.println("gpufleet: " + Text.sanitize(e.getClass() == IOException.class ? "" + e.getMessage() : "" + e));
         } else {
             err.println("gpufleet: this is a bug; please report it with these lines");
             e.printStackTrace(err);
         }
-        return Verdict.INCOMPLETE.exit();
-    }
-
-    static final class Version implements CommandLine.IVersionProvider {
-        @Override
-        public String[] getVersion() {
-            return new String[] {"gpufleet " + Main.class.getPackage().getImplementationVersion()};
-        }
+        return Verdict.INCOMPLETE.exitCode();
     }
 }

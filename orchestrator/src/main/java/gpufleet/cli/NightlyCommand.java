@@ -1,12 +1,19 @@
 package gpufleet.cli;
 
+import gpufleet.agent.json.JsonNames;
 import gpufleet.agent.protocol.Job.Goal;
-import gpufleet.agent.protocol.Words;
+import gpufleet.cli.options.GlobalOptions;
+import gpufleet.cli.options.ReportOptions;
+import gpufleet.cli.options.RunConsole;
 import gpufleet.config.Durations;
-import gpufleet.model.BadUsage;
-import gpufleet.plan.Manner;
+import gpufleet.model.ServerAddress;
+import gpufleet.nightly.CronInstaller;
+import gpufleet.nightly.NightlyRun;
 import gpufleet.plan.Planner;
-import gpufleet.plan.Request;
+import gpufleet.plan.RunOptions;
+import gpufleet.plan.RunRequest;
+import gpufleet.report.ConsoleOutput;
+import gpufleet.util.UsageException;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -21,17 +28,12 @@ import picocli.CommandLine.Option;
         name = "nightly",
         description = "The unattended run: silent when green, and otherwise a short notice, which NOTIFY gets too.")
 final class NightlyCommand implements Callable<Integer> {
-    enum Notify {
-        TROUBLE,
-        CHANGE,
-        ALWAYS
-    }
 
     @Mixin
-    private Workspace workspace = new Workspace();
+    private GlobalOptions global = new GlobalOptions();
 
     @Mixin
-    private ReportFiles files = new ReportFiles();
+    private ReportOptions reports = new ReportOptions();
 
     @Option(names = "--server", split = ",", paramLabel = "NAME", description = "Only these servers.")
     private List<String> servers = new ArrayList<>();
@@ -43,7 +45,7 @@ final class NightlyCommand implements Callable<Integer> {
             names = "--notify",
             paramLabel = "WHEN",
             description = "trouble (the default); change, also for a green run in which something changed; or always.")
-    private Notify when = Notify.TROUBLE;
+    private NightlyRun.Notify when = NightlyRun.Notify.TROUBLE;
 
     @Option(
             names = "--budget",
@@ -66,14 +68,15 @@ final class NightlyCommand implements Callable<Integer> {
         Duration time = typed == null
                 ? Duration.ZERO
                 : Durations.parse(typed)
-                        .orElseThrow(() -> new BadUsage("--budget takes " + Durations.FORMS + ", not '" + typed + "'"));
+                        .orElseThrow(() ->
+                                new UsageException("--budget takes " + Durations.FORMS + ", not '" + typed + "'"));
         if (uninstall && install != null) {
-            throw new BadUsage("--install cannot go with --uninstall");
+            throw new UsageException("--install cannot go with --uninstall");
         } else if (uninstall) {
-            new Installation(workspace).remove();
+            global.out().println(new CronInstaller(global.workspace()).remove());
             return 0;
         }
-        Request request = new Request(
+        RunRequest request = new RunRequest(
                 Goal.TEST,
                 servers,
                 backends,
@@ -83,20 +86,27 @@ final class NightlyCommand implements Callable<Integer> {
                 true,
                 List.of(),
                 false,
-                Manner.UNATTENDED);
+                RunOptions.NIGHTLY);
         if (install != null) {
-            files.check();
-            new Installation(workspace).add(install, new Planner(workspace.lab(), request).addresses(), options());
+            reports.files().check();
+            CronInstaller cron = new CronInstaller(global.workspace());
+            List<ServerAddress> addresses = new Planner(global.workspace().config(), request).addresses();
+            global.out().println(cron.add(install, options()));
+            cron.warnOfProblems(addresses);
             return 0;
         }
-        return new Night(workspace, files, when).run(request, time);
+        return new NightlyRun(global.workspace(), reports.files(), when, global.out())
+                .run(
+                        request,
+                        time,
+                        new RunConsole(ConsoleOutput.DISCARD, global.workspace().rerun()));
     }
 
     private List<String> options() {
-        List<String> words = new ArrayList<>(files.options());
+        List<String> words = new ArrayList<>(reports.files().options());
         servers.forEach(server -> words.add("--server=" + server));
         backends.forEach(backend -> words.add("--backend=" + backend));
-        words.addAll(when == Notify.TROUBLE ? List.of() : List.of("--notify=" + Words.of(when)));
+        words.addAll(when == NightlyRun.Notify.TROUBLE ? List.of() : List.of("--notify=" + JsonNames.of(when)));
         words.addAll(budget == null ? List.of() : List.of("--budget=" + budget));
         return words;
     }

@@ -1,9 +1,10 @@
 package gpufleet.cli;
 
-import gpufleet.model.RunResult;
-import gpufleet.model.Story;
-import gpufleet.report.Screen;
-import gpufleet.store.RunRecord;
+import gpufleet.analysis.RunReport;
+import gpufleet.app.RunSession;
+import gpufleet.cli.options.GlobalOptions;
+import gpufleet.cli.options.ReportOptions;
+import gpufleet.cli.options.RunIdArgument;
 import java.io.IOException;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
@@ -12,22 +13,21 @@ import picocli.CommandLine.Mixin;
 @Command(name = "report", description = "Report a run again from its record here, without contacting a server.")
 final class ReportCommand implements Callable<Integer> {
     @Mixin
-    private Workspace workspace = new Workspace();
+    private GlobalOptions global = new GlobalOptions();
 
     @Mixin
-    private RunChoice choice = new RunChoice();
+    private RunIdArgument runId = new RunIdArgument();
 
     @Mixin
-    private ReportFiles files = new ReportFiles();
+    private ReportOptions reports = new ReportOptions();
 
     @Override
     public Integer call() throws IOException {
-        RunRecord run = choice.open(workspace);
-        files.check();
-        RunResult result = run.result();
-        Story story = workspace.story(run, result);
-        workspace.summary(run, result, Screen.standard(workspace.out())).print(story);
-        files.write(story, workspace.pageOf(run, story));
-        return result.verdict().exit();
+        RunSession run = runId.open(global);
+        reports.files().check();
+        RunReport report = run.report();
+        global.console().print(run, report);
+        run.write(reports.files(), report);
+        return report.result().verdict().exitCode();
     }
 }

@@ -2,10 +2,14 @@ package gpufleet.cli;
 
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Job.Mode;
-import gpufleet.model.BadUsage;
-import gpufleet.model.Plan;
-import gpufleet.plan.Manner;
-import gpufleet.report.Screen;
+import gpufleet.app.ReportFiles;
+import gpufleet.app.RunSession;
+import gpufleet.cli.options.FilterOptions;
+import gpufleet.cli.options.GlobalOptions;
+import gpufleet.cli.options.ReportOptions;
+import gpufleet.cli.options.TargetOptions;
+import gpufleet.plan.RunOptions;
+import gpufleet.util.UsageException;
 import java.io.IOException;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
@@ -18,19 +22,19 @@ import picocli.CommandLine.Option;
         aliases = "run",
         description = "Bring every server to one commit, build it, run every backend's suites and report.")
 final class RunCommand implements Callable<Integer> {
-    private static final int MOST = Mode.LARGEST_SEED;
+    private static final int MAX_NUMBER = Mode.MAX_SEED;
 
     @Mixin
-    private Workspace workspace = new Workspace();
+    private GlobalOptions global = new GlobalOptions();
 
     @Mixin
-    private Targets targets = new Targets();
+    private TargetOptions targets = new TargetOptions();
 
     @Mixin
-    private TestChoice choice = new TestChoice();
+    private FilterOptions filters = new FilterOptions();
 
     @Mixin
-    private ReportFiles files = new ReportFiles();
+    private ReportOptions reports = new ReportOptions();
 
     @Option(names = "--jobs", paramLabel = "N", description = "The most units at once on a server, in place of JOBS.")
     private @Nullable Integer jobs;
@@ -65,25 +69,25 @@ final class RunCommand implements Callable<Integer> {
         checkRange("--retries", retries, 0);
         checkRange("--repeat", repeat, 1);
         checkRange("--seed", seed, 1);
-        if (detach && files.wanted()) {
-            throw new BadUsage("--detach leaves before there is a result; give --json, --junit or --html to 'attach'");
+        ReportFiles files = reports.files();
+        if (detach && !files.equals(ReportFiles.NONE)) {
+            throw new UsageException(
+                    "--detach leaves before there is a result; give --json, --junit or --html to 'attach'");
         }
         files.check();
         if (!targets.dryRun) {
             files.removeStale();
         }
-        Manner manner = new Manner(jobs, retries, repeat, failFast, failOnFlaky, seed, false);
-        Plan plan = targets.plan(workspace, choice.request(Goal.TEST, targets, manner), choice);
-        if (targets.dryRun) {
-            return 0;
-        }
-        Attendance run = new Attendance(workspace, workspace.store().create(plan), Screen.standard(workspace.out()));
-        return detach ? run.detach() : run.finish(files);
+        RunOptions options = new RunOptions(jobs, retries, repeat, failFast, failOnFlaky, seed, false);
+        RunSession run = targets.create(global, filters.request(Goal.TEST, targets, options), filters);
+        return run == null
+                ? 0
+                : detach ? global.console().detach(run) : global.console().finish(run, files);
     }
 
     static void checkRange(String option, @Nullable Integer value, int least) {
-        if (value != null && (value < least || value > MOST)) {
-            throw new BadUsage(option + " must be from " + least + " to " + MOST + ", not " + value);
+        if (value != null && (value < least || value > MAX_NUMBER)) {
+            throw new UsageException(option + " must be from " + least + " to " + MAX_NUMBER + ", not " + value);
         }
     }
 }

@@ -1,16 +1,14 @@
 package gpufleet.cli;
 
-import gpufleet.model.RunResult;
-import gpufleet.model.Verdict;
+import gpufleet.app.RunSession;
+import gpufleet.cli.options.GlobalOptions;
+import gpufleet.cli.options.RunIdArgument;
 import gpufleet.report.PlanText;
-import gpufleet.report.Progress;
-import gpufleet.report.Screen;
-import gpufleet.report.StatusLine;
-import gpufleet.run.Errand;
-import gpufleet.run.Supervisor;
+import gpufleet.report.progress.StatusLine;
 import gpufleet.store.RunRecord;
+import gpufleet.verdict.RunResult;
+import gpufleet.verdict.Verdict;
 import java.io.IOException;
-import java.util.List;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -20,28 +18,24 @@ import picocli.CommandLine.Mixin;
         description = "Show how far each server has got. Exits with the verdict, which is 3 while there is none.")
 final class StatusCommand implements Callable<Integer> {
     @Mixin
-    private Workspace workspace = new Workspace();
+    private GlobalOptions global = new GlobalOptions();
 
     @Mixin
-    private RunChoice choice = new RunChoice();
+    private RunIdArgument runId = new RunIdArgument();
 
     @Override
     public Integer call() throws IOException {
-        RunRecord run = choice.open(workspace);
-        Supervisor.drive(run, Errand.LOOK, Progress.SILENT, workspace.supplies());
-        workspace.out().println(PlanText.headline(run.plan()));
-        StatusLine.all(run.states(), workspace.store().past(), false).forEach(workspace.out()::println);
+        RunSession session = runId.open(global);
+        RunRecord run = session.record();
+        session.refresh();
+        global.out().println(PlanText.headline(run.plan()));
+        StatusLine.all(run.states(), session.timings(), false).forEach(global.out()::println);
         RunResult result = run.result();
         if (result.running()) {
-            workspace
-                    .out()
-                    .println("RUNNING: to follow it, "
-                            + workspace
-                                    .rerun()
-                                    .command("attach", List.of(run.plan().run())));
-            return Verdict.INCOMPLETE.exit();
+            global.out().println("RUNNING: to follow it, " + session.attachCommand());
+            return Verdict.INCOMPLETE.exitCode();
         }
-        workspace.summary(run, result, new Screen(workspace.out(), null)).printVerdict();
-        return result.verdict().exit();
+        global.plainConsole().summary(session).printVerdict();
+        return result.verdict().exitCode();
     }
 }

@@ -1,16 +1,19 @@
 package gpufleet.cli;
 
-import gpufleet.inquiry.Bench;
-import gpufleet.inquiry.Case;
-import gpufleet.inquiry.Triage;
-import gpufleet.model.BadUsage;
-import gpufleet.model.RunResult;
-import gpufleet.model.Story;
-import gpufleet.model.Triaged;
-import gpufleet.model.Verdict;
-import gpufleet.report.NewsText;
-import gpufleet.report.Screen;
+import gpufleet.analysis.RunReport;
+import gpufleet.analysis.TriageResult;
+import gpufleet.app.RunSession;
+import gpufleet.cli.options.GlobalOptions;
+import gpufleet.cli.options.RunIdArgument;
+import gpufleet.report.ConsoleOutput;
+import gpufleet.report.RunDiffText;
 import gpufleet.store.RunRecord;
+import gpufleet.triage.FailureCase;
+import gpufleet.triage.Triage;
+import gpufleet.triage.TrialRunner;
+import gpufleet.util.UsageException;
+import gpufleet.verdict.RunResult;
+import gpufleet.verdict.Verdict;
 import java.io.IOException;
 import java.util.List;
 import java.util.concurrent.Callable;
@@ -21,13 +24,13 @@ import picocli.CommandLine.Option;
 @Command(
         name = "triage",
         description =
-                "Run each new failure again, and its last good commit, on the same card; say code, machine, flaky or unclear.")
+                "Run each new failure again, and its last good commit, on the same GPU; say code, machine, flaky or unclear.")
 final class TriageCommand implements Callable<Integer> {
     @Mixin
-    private Workspace workspace = new Workspace();
+    private GlobalOptions global = new GlobalOptions();
 
     @Mixin
-    private RunChoice choice = new RunChoice();
+    private RunIdArgument runId = new RunIdArgument();
 
     @Option(names = "--all", description = "Also the failures that are not new.")
     private boolean all;
@@ -36,23 +39,23 @@ final class TriageCommand implements Callable<Integer> {
             names = "--repeat",
             paramLabel = "N",
             description = "How often to run each test at each commit. Default: ${DEFAULT-VALUE}.")
-    private int tries = Triage.USUAL_TRIES;
+    private int tries = Triage.DEFAULT_TRIES;
 
     @Override
     public Integer call() throws IOException {
         RunCommand.checkRange("--repeat", tries, 1);
-        RunRecord run = choice.open(workspace);
+        RunSession session = runId.open(global);
+        RunRecord run = session.record();
         RunResult result = run.result();
         if (result.running()) {
-            throw new BadUsage("the run " + run.plan().run() + " has no result here yet; attach to it first");
+            throw new UsageException("the run " + run.plan().run() + " has no result here yet; attach to it first");
         }
-        Story story = workspace.story(run, result);
-        List<Case> failures = Case.in(result, story.news());
-        List<Case> chosen =
+        RunReport report = session.report();
+        List<FailureCase> failures = FailureCase.in(result, report.diff());
+        List<FailureCase> chosen =
                 failures.stream().filter(failure -> all || failure.isNew()).toList();
         if (chosen.isEmpty()) {
-            workspace
-                    .out()
+            global.out()
                     .println("No test "
                             + (failures.isEmpty()
                                     ? "failed in run " + run.plan().run() + "."
@@ -60,11 +63,11 @@ final class TriageCommand implements Callable<Integer> {
                                             + "; --all takes the old failures too."));
             return 0;
         }
-        Bench bench = workspace.bench(run.plan(), workspace.out()::println);
-        List<Triaged> found = new Triage(bench, tries).run(chosen, story.news());
-        NewsText.triage(result, found, Screen.standard(workspace.out())).forEach(workspace.out()::println);
-        if (bench.whyStopped().isPresent()) {
-            return Verdict.CANCELLED.exit();
+        TrialRunner trialRunner = session.trialRunner(global.out()::println);
+        List<TriageResult> found = new Triage(trialRunner, tries).run(chosen, report.diff());
+        RunDiffText.triage(result, found, ConsoleOutput.standard(global.out())).forEach(global.out()::println);
+        if (trialRunner.whyStopped().isPresent()) {
+            return Verdict.CANCELLED.exitCode();
         }
         run.addTriage(found);
         return 0;

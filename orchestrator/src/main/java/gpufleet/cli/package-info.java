@@ -1,4 +1,4 @@
-/** The commands and their options. */
+/** The commands. Each parses its options, calls the application and prints. */
 @NullMarked
 package gpufleet.cli;
 

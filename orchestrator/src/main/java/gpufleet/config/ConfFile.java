@@ -1,7 +1,7 @@
 package gpufleet.config;
 
-import gpufleet.config.Problems.Place;
-import gpufleet.model.NearMiss;
+import gpufleet.config.ConfigErrors.Location;
+import gpufleet.util.DidYouMean;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.EnumMap;
@@ -24,34 +24,34 @@ final class ConfFile {
 
     private final Section top;
     private final Map<String, Section> servers = new LinkedHashMap<>();
-    private final List<Stray> strays = new ArrayList<>();
-    private final Problems problems;
+    private final List<UnknownLine> unknownLines = new ArrayList<>();
+    private final ConfigErrors errors;
     private Section current;
 
-    record Section(Place place, Map<Key, Setting> settings) {
-        Section(Place place) {
-            this(place, new EnumMap<>(Key.class));
+    record Section(Location location, Map<ConfKey, ConfEntry> settings) {
+        Section(Location location) {
+            this(location, new EnumMap<>(ConfKey.class));
         }
 
         /** An empty value counts as none. */
-        Optional<Setting> get(Key key) {
+        Optional<ConfEntry> get(ConfKey key) {
             return Optional.ofNullable(settings.get(key)).filter(s -> !s.text().isEmpty());
         }
     }
 
     /** A line that sets no key of ours; {@code key} is empty if it sets none at all. */
-    private record Stray(Place place, Section section, String key, String line) {}
+    private record UnknownLine(Location location, Section section, String key, String line) {}
 
-    ConfFile(String name, String text, Problems problems) {
-        this.problems = problems;
-        this.top = new Section(new Place(name, 0));
+    ConfFile(String name, String text, ConfigErrors errors) {
+        this.errors = errors;
+        this.top = new Section(new Location(name, 0));
         this.current = top;
         List<String> lines = text.lines().toList();
         for (int i = 0; i < lines.size(); i++) {
-            read(lines.get(i), new Place(name, i + 1));
+            read(lines.get(i), new Location(name, i + 1));
         }
-        boolean hatsOwn = isHatsOwn();
-        strays.forEach(stray -> report(stray, hatsOwn));
+        boolean isHatFile = isHatFile();
+        unknownLines.forEach(unknown -> report(unknown, isHatFile));
         Stream.concat(Stream.of(top), servers.values().stream())
                 .flatMap(section -> section.settings().values().stream())
                 .forEach(this::checkValue);
@@ -65,30 +65,30 @@ final class ConfFile {
         return servers;
     }
 
-    private void read(String raw, Place place) {
-        String line = Setting.trim(raw);
+    private void read(String raw, Location location) {
+        String line = ConfEntry.trim(raw);
         Matcher section = SECTION.matcher(line);
         Matcher assignment = ASSIGNMENT.matcher(line);
         if (section.matches()) {
-            current = servers.computeIfAbsent(section.group(1), name -> new Section(place));
+            current = servers.computeIfAbsent(section.group(1), name -> new Section(location));
         } else if (!line.isEmpty() && !line.startsWith("#")) {
-            String name = assignment.matches() ? Setting.trim(assignment.group(1)) : "";
-            Key.named(name)
+            String name = assignment.matches() ? ConfEntry.trim(assignment.group(1)) : "";
+            ConfKey.named(name)
                     .ifPresentOrElse(
-                            key -> set(new Setting(key, assignment.group(2), place, raw.startsWith(key + "="))),
-                            () -> strays.add(new Stray(place, current, name, line)));
+                            key -> set(new ConfEntry(key, assignment.group(2), location, raw.startsWith(key + "="))),
+                            () -> unknownLines.add(new UnknownLine(location, current, name, line)));
         }
     }
 
-    private void set(Setting setting) {
-        Key key = setting.key();
-        Setting earlier = current.settings().get(key);
-        if (!servers.isEmpty() && !key.aboutAServer()) {
-            problems.error(setting.place(), key + " is about the whole run; move it above the first section");
+    private void set(ConfEntry setting) {
+        ConfKey key = setting.key();
+        ConfEntry earlier = current.settings().get(key);
+        if (!servers.isEmpty() && !key.isPerServer()) {
+            errors.error(setting.place(), key + " is about the whole run; move it above the first section");
         } else if (earlier != null && earlier.exact() && !setting.exact() && key.knownToHat() && servers.isEmpty()) {
             // HAT's script takes the last line that is spelt exactly.
             if (!earlier.text().equals(setting.text())) {
-                problems.warning(
+                errors.warning(
                         setting.place(),
                         "ignored, since line " + earlier.place().line() + " sets " + key + "; remove one of the two");
             }
@@ -98,34 +98,36 @@ final class ConfFile {
     }
 
     /** HAT's script would accept the file, and nothing in it is meant for gpufleet alone. */
-    private boolean isHatsOwn() {
+    private boolean isHatFile() {
         return servers.isEmpty()
-                && Arrays.stream(Key.values())
+                && Arrays.stream(ConfKey.values())
                         .allMatch(key -> key.knownToHat() == top.settings().containsKey(key));
     }
 
-    private void report(Stray stray, boolean hatsOwn) {
-        if (stray.key().isEmpty()) {
-            String expected = stray.line().startsWith("[") ? "[server NAME]" : "KEY=value";
-            String shown = stray.line().length() > 60 ? stray.line().substring(0, 60) + "…" : stray.line();
-            problems.add(stray.place(), !hatsOwn, "expected " + expected + ", but found: " + shown);
+    private void report(UnknownLine unknown, boolean isHatFile) {
+        if (unknown.key().isEmpty()) {
+            String expected = unknown.line().startsWith("[") ? "[server NAME]" : "KEY=value";
+            String shown = unknown.line().length() > 60 ? unknown.line().substring(0, 60) + "…" : unknown.line();
+            errors.add(unknown.location(), !isHatFile, "expected " + expected + ", but found: " + shown);
             return;
         }
-        Optional<Key> meant = NearMiss.of(stray.key(), Key.names()).map(Key::valueOf);
-        boolean losesASetting = meant.isPresent() && !stray.section().settings().containsKey(meant.get());
-        problems.add(
-                stray.place(),
-                losesASetting && !hatsOwn,
-                "unknown key '" + stray.key() + "'"
+        Optional<ConfKey> meant =
+                DidYouMean.closest(unknown.key(), ConfKey.names()).map(ConfKey::valueOf);
+        boolean losesASetting =
+                meant.isPresent() && !unknown.section().settings().containsKey(meant.get());
+        errors.add(
+                unknown.location(),
+                losesASetting && !isHatFile,
+                "unknown key '" + unknown.key() + "'"
                         + meant.map(key -> "; did you mean '" + key + "'?").orElse(" is ignored"));
     }
 
-    private void checkValue(Setting setting) {
+    private void checkValue(ConfEntry setting) {
         if (setting.hasOpenQuote()) {
-            problems.error(setting.place(), "the quote that opens " + setting.key() + "'s value is never closed");
+            errors.error(setting.place(), "the quote that opens " + setting.key() + "'s value is never closed");
         }
         if (setting.text().indexOf('\uFFFD') >= 0) {
-            problems.error(setting.place(), setting.key() + "'s value is not UTF-8 text; save the file as UTF-8");
+            errors.error(setting.place(), setting.key() + "'s value is not UTF-8 text; save the file as UTF-8");
         }
     }
 }

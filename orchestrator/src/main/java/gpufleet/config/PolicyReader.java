@@ -1,10 +1,10 @@
 package gpufleet.config;
 
-import gpufleet.agent.protocol.Policy;
-import gpufleet.agent.protocol.Policy.KnownFailure;
-import gpufleet.agent.protocol.Policy.Label;
-import gpufleet.agent.protocol.Policy.NewTests;
 import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.agent.protocol.SuitePolicy;
+import gpufleet.agent.protocol.SuitePolicy.KnownFailure;
+import gpufleet.agent.protocol.SuitePolicy.Label;
+import gpufleet.agent.protocol.SuitePolicy.NewTests;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
@@ -24,44 +24,44 @@ final class PolicyReader {
             "artifacts",
             "figures");
 
-    private static final int MOST = 9999;
+    private static final int MAX_NUMBER = 9999;
 
-    private final Node suite;
-    private final Node defaults;
-    private final Function<Node, List<String>> backendsOf;
+    private final RecipeNode suite;
+    private final RecipeNode defaults;
+    private final Function<RecipeNode, List<String>> backendsOf;
 
-    PolicyReader(Node suite, Node defaults, Function<Node, List<String>> backendsOf) {
+    PolicyReader(RecipeNode suite, RecipeNode defaults, Function<RecipeNode, List<String>> backendsOf) {
         this.suite = suite;
         this.defaults = defaults;
         this.backendsOf = backendsOf;
     }
 
-    static Optional<Integer> gpus(Node node) {
+    static Optional<Integer> gpus(RecipeNode node) {
         return node.text().filter("all"::equalsIgnoreCase).isPresent()
                 ? Optional.of(Suite.ALL_GPUS)
-                : node.number(0, MOST);
+                : node.number(0, MAX_NUMBER);
     }
 
-    Policy read(Supplier<Baselines> baselines) {
-        return new Policy(
-                suite.get("retries").flatMap(n -> n.number(0, MOST)).orElse(0),
+    SuitePolicy read(Supplier<Baselines> baselines) {
+        return new SuitePolicy(
+                suite.get("retries").flatMap(n -> n.number(0, MAX_NUMBER)).orElse(0),
                 retryLimits(),
                 flag(suite, "fail-on-flaky"),
-                suite.get("labels").map(Node::members).orElse(List.of()).stream()
+                suite.get("labels").map(RecipeNode::members).orElse(List.of()).stream()
                         .map(PolicyReader::label)
                         .toList(),
                 texts(suite, "disabled"),
-                suite.get("disabled-file").flatMap(Node::filled).orElse(null),
-                suite.get("known-failures").map(Node::items).orElse(List.of()).stream()
+                suite.get("disabled-file").flatMap(RecipeNode::nonBlankText).orElse(null),
+                suite.get("known-failures").map(RecipeNode::items).orElse(List.of()).stream()
                         .map(this::knownFailure)
                         .toList(),
                 suite.get("new-tests").map(this::newTests).orElse(null),
-                suite.get("artifacts").map(Node::globs).orElse(List.of()),
-                FigureReader.read(suite, defaults, baselines));
+                suite.get("artifacts").map(RecipeNode::globs).orElse(List.of()),
+                MetricReader.read(suite, defaults, baselines));
     }
 
     private List<Integer> retryLimits() {
-        Node node =
+        RecipeNode node =
                 suite.get("retry-limit").or(() -> defaults.get("retry-limit")).orElseThrow();
         if (node.items().isEmpty()) {
             node.error("give at least one number");
@@ -71,42 +71,42 @@ final class PolicyReader {
                 .toList();
     }
 
-    private static Label label(Node node) {
+    private static Label label(RecipeNode node) {
         node.allow(List.of("tests", "gpus", "timeout", "exclusive", "nightly"));
         return new Label(
                 node.name(),
                 texts(node, "tests"),
                 node.get("gpus").flatMap(PolicyReader::gpus).orElse(null),
-                node.get("timeout").flatMap(Node::millis).orElse(null),
+                node.get("timeout").flatMap(RecipeNode::millis).orElse(null),
                 flag(node, "exclusive"),
                 flag(node, "nightly"));
     }
 
-    private KnownFailure knownFailure(Node node) {
+    private KnownFailure knownFailure(RecipeNode node) {
         node.allow(List.of("tests", "backends", "gpu", "reason"));
         return new KnownFailure(
-                node.require("tests").map(Node::texts).orElse(List.of()),
+                node.require("tests").map(RecipeNode::texts).orElse(List.of()),
                 backendsOf.apply(node),
-                node.get("gpu").flatMap(Node::filled).orElse(""),
-                node.get("reason").flatMap(Node::text).orElse(""));
+                node.get("gpu").flatMap(RecipeNode::nonBlankText).orElse(""),
+                node.get("reason").flatMap(RecipeNode::text).orElse(""));
     }
 
-    private NewTests newTests(Node node) {
+    private NewTests newTests(RecipeNode node) {
         node.allow(List.of("base", "passes", "timeout"));
         return new NewTests(
-                node.require("base").flatMap(Node::filled).orElse(""),
+                node.require("base").flatMap(RecipeNode::nonBlankText).orElse(""),
                 node.get("passes")
                         .or(() -> defaults.get("new-test-passes"))
-                        .flatMap(n -> n.number(1, MOST))
+                        .flatMap(n -> n.number(1, MAX_NUMBER))
                         .orElse(1),
-                node.get("timeout").flatMap(Node::millis).orElse(Long.MAX_VALUE));
+                node.get("timeout").flatMap(RecipeNode::millis).orElse(Long.MAX_VALUE));
     }
 
-    private static boolean flag(Node owner, String key) {
-        return owner.get(key).map(Node::flag).orElse(false);
+    private static boolean flag(RecipeNode owner, String key) {
+        return owner.get(key).map(RecipeNode::flag).orElse(false);
     }
 
-    private static List<String> texts(Node owner, String key) {
-        return owner.get(key).map(Node::texts).orElse(List.of());
+    private static List<String> texts(RecipeNode owner, String key) {
+        return owner.get(key).map(RecipeNode::texts).orElse(List.of());
     }
 }

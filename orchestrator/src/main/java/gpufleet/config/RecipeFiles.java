@@ -10,10 +10,10 @@ import com.typesafe.config.ConfigIncluderURL;
 import com.typesafe.config.ConfigObject;
 import com.typesafe.config.ConfigParseOptions;
 import com.typesafe.config.ConfigResolveOptions;
-import gpufleet.config.Problems.Place;
-import gpufleet.model.Aside;
-import gpufleet.model.Home;
-import gpufleet.model.NearMiss;
+import gpufleet.agent.util.Tasks;
+import gpufleet.config.ConfigErrors.Location;
+import gpufleet.util.DidYouMean;
+import gpufleet.util.HomeDirectory;
 import java.io.File;
 import java.io.IOException;
 import java.net.URL;
@@ -35,32 +35,32 @@ final class RecipeFiles {
             Pattern.compile("\"\"\"(?s:.*?)\"\"\"+|\"(?:[^\"\\\\\\n]++|\\\\.)*+\"|(?<comment>#|//).*");
 
     private static final int LIMIT_SECONDS = 10;
-    private static final int MOST_FILES = 100;
+    private static final int MAX_FILES = 100;
 
-    private final Problems problems;
+    private final ConfigErrors errors;
     private int files;
     private final Deque<Path> reading = new ArrayDeque<>();
 
-    RecipeFiles(Problems problems) {
-        this.problems = problems;
+    RecipeFiles(ConfigErrors errors) {
+        this.errors = errors;
     }
 
     /** Empty if it cannot be parsed. */
-    Optional<ConfigObject> load(String name, Path folder, Place named) {
+    Optional<ConfigObject> load(String name, Path folder, Location named) {
         try {
-            return Aside.run(() -> resolved(name, folder, named)).get(LIMIT_SECONDS, TimeUnit.SECONDS);
+            return Tasks.submit(() -> resolved(name, folder, named)).get(LIMIT_SECONDS, TimeUnit.SECONDS);
         } catch (ExecutionException | TimeoutException | InterruptedException e) {
             if (e.getCause() instanceof RuntimeException bug) {
                 throw bug;
             }
             // A few lines of HOCON can overflow the stack, or double in size until the memory is full.
-            problems.error(
+            errors.error(
                     named, "the recipe '" + name + "' nests too deeply, or grows too large through its substitutions");
             return Optional.empty();
         }
     }
 
-    private Optional<ConfigObject> resolved(String name, Path folder, Place named) {
+    private Optional<ConfigObject> resolved(String name, Path folder, Location named) {
         try {
             // The controller's environment has no say: the commands run elsewhere.
             return find(name, folder, named)
@@ -68,38 +68,38 @@ final class RecipeFiles {
                             .resolve(ConfigResolveOptions.noSystem())
                             .root());
         } catch (ConfigException e) {
-            Place place = e.origin() == null ? named : Node.place(e.origin());
-            String message = Node.message(e);
+            Location place = e.origin() == null ? named : RecipeNode.place(e.origin());
+            String message = RecipeNode.message(e);
             boolean shell = e instanceof ConfigException.UnresolvedSubstitution;
-            problems.error(place, message + (shell ? "; to leave it to bash, put the value in double quotes" : ""));
+            errors.error(place, message + (shell ? "; to leave it to bash, put the value in double quotes" : ""));
             return Optional.empty();
         }
     }
 
-    private Optional<ConfigObject> find(String name, Path folder, Place named) {
-        if (++files > MOST_FILES || name.indexOf('\0') >= 0) {
-            problems.error(
+    private Optional<ConfigObject> find(String name, Path folder, Location named) {
+        if (++files > MAX_FILES || name.indexOf('\0') >= 0) {
+            errors.error(
                     named,
-                    files > MOST_FILES
-                            ? "a recipe may include at most " + MOST_FILES + " files"
+                    files > MAX_FILES
+                            ? "a recipe may include at most " + MAX_FILES + " files"
                             : "a file's name cannot hold NUL");
             return Optional.empty();
         }
-        Path file = Home.resolve(folder, name);
-        Path withSuffix = Home.resolve(folder, name + ".conf");
+        Path file = HomeDirectory.resolve(folder, name);
+        Path withSuffix = HomeDirectory.resolve(folder, name + ".conf");
         String bare = name.replaceFirst("^(?:conf/)?(.*?)(?:\\.conf)?$", "$1");
         Optional<String> builtIn =
-                BuiltIns.RECIPES.stream().filter(bare::equalsIgnoreCase).findFirst();
+                BundledConfigs.RECIPES.stream().filter(bare::equalsIgnoreCase).findFirst();
         if (builtIn.isPresent() && (bare.equals(name) || !Files.exists(file) || reading.contains(file))) {
-            String text = BuiltIns.text(builtIn.get() + ".conf");
+            String text = BundledConfigs.text(builtIn.get() + ".conf");
             return Optional.of(parse("built-in recipe " + builtIn.get(), text, folder));
         }
         return read(Files.exists(file) || !Files.exists(withSuffix) ? file : withSuffix, name, named);
     }
 
-    private Optional<ConfigObject> read(Path file, String name, Place named) {
+    private Optional<ConfigObject> read(Path file, String name, Location named) {
         if (reading.contains(file)) {
-            problems.error(named, "the recipe '" + name + "' includes itself");
+            errors.error(named, "the recipe '" + name + "' includes itself");
             return Optional.empty();
         }
         reading.push(file);
@@ -108,10 +108,10 @@ final class RecipeFiles {
             String shown = (file.startsWith(here) ? here.relativize(file) : file).toString();
             return Optional.of(parse(shown, TextFile.read(file), Objects.requireNonNull(file.getParent())));
         } catch (IOException e) {
-            String guess = NearMiss.of(name, BuiltIns.RECIPES)
+            String guess = DidYouMean.closest(name, BundledConfigs.RECIPES)
                     .map(builtIn -> "; did you mean '" + builtIn + "'?")
                     .orElse("");
-            problems.error(named, "cannot read the recipe " + file + ": " + e.getMessage() + guess);
+            errors.error(named, "cannot read the recipe " + file + ": " + e.getMessage() + guess);
             return Optional.empty();
         } finally {
             reading.pop();
@@ -125,8 +125,8 @@ final class RecipeFiles {
                     && text.substring(Math.max(0, token.start() - 1), token.end())
                             .matches("[\\w.:*](#|//)\\S.*");
             if (withinAWord) {
-                problems.error(
-                        new Place(shown, lineAt(text, token.start())),
+                errors.error(
+                        new Location(shown, lineAt(text, token.start())),
                         "HOCON takes '" + token.group() + "' for a comment; put the whole value in double quotes");
             }
         }
@@ -160,7 +160,7 @@ final class RecipeFiles {
 
         @Override
         public ConfigObject include(ConfigIncludeContext context, String what) {
-            Place place = new Place(shown, lineAt(text, Math.max(0, text.indexOf('"' + what + '"'))));
+            Location place = new Location(shown, lineAt(text, Math.max(0, text.indexOf('"' + what + '"'))));
             return find(what, folder, place).orElse(ConfigFactory.empty().root());
         }
 

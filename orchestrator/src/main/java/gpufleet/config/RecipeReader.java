@@ -9,7 +9,7 @@ import gpufleet.agent.protocol.Recipe.Needs;
 import gpufleet.agent.protocol.Recipe.Step;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.RunnerKind;
-import gpufleet.model.NearMiss;
+import gpufleet.util.DidYouMean;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
@@ -24,7 +24,7 @@ import java.util.stream.Stream;
 
 /** Checks a parsed recipe and fills in its defaults. */
 final class RecipeReader {
-    private static final int MOST = 9999;
+    private static final int MAX_NUMBER = 9999;
     private static final List<String> RECIPE_KEYS =
             List.of("setup", "build", "backends", "suites", "subfolder", "seed", "changes", "tools");
     private static final List<String> STEP_KEYS =
@@ -33,41 +33,41 @@ final class RecipeReader {
     private static final List<String> SUITE_KEYS = List.of(
             "runner", "dir", "backends", "env", "timeout", "gpus", "gpu-memory", "jobs", "batch", "split", "after");
 
-    private final Problems problems;
-    private final Vault vault;
+    private final ConfigErrors errors;
+    private final SecretExtractor secretExtractor;
     private final Supplier<Baselines> baselines;
-    private final Node defaults;
+    private final RecipeNode defaults;
     private final Map<String, List<String>> tools = new TreeMap<>();
     private final List<String> backendNames = new ArrayList<>();
 
     /** @param subfolder a folder of the project that REMOTE_PATH may name in place of the checkout */
-    record Read(
+    record ParsedRecipe(
             Recipe recipe,
             String subfolder,
             int seed,
             Map<String, List<String>> changes,
             Map<String, List<String>> tools) {}
 
-    RecipeReader(Problems problems, Vault vault, Supplier<Baselines> baselines) {
+    RecipeReader(ConfigErrors errors, SecretExtractor secretExtractor, Supplier<Baselines> baselines) {
         this.baselines = baselines;
-        this.vault = vault;
-        this.problems = problems;
-        this.defaults = new Node(
+        this.secretExtractor = secretExtractor;
+        this.errors = errors;
+        this.defaults = new RecipeNode(
                 "",
                 "",
-                ConfigFactory.parseString(BuiltIns.text("defaults.conf")).root(),
-                problems);
+                ConfigFactory.parseString(BundledConfigs.text("defaults.conf")).root(),
+                errors);
     }
 
-    Read read(ConfigObject parsed) {
-        Node root = new Node("", "", parsed, problems);
+    ParsedRecipe read(ConfigObject parsed) {
+        RecipeNode root = new RecipeNode("", "", parsed, errors);
         root.allow(RECIPE_KEYS);
         noteTools(root);
         List<Backend> backends =
                 named(root, "backends").stream().map(this::backend).toList();
         backends.forEach(backend -> backendNames.add(backend.name()));
         List<Step> steps = new ArrayList<>();
-        for (Node node : root.get("build").map(Node::elements).orElse(List.of())) {
+        for (RecipeNode node : root.get("build").map(RecipeNode::elements).orElse(List.of())) {
             Step step = step(node);
             if (steps.stream()
                     .anyMatch(other ->
@@ -76,29 +76,29 @@ final class RecipeReader {
             }
             steps.add(step);
         }
-        List<Node> suiteNodes = named(root, "suites");
+        List<RecipeNode> suiteNodes = named(root, "suites");
         List<Suite> suites = suiteNodes.stream().map(this::suite).toList();
         root.get("suites").ifPresent(all -> checkOrder(all, suiteNodes, suites));
         Map<String, List<String>> changes = new TreeMap<>();
         root.get("changes")
-                .map(Node::members)
+                .map(RecipeNode::members)
                 .orElse(List.of())
                 .forEach(path -> changes.put(path.name(), path.texts()));
         int seed = root.get("seed")
                 .or(() -> defaults.get("seed"))
-                .flatMap(n -> n.number(1, Mode.LARGEST_SEED))
+                .flatMap(n -> n.number(1, Mode.MAX_SEED))
                 .orElse(1);
-        return new Read(
-                new Recipe(vault.hideInShell(text(root, "setup", "")), steps, backends, suites),
+        return new ParsedRecipe(
+                new Recipe(secretExtractor.hideInShell(text(root, "setup", "")), steps, backends, suites),
                 text(root, "subfolder", ""),
                 seed,
                 changes,
                 tools);
     }
 
-    private static List<Node> named(Node root, String key) {
-        Optional<Node> group = root.require(key);
-        List<Node> members = group.map(Node::members).orElse(List.of());
+    private static List<RecipeNode> named(RecipeNode root, String key) {
+        Optional<RecipeNode> group = root.require(key);
+        List<RecipeNode> members = group.map(RecipeNode::members).orElse(List.of());
         if (group.isPresent() && group.get().value() instanceof ConfigObject && members.isEmpty()) {
             group.get().error("there must be at least one");
         }
@@ -108,11 +108,11 @@ final class RecipeReader {
         return members;
     }
 
-    private void noteTools(Node owner) {
+    private void noteTools(RecipeNode owner) {
         owner.get("tools").ifPresent(node -> tools.put(owner.name(), node.texts()));
     }
 
-    private Backend backend(Node node) {
+    private Backend backend(RecipeNode node) {
         node.allow(BACKEND_KEYS);
         noteTools(node);
         Needs needs = node.require("needs").flatMap(n -> n.choice(Needs.class)).orElse(Needs.NONE);
@@ -120,25 +120,25 @@ final class RecipeReader {
                 node.name(),
                 needs,
                 env(node),
-                node.get("engine").flatMap(Node::filled).orElse(null));
+                node.get("engine").flatMap(RecipeNode::nonBlankText).orElse(null));
     }
 
-    private Step step(Node node) {
+    private Step step(RecipeNode node) {
         node.allow(STEP_KEYS);
         return new Step(
-                node.require("name").flatMap(Node::filled).orElse(""),
+                node.require("name").flatMap(RecipeNode::nonBlankText).orElse(""),
                 node.require("command")
-                        .flatMap(Node::filled)
-                        .map(vault::hideInShell)
+                        .flatMap(RecipeNode::nonBlankText)
+                        .map(secretExtractor::hideInShell)
                         .orElse(""),
                 text(node, "dir", "."),
-                node.get("inputs").map(Node::texts).orElse(null),
-                node.get("outputs").map(Node::texts).orElse(List.of()),
+                node.get("inputs").map(RecipeNode::texts).orElse(null),
+                node.get("outputs").map(RecipeNode::texts).orElse(List.of()),
                 backendsOf(node),
                 timeout(node, "step-timeout"));
     }
 
-    private Suite suite(Node node) {
+    private Suite suite(RecipeNode node) {
         Optional<RunnerKind> runner = node.require("runner").flatMap(n -> n.choice(RunnerKind.class));
         List<String> own = runner.map(RunnerKind::keys)
                 .orElse(Arrays.stream(RunnerKind.values())
@@ -149,9 +149,10 @@ final class RecipeReader {
                 .toList());
         runner.ifPresent(kind -> kind.requiredKeys().forEach(node::require));
         Map<String, String> options = new TreeMap<>();
-        own.forEach(key ->
-                node.get(key).flatMap(Node::filled).ifPresent(value -> options.put(key, vault.hideInShell(value))));
-        node.get("expect").ifPresent(Node::regex);
+        own.forEach(key -> node.get(key)
+                .flatMap(RecipeNode::nonBlankText)
+                .ifPresent(value -> options.put(key, secretExtractor.hideInShell(value))));
+        node.get("expect").ifPresent(RecipeNode::regex);
         node.get("skip-exit").flatMap(n -> n.number(1, 128)).ifPresent(n -> options.put("skip-exit", n.toString()));
         node.get("lists").ifPresent(n -> options.put("lists", Boolean.toString(n.flag())));
         node.get("reports").ifPresent(n -> n.globs());
@@ -166,34 +167,34 @@ final class RecipeReader {
                 new PolicyReader(node, defaults, this::backendsOf).read(baselines),
                 node.get("gpus").flatMap(PolicyReader::gpus).orElse(1),
                 node.get("gpu-memory").flatMap(RecipeReader::gpuMemory).orElse(0L),
-                node.get("jobs").flatMap(n -> n.number(1, MOST)).orElse(0),
+                node.get("jobs").flatMap(n -> n.number(1, MAX_NUMBER)).orElse(0),
                 new Recipe.Packing(
-                        node.get("batch").map(Node::flag).orElse(true),
-                        node.get("split").map(Node::flag).orElse(true),
-                        node.get("after").map(Node::texts).orElse(List.of())));
+                        node.get("batch").map(RecipeNode::flag).orElse(true),
+                        node.get("split").map(RecipeNode::flag).orElse(true),
+                        node.get("after").map(RecipeNode::texts).orElse(List.of())));
     }
 
-    private static Optional<Long> gpuMemory(Node node) {
+    private static Optional<Long> gpuMemory(RecipeNode node) {
         return "auto".equalsIgnoreCase(String.valueOf(node.value().unwrapped()))
                 ? Optional.of(Suite.AUTO_MEMORY)
                 : node.bytes();
     }
 
     /** Suites that wait for each other would wait for ever. */
-    private static void checkOrder(Node all, List<Node> nodes, List<Suite> suites) {
+    private static void checkOrder(RecipeNode all, List<RecipeNode> nodes, List<Suite> suites) {
         Map<String, List<String>> before = new LinkedHashMap<>();
         // A suite that an including recipe took away can still be named.
         if (all.value() instanceof ConfigObject written) {
             written.keySet().forEach(name -> before.put(name, List.of()));
         }
         suites.forEach(suite -> before.put(suite.name(), suite.packing().after()));
-        for (Node node : nodes) {
+        for (RecipeNode node : nodes) {
             node.get("after").ifPresent(after -> {
                 Set<String> reached = new LinkedHashSet<>(after.texts());
                 reached.stream()
                         .filter(name -> !before.containsKey(name))
-                        .forEach(name ->
-                                after.error("there is no suite '" + name + "'" + NearMiss.hint(name, before.keySet())));
+                        .forEach(name -> after.error(
+                                "there is no suite '" + name + "'" + DidYouMean.hint(name, before.keySet())));
                 for (int step = 0; step < suites.size(); step++) {
                     List.copyOf(reached).forEach(name -> reached.addAll(before.getOrDefault(name, List.of())));
                 }
@@ -204,14 +205,14 @@ final class RecipeReader {
         }
     }
 
-    private long timeout(Node node, String fallback) {
+    private long timeout(RecipeNode node, String fallback) {
         return node.get("timeout")
                 .or(() -> defaults.get(fallback))
-                .flatMap(Node::millis)
+                .flatMap(RecipeNode::millis)
                 .orElse(0L);
     }
 
-    private List<String> backendsOf(Node owner) {
+    private List<String> backendsOf(RecipeNode owner) {
         List<String> names = new ArrayList<>();
         owner.get("backends").ifPresent(node -> {
             for (String text : node.texts()) {
@@ -226,23 +227,25 @@ final class RecipeReader {
             names.stream()
                     .filter(name -> !backendNames.isEmpty() && !backendNames.contains(name))
                     .forEach(name ->
-                            node.error("there is no backend '" + name + "'" + NearMiss.hint(name, backendNames)));
+                            node.error("there is no backend '" + name + "'" + DidYouMean.hint(name, backendNames)));
         });
         return names;
     }
 
-    private Map<String, String> env(Node owner) {
+    private Map<String, String> env(RecipeNode owner) {
         Map<String, String> env = new TreeMap<>();
-        for (Node variable : owner.get("env").map(Node::members).orElse(List.of())) {
+        for (RecipeNode variable : owner.get("env").map(RecipeNode::members).orElse(List.of())) {
             if (!variable.name().matches("[A-Za-z_]\\w*")) {
                 variable.error("this cannot be the name of a variable");
             }
-            variable.text().ifPresent(value -> env.put(variable.name(), vault.hideInVariable(variable.name(), value)));
+            variable.text()
+                    .ifPresent(
+                            value -> env.put(variable.name(), secretExtractor.hideInVariable(variable.name(), value)));
         }
         return env;
     }
 
-    private static String text(Node owner, String key, String fallback) {
-        return owner.get(key).flatMap(Node::text).orElse(fallback);
+    private static String text(RecipeNode owner, String key, String fallback) {
+        return owner.get(key).flatMap(RecipeNode::text).orElse(fallback);
     }
 }

@@ -1,7 +1,7 @@
 package gpufleet.config;
 
-import gpufleet.model.BadUsage;
-import gpufleet.model.NearMiss;
+import gpufleet.util.DidYouMean;
+import gpufleet.util.UsageException;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;
@@ -12,7 +12,7 @@ import java.util.Map;
 
 /** Writes the files that a new user starts from. */
 public final class Templates {
-    public static final String DEFAULT = BuiltIns.DEFAULT;
+    public static final String DEFAULT = BundledConfigs.DEFAULT;
     private static final String STARTER = "command";
     private static final List<String> KINDS = List.of(DEFAULT, STARTER, "cmake", "maven", "pytest", "julia");
 
@@ -21,21 +21,22 @@ public final class Templates {
     /** Writes all of them or, if one exists and {@code force} is not set, none. Returns their paths. */
     public static List<Path> write(Path conf, String recipe, boolean force) {
         if (!KINDS.contains(recipe)) {
-            throw new BadUsage("there is no template '" + recipe + "'" + NearMiss.hint(recipe, KINDS));
+            throw new UsageException("there is no template '" + recipe + "'" + DidYouMean.hint(recipe, KINDS));
         }
         Map<Path, String> files = new LinkedHashMap<>();
-        String servers = BuiltIns.text("templates/servers.conf");
+        String servers = BundledConfigs.text("templates/servers.conf");
         String project = recipe.equals(DEFAULT) ? "templates/hat-project.conf" : "templates/own-project.conf";
-        files.put(conf, servers.replace("@PROJECT@\n", BuiltIns.text(project)));
+        files.put(conf, servers.replace("@PROJECT@\n", BundledConfigs.text(project)));
         if (!recipe.equals(DEFAULT)) {
             String starter =
                     recipe.equals(STARTER) ? "templates/command-recipe.conf" : "templates/including-recipe.conf";
             files.put(
-                    conf.resolveSibling("gpufleet.conf"), BuiltIns.text(starter).replace("@NAME@", recipe));
+                    conf.resolveSibling("gpufleet.conf"),
+                    BundledConfigs.text(starter).replace("@NAME@", recipe));
         }
         for (Path file : files.keySet()) {
             if (!force && Files.exists(file, LinkOption.NOFOLLOW_LINKS)) {
-                throw new BadUsage(file + " exists already; --force replaces it");
+                throw new UsageException(file + " exists already; --force replaces it");
             }
         }
         files.forEach(Templates::write);
@@ -47,7 +48,7 @@ public final class Templates {
             Files.createDirectories(file.toAbsolutePath().getParent());
             Files.writeString(file, text);
         } catch (IOException e) {
-            throw new BadUsage("cannot write " + file + ": " + e);
+            throw new UsageException("cannot write " + file + ": " + e);
         }
     }
 }

@@ -9,23 +9,23 @@ import java.nio.file.Path;
 
 /** Reads a file that a person wrote. */
 final class TextFile {
-    private static final int LARGEST = 1 << 20;
+    private static final int MAX_BYTES = 1 << 20;
 
     private TextFile() {}
 
     /** @throws IOException with a message that can follow the file's name */
     static String read(Path file) throws IOException {
-        return read(file, LARGEST);
+        return read(file, MAX_BYTES);
     }
 
-    static String read(Path file, int largest) throws IOException {
+    static String read(Path file, int maxBytes) throws IOException {
         if (!Files.isReadable(file) || Files.isDirectory(file)) {
             throw new IOException(Files.exists(file) ? "it is not a file that can be read" : "there is no such file");
         }
         try (InputStream in = Files.newInputStream(file)) {
-            String text = new String(in.readNBytes(largest), UTF_8);
+            String text = new String(in.readNBytes(maxBytes), UTF_8);
             if (in.read() >= 0) {
-                throw new IOException("it is larger than " + (largest >> 20) + " MiB");
+                throw new IOException("it is larger than " + (maxBytes >> 20) + " MiB");
             }
             if (text.indexOf('\0') >= 0) {
                 throw new IOException("it is not UTF-8 text (UTF-16, perhaps); save it as UTF-8");

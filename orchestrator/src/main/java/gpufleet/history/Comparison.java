@@ -1,7 +1,7 @@
 package gpufleet.history;
 
-import gpufleet.model.News;
-import gpufleet.model.TestId;
+import gpufleet.analysis.RunDiff;
+import gpufleet.verdict.TestId;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -13,14 +13,14 @@ final class Comparison {
 
     /** The line's results for the test {@code r}, the latest first. A test that was not run says nothing. */
     private static final String EARLIER =
-            "FROM line l CROSS JOIN results p ON p.run = l.run AND p.test = r.test WHERE p.outcome" + Codes.RUN;
+            "FROM line l CROSS JOIN results p ON p.run = l.run AND p.test = r.test WHERE p.outcome" + OutcomeCodes.RUN;
 
     private final Database db;
     private final long run;
     private final boolean named;
 
     /**
-     * A nightly run follows the nightly runs of its branch, so that a run by day cannot make its news old. Any other
+     * A nightly run follows the nightly runs of its branch, so that a run by day cannot make a new failure look old. Any other
      * follows those of its own branch and of the configuration's. Failing that, any earlier run serves.
      */
     Comparison(Database db, String id, @Nullable String against) throws IOException {
@@ -35,47 +35,47 @@ final class Comparison {
             db.update(fill + "o.id = ?", run, against);
             return;
         }
-        for (String kin :
+        for (String related :
                 List.of("n.nightly AND o.nightly AND o.branch = n.branch", "o.branch IN (n.branch, n.home)", "1")) {
             if (db.number("SELECT count(*) FROM line") == 0) {
-                db.update(fill + "o.id < n.id AND " + kin + " ORDER BY o.id DESC LIMIT " + LOOK_BACK, run);
+                db.update(fill + "o.id < n.id AND " + related + " ORDER BY o.id DESC LIMIT " + LOOK_BACK, run);
             }
         }
     }
 
-    News news(List<String> nowhere) throws IOException {
+    RunDiff diff(List<String> nowhere) throws IOException {
         String since = db.query("SELECT id FROM line ORDER BY age LIMIT 1", row -> row.getString(1)).stream()
                 .findFirst()
                 .orElse(null);
-        return new News(
+        return new RunDiff(
                 since,
                 failures(),
-                turned(Codes.FAILED, Codes.PASSED),
-                turned(Codes.PASSED, Codes.SKIPPED),
+                changedOutcome(OutcomeCodes.FAILED, OutcomeCodes.PASSED),
+                changedOutcome(OutcomeCodes.PASSED, OutcomeCodes.SKIPPED),
                 vanished(),
                 nowhere,
-                drift());
+                machineChanges());
     }
 
-    private List<News.Failure> failures() throws IOException {
+    private List<RunDiff.Failure> failures() throws IOException {
         // A skip between two failures does not make the second new.
         return db.query(
-                "SELECT " + History.TEST + ", (SELECT l.id " + EARLIER + " AND p.outcome" + Codes.FAILED
+                "SELECT " + History.TEST + ", (SELECT l.id " + EARLIER + " AND p.outcome" + OutcomeCodes.FAILED
                         + " AND l.age < coalesce(r.good, 1e9) ORDER BY l.age DESC LIMIT 1), g.id, g.revision"
-                        + " FROM (SELECT r.test, (SELECT l.age " + EARLIER + " AND p.outcome" + Codes.PASSED
+                        + " FROM (SELECT r.test, (SELECT l.age " + EARLIER + " AND p.outcome" + OutcomeCodes.PASSED
                         + " ORDER BY l.age LIMIT 1) AS good"
-                        + " FROM results r WHERE r.run = ? AND r.outcome" + Codes.FAILED + " LIMIT -1) r"
+                        + " FROM results r WHERE r.run = ? AND r.outcome" + OutcomeCodes.FAILED + " LIMIT -1) r"
                         + " CROSS JOIN tests t ON t.id = r.test LEFT JOIN line g ON g.age = r.good ORDER BY 1, 2, 3, 4",
-                row -> new News.Failure(
+                row -> new RunDiff.Failure(
                         History.test(row),
                         row.getString(5),
                         row.getString(6) == null || row.getString(7).isEmpty()
                                 ? null
-                                : new News.Pass(row.getString(6), row.getString(7))),
+                                : new RunDiff.Pass(row.getString(6), row.getString(7))),
                 run);
     }
 
-    private List<TestId> turned(String was, String is) throws IOException {
+    private List<TestId> changedOutcome(String was, String is) throws IOException {
         return db.query(
                 "SELECT " + History.TEST
                         + " FROM results r CROSS JOIN tests t ON t.id = r.test WHERE r.run = ? AND r.outcome" + is
@@ -111,21 +111,25 @@ final class Comparison {
     }
 
     /** Against the last green run that knew the fact; where there was none, against the last of any kind. */
-    private List<News.Drift> drift() throws IOException {
-        List<News.Drift> all = db.query(
+    private List<RunDiff.MachineChange> machineChanges() throws IOException {
+        List<RunDiff.MachineChange> all = db.query(
                 "SELECT n.server, n.what, o.value, n.value, l.id FROM machines n CROSS JOIN line l ON l.age ="
                         + " (SELECT k.age FROM line k CROSS JOIN machines m ON (m.run, m.server, m.backend, m.what) = (k.run, n.server, n.backend, n.what)"
                         + " ORDER BY k.verdict <> 'green', k.age LIMIT 1)"
                         + " CROSS JOIN machines o ON (o.run, o.server, o.backend, o.what) = (l.run, n.server, n.backend, n.what)"
                         + " WHERE n.run = ? AND o.value <> n.value GROUP BY 1, 2, 3, 4",
-                row -> new News.Drift(
-                        row.getString(1), row.getString(2), row.getString(3), row.getString(4), row.getString(5)),
+                row -> new RunDiff.MachineChange(
+                        row.getString(1),
+                        row.getString(2).replace("card", "GPU id"),
+                        row.getString(3),
+                        row.getString(4),
+                        row.getString(5)),
                 run);
-        // Another model is another card, which need not be said twice.
+        // Another model is another GPU, which need not be said twice.
         return all.stream()
-                .filter(drift -> !drift.what().equals("card")
+                .filter(machineChanges -> !machineChanges.what().equals("GPU id")
                         || all.stream()
-                                .noneMatch(other -> other.server().equals(drift.server())
+                                .noneMatch(other -> other.server().equals(machineChanges.server())
                                         && other.what().equals("GPU")))
                 .toList();
     }

@@ -18,7 +18,7 @@ import org.sqlite.SQLiteErrorCode;
 /** SQLite, with failures as I/O errors. */
 final class Database implements Closeable {
     private static final int BATCH = 5_000;
-    private static final int PATIENCE_MILLIS = 120_000;
+    private static final int BUSY_TIMEOUT_MILLIS = 120_000;
 
     private final Connection connection;
 
@@ -29,7 +29,7 @@ final class Database implements Closeable {
     /** @param name a file, or {@code :memory:} */
     Database(String name) throws IOException {
         SQLiteConfig config = new SQLiteConfig();
-        config.setBusyTimeout(PATIENCE_MILLIS);
+        config.setBusyTimeout(BUSY_TIMEOUT_MILLIS);
         config.setSynchronous(SQLiteConfig.SynchronousMode.OFF);
         config.setTempStore(SQLiteConfig.TempStore.MEMORY);
         config.setGetGeneratedKeys(false);

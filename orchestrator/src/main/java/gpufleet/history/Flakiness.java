@@ -1,8 +1,8 @@
 package gpufleet.history;
 
 import gpufleet.agent.protocol.Outcome;
-import gpufleet.model.TestId;
-import gpufleet.model.Trends;
+import gpufleet.analysis.Trends;
+import gpufleet.verdict.TestId;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.Collectors;
@@ -12,31 +12,31 @@ final class Flakiness {
     private Flakiness() {}
 
     static Trends.Flaky of(TestId test, List<History.Entry> all) {
-        List<History.Entry> past = all.stream()
-                .filter(entry -> entry.outcome().pass() || entry.outcome().failure())
+        List<History.Entry> results = all.stream()
+                .filter(entry -> entry.outcome().isPass() || entry.outcome().isFailure())
                 .toList();
-        Set<String> passedAt = past.stream()
-                .filter(entry -> entry.outcome().pass())
+        Set<String> passedAt = results.stream()
+                .filter(entry -> entry.outcome().isPass())
                 .map(History.Entry::commit)
                 .collect(Collectors.toSet());
         int retried = 0;
         int contradicted = 0;
         int lone = 0;
-        for (int i = 0; i < past.size(); i++) {
-            History.Entry entry = past.get(i);
+        for (int i = 0; i < results.size(); i++) {
+            History.Entry entry = results.get(i);
             // What triage has put down to the code or the machine is explained.
-            boolean mended = entry.outcome().failure()
+            boolean fixed = entry.outcome().isFailure()
                     && !entry.cause().matches("code|machine")
-                    && i + 1 < past.size()
-                    && past.get(i + 1).outcome().pass();
+                    && i + 1 < results.size()
+                    && results.get(i + 1).outcome().isPass();
             if (entry.outcome() == Outcome.FLAKY) {
                 retried++;
-            } else if (entry.cause().equals("flaky") || (mended && passedAt.contains(entry.commit()))) {
+            } else if (entry.cause().equals("flaky") || (fixed && passedAt.contains(entry.commit()))) {
                 contradicted++;
-            } else if (mended && i > 0 && past.get(i - 1).outcome().pass()) {
+            } else if (fixed && i > 0 && results.get(i - 1).outcome().isPass()) {
                 lone++;
             }
         }
-        return new Trends.Flaky(test, past.size(), retried, contradicted, lone);
+        return new Trends.Flaky(test, results.size(), retried, contradicted, lone);
     }
 }

@@ -2,12 +2,12 @@ package gpufleet.history;
 
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.TestPattern;
-import gpufleet.model.Aside;
-import gpufleet.model.News;
-import gpufleet.model.RunResult;
-import gpufleet.model.TestId;
-import gpufleet.model.Trends;
+import gpufleet.agent.util.Tasks;
+import gpufleet.analysis.RunDiff;
+import gpufleet.analysis.Trends;
 import gpufleet.store.RunStore;
+import gpufleet.verdict.RunResult;
+import gpufleet.verdict.TestId;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -44,19 +44,19 @@ public final class History implements Closeable {
 
     /** Loading SQLite takes a moment, which a run can spend while it waits for its servers. */
     public static void warmUp() {
-        Aside.close(() -> new Database(":memory:").close());
+        Tasks.submit(":memory:", name -> new Database(name).close());
     }
 
     /** Opens it, in step with the records. If it is damaged or of another version, it is made again. */
-    public static History open(RunStore store, @Nullable Judged judged) throws IOException {
+    public static History open(RunStore store, @Nullable EvaluatedRun evaluated) throws IOException {
         try {
-            return inStep(store, judged);
+            return openUpToDate(store, evaluated);
         } catch (IOException e) {
             if (!Database.isDamage(e) && !(e instanceof OtherVersion)) {
                 throw e;
             }
             discard(store);
-            return inStep(store, judged);
+            return openUpToDate(store, evaluated);
         }
     }
 
@@ -66,7 +66,7 @@ public final class History implements Closeable {
 
     private static final class OtherVersion extends IOException {}
 
-    private static History inStep(RunStore store, @Nullable Judged judged) throws IOException {
+    private static History openUpToDate(RunStore store, @Nullable EvaluatedRun evaluated) throws IOException {
         // As a URI, since the driver would take a question mark in a path for the start of its options.
         Database db = new Database(store.history().toUri().toASCIIString());
         try {
@@ -76,7 +76,7 @@ public final class History implements Closeable {
             } else if (version != Indexer.VERSION) {
                 throw new OtherVersion();
             }
-            new Indexer(db, store).catchUp(judged);
+            new Indexer(db, store).update(evaluated);
             return new History(db);
         } catch (IOException e) {
             db.close();
@@ -84,12 +84,12 @@ public final class History implements Closeable {
         }
     }
 
-    public News news(RunResult run) throws IOException {
-        return new Comparison(db, run.plan().run(), null).news(News.ranNowhere(run));
+    public RunDiff diff(RunResult run) throws IOException {
+        return new Comparison(db, run.plan().run(), null).diff(RunDiff.ranNowhere(run));
     }
 
-    public News compare(String earlier, String later) throws IOException {
-        return new Comparison(db, later, earlier).news(List.of());
+    public RunDiff compare(String earlier, String later) throws IOException {
+        return new Comparison(db, later, earlier).diff(List.of());
     }
 
     public List<TestId> added(String earlier, String later) throws IOException {
@@ -108,7 +108,7 @@ public final class History implements Closeable {
                 "SELECT " + TEST
                         + ", b.millis, a.millis FROM results b CROSS JOIN results a ON a.test = b.test CROSS JOIN tests t ON t.id = b.test"
                         + " WHERE a.run = (SELECT seq FROM runs WHERE id = ?) AND b.run = (SELECT seq FROM runs WHERE id = ?)"
-                        + " AND a.outcome" + Codes.PASSED + " AND b.outcome" + Codes.PASSED
+                        + " AND a.outcome" + OutcomeCodes.PASSED + " AND b.outcome" + OutcomeCodes.PASSED
                         + " AND b.millis > max(2 * a.millis, a.millis + 1000) ORDER BY b.millis - a.millis DESC",
                 row -> new Timing(test(row), row.getLong(5) / 1000.0, row.getLong(6) / 1000.0),
                 earlier,
@@ -123,7 +123,7 @@ public final class History implements Closeable {
                         + RECENT + ") ORDER BY id",
                 row -> new Trends.Run(
                         row.getString(1),
-                        RunStore.began(row.getString(1)).toEpochMilli(),
+                        RunStore.startTime(row.getString(1)).toEpochMilli(),
                         row.getString(2),
                         row.getString(3),
                         row.getString(4),
@@ -160,7 +160,7 @@ public final class History implements Closeable {
     }
 
     /** A test's results in the latest runs, oldest first. */
-    public List<Entry> past(TestId test, int runs, boolean onlyNightly) throws IOException {
+    public List<Entry> results(TestId test, int runs, boolean onlyNightly) throws IOException {
         return db.query(
                 "SELECT l.id, l.revision, r.outcome, r.millis, coalesce((SELECT cause FROM causes WHERE run = r.run AND test = r.test), '') FROM "
                         + RECENT
@@ -169,7 +169,7 @@ public final class History implements Closeable {
                 row -> new Entry(
                         row.getString(1),
                         row.getString(2),
-                        Codes.outcome(row.getInt(3)),
+                        OutcomeCodes.outcome(row.getInt(3)),
                         row.getLong(4) / 1000.0,
                         row.getString(5)),
                 onlyNightly,
@@ -184,7 +184,7 @@ public final class History implements Closeable {
         return db.query(
                 "SELECT " + TEST + ", s.mean FROM (SELECT r.test, avg(r.millis) AS mean FROM " + RECENT
                         + " l CROSS JOIN results r ON r.run = l.seq"
-                        + " WHERE r.outcome" + Codes.PASSED
+                        + " WHERE r.outcome" + OutcomeCodes.PASSED
                         + " GROUP BY r.test ORDER BY mean DESC LIMIT ?) s CROSS JOIN tests t ON t.id = s.test ORDER BY s.mean DESC",
                 row -> new Timing(test(row), row.getDouble(5) / 1000, 0),
                 false,
@@ -194,17 +194,18 @@ public final class History implements Closeable {
 
     public List<Trends.Flaky> flakiest(int runs, boolean onlyNightly, int most) throws IOException {
         // One bad night fails every test once, so only those that failed most are looked at closely.
-        List<TestId> troubled = db.query(
+        List<TestId> candidates = db.query(
                 "SELECT " + TEST + " FROM " + RECENT
                         + " l CROSS JOIN results r INDEXED BY troubles ON r.run = l.seq CROSS JOIN tests t ON t.id = r.test"
-                        + " WHERE r.outcome" + Codes.TROUBLED + " GROUP BY r.test ORDER BY sum(r.outcome" + Codes.FLAKY
+                        + " WHERE r.outcome" + OutcomeCodes.FAILED_OR_FLAKY + " GROUP BY r.test ORDER BY sum(r.outcome"
+                        + OutcomeCodes.FLAKY
                         + ") DESC, count(*) DESC LIMIT 500",
                 History::test,
                 onlyNightly,
                 runs);
         List<Trends.Flaky> flaky = new ArrayList<>();
-        for (TestId test : troubled) {
-            flaky.add(Flakiness.of(test, past(test, runs, onlyNightly)));
+        for (TestId test : candidates) {
+            flaky.add(Flakiness.of(test, results(test, runs, onlyNightly)));
         }
         return flaky.stream()
                 .filter(test -> test.score() > 0)
@@ -234,10 +235,10 @@ public final class History implements Closeable {
                         runs)
                 .forEach(point -> series.computeIfAbsent(point.getKey(), key -> new ArrayList<>())
                         .add(point.getValue()));
-        List<Trends.Series> figures = new ArrayList<>();
+        List<Trends.Series> metrics = new ArrayList<>();
         series.forEach((key, points) ->
-                figures.add(new Trends.Series(key.get(0), key.get(1), key.get(2), key.get(3), key.get(4), points)));
-        return new Trends(runs(runs, true), figures, flakiest(runs, true, mostFlaky));
+                metrics.add(new Trends.Series(key.get(0), key.get(1), key.get(2), key.get(3), key.get(4), points)));
+        return new Trends(runs(runs, true), metrics, flakiest(runs, true, mostFlaky));
     }
 
     @Override

@@ -1,24 +1,24 @@
 package gpufleet.history;
 
-import gpufleet.agent.protocol.Card;
-import gpufleet.agent.protocol.Event.Listed;
-import gpufleet.agent.protocol.Event.Tested;
-import gpufleet.agent.protocol.Figure;
+import gpufleet.agent.json.JsonNames;
+import gpufleet.agent.protocol.GpuInfo;
 import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.protocol.JournalEvent.Listed;
+import gpufleet.agent.protocol.JournalEvent.Tested;
+import gpufleet.agent.protocol.Metric;
 import gpufleet.agent.protocol.Outcome;
-import gpufleet.agent.protocol.Policy;
-import gpufleet.agent.protocol.Status;
-import gpufleet.agent.protocol.Words;
-import gpufleet.model.BadUsage;
+import gpufleet.agent.protocol.SuitePolicy;
 import gpufleet.model.Plan;
-import gpufleet.model.RunResult;
-import gpufleet.model.ServerResult;
-import gpufleet.model.ServerResult.Cell;
-import gpufleet.model.ServerState;
-import gpufleet.model.SuiteState;
-import gpufleet.model.Verdict;
+import gpufleet.state.JobState;
+import gpufleet.state.SuiteState;
 import gpufleet.store.RunRecord;
 import gpufleet.store.RunStore;
+import gpufleet.util.UsageException;
+import gpufleet.verdict.RunResult;
+import gpufleet.verdict.ServerResult;
+import gpufleet.verdict.ServerResult.BackendResult;
+import gpufleet.verdict.Verdict;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.List;
@@ -65,8 +65,8 @@ final class Indexer {
         this.store = store;
     }
 
-    /** @param judged a run that is open already, and need not be read again */
-    void catchUp(@Nullable Judged judged) throws IOException {
+    /** @param evaluated a run that is open already, and need not be read again */
+    void update(@Nullable EvaluatedRun evaluated) throws IOException {
         Map<String, String> stamps = new HashMap<>();
         db.query("SELECT id, stamp FROM runs", row -> Map.entry(row.getString(1), row.getString(2)))
                 .forEach(run -> stamps.put(run.getKey(), run.getValue()));
@@ -75,8 +75,8 @@ final class Indexer {
             if (store.stamp(id, false).equals(stamp)) {
                 continue;
             }
-            if (judged != null && judged.result().plan().run().equals(id)) {
-                add(id, judged, "to be read again");
+            if (evaluated != null && evaluated.result().plan().run().equals(id)) {
+                add(id, evaluated, "to be read again");
             } else if (!store.stamp(id, true).equals(stamp)) {
                 read(id);
             }
@@ -93,22 +93,22 @@ final class Indexer {
         String stamp = store.stamp(id, true);
         try {
             run = store.open(id);
-        } catch (IOException | BadUsage e) {
+        } catch (IOException | UsageException e) {
             LOG.info("run {} is left out of the history", id, e);
             return;
         }
-        add(id, new Judged(run, run.result()), stamp);
+        add(id, new EvaluatedRun(run, run.result()), stamp);
     }
 
     /** @param stamp of the record before it was read, in case it may still grow */
-    private void add(String id, Judged judged, String stamp) throws IOException {
-        RunResult result = judged.result();
+    private void add(String id, EvaluatedRun evaluated, String stamp) throws IOException {
+        RunResult result = evaluated.result();
         Plan plan = result.plan();
         List<Tested> tests = result.tests();
         Function<Predicate<Outcome>, Long> count = wanted ->
                 tests.stream().filter(test -> wanted.test(test.outcome())).count();
         // Even a run that has ended may yet hand a pool's work over.
-        boolean over = judged.run().states().stream().allMatch(ServerState::stopped)
+        boolean over = evaluated.run().states().stream().allMatch(JobState::stopped)
                 && result.verdict() != Verdict.INCOMPLETE
                 && count.apply(Outcome.NOT_RUN::equals) == 0;
         db.script("BEGIN IMMEDIATE");
@@ -122,16 +122,16 @@ final class Indexer {
                 plan.scope().branch(),
                 Objects.requireNonNullElse(result.commit(), ""),
                 result.running() ? "running" : result.verdict().toString(),
-                plan.scope().unattended(),
+                plan.scope().nightly(),
                 result.seconds(),
                 count.apply(Outcome.PASSED::equals),
                 count.apply(Outcome.FLAKY::equals),
-                count.apply(Outcome::failure),
-                count.apply(outcome -> outcome.harmless() && !outcome.pass()),
+                count.apply(Outcome::isFailure),
+                count.apply(outcome -> outcome.isAcceptable() && !outcome.isPass()),
                 count.apply(Outcome.NOT_RUN::equals));
         long seq = db.number("SELECT seq FROM runs WHERE id = ?", id);
         for (ServerResult server : plan.goal() == Goal.TEST ? result.servers() : List.<ServerResult>of()) {
-            for (Cell cell : server.cells()) {
+            for (BackendResult cell : server.backends()) {
                 addTests(seq, server.place(), cell.tests());
                 addMachine(
                         seq,
@@ -139,21 +139,21 @@ final class Indexer {
                         cell,
                         plan.servers().stream()
                                 .noneMatch(part -> part.name().equals(server.name())
-                                        && part.job().cluster() != null));
+                                        && part.job().slurm() != null));
                 db.update(
                         "INSERT INTO cells VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET cover = min(cover, excluded.cover)",
                         seq,
                         server.place(),
                         cell.backend(),
-                        cover(judged, server, cell));
+                        coverage(evaluated, server, cell));
             }
         }
         db.each(
                 "INSERT INTO causes SELECT ?, id, ? FROM tests WHERE name = ? AND suite = ? AND backend = ? AND place = ?",
-                judged.run().triage(),
+                evaluated.run().triage(),
                 found -> new Object[] {
                     seq,
-                    Words.of(found.cause()),
+                    JsonNames.of(found.cause()),
                     found.test().name(),
                     found.test().suite(),
                     found.test().backend(),
@@ -170,7 +170,7 @@ final class Indexer {
                 tests,
                 test -> new Object[] {
                     seq,
-                    Codes.of(test.outcome()),
+                    OutcomeCodes.of(test.outcome()),
                     Math.round(test.seconds() * 1000),
                     test.name(),
                     test.suite(),
@@ -178,24 +178,24 @@ final class Indexer {
                     place
                 });
         for (Tested test : tests) {
-            for (Figure figure : test.figures()) {
+            for (Metric metric : test.metrics()) {
                 db.update(
                         "INSERT INTO figures VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                         seq,
                         test.suite(),
                         test.name(),
-                        figure.name(),
+                        metric.name(),
                         test.backend(),
-                        figure.model(),
-                        figure.value(),
-                        figure.baseline());
+                        metric.model(),
+                        metric.value(),
+                        metric.baseline());
             }
         }
     }
 
-    /** @param ownCards false for a cluster, where another card every night is no news */
-    private void addMachine(long seq, String server, Cell cell, boolean ownCards) throws IOException {
-        Function<Function<Card, @Nullable String>, String> all = trait -> cell.cards().stream()
+    /** @param ownGpus false for a cluster, where another GPU every night is no change */
+    private void addMachine(long seq, String server, BackendResult cell, boolean ownGpus) throws IOException {
+        Function<Function<GpuInfo, @Nullable String>, String> all = trait -> cell.gpus().stream()
                 .map(trait)
                 .filter(Objects::nonNull)
                 .distinct()
@@ -203,11 +203,11 @@ final class Indexer {
                 .collect(Collectors.joining(", "));
         Map<String, String> facts = Map.of(
                 "GPU",
-                ownCards && !cell.cards().isEmpty() ? cell.hardware() : all.apply(Card::model),
+                ownGpus && !cell.gpus().isEmpty() ? cell.hardware() : all.apply(GpuInfo::model),
                 "card",
-                ownCards ? all.apply(Card::uuid) : "",
+                ownGpus ? all.apply(GpuInfo::uuid) : "",
                 "driver",
-                all.apply(Card::driver),
+                all.apply(GpuInfo::driver),
                 "toolkit",
                 Objects.requireNonNullElse(cell.toolkit(), ""));
         db.each(
@@ -218,9 +218,9 @@ final class Indexer {
                 fact -> new Object[] {seq, server, cell.backend(), fact.getKey(), fact.getValue()});
     }
 
-    private static int cover(Judged judged, ServerResult server, Cell cell) {
-        Plan plan = judged.result().plan();
-        List<ServerState> jobs = judged.run().states().stream()
+    private static int coverage(EvaluatedRun evaluated, ServerResult server, BackendResult cell) {
+        Plan plan = evaluated.result().plan();
+        List<JobState> jobs = evaluated.run().states().stream()
                 .filter(job -> job.name().equals(server.name()))
                 .toList();
         List<Listed> lists = jobs.stream()
@@ -228,19 +228,19 @@ final class Indexer {
                 .map(SuiteState::listed)
                 .filter(list -> list.backend().equals(cell.backend()))
                 .toList();
-        boolean partial = plan.scope().someSuites()
-                || server.status() != Status.OK
+        boolean partial = plan.scope().suitesFiltered()
+                || server.status() != JobStatus.OK
                 || lists.isEmpty()
                 || lists.stream().anyMatch(list -> list.problem() != null)
                 || jobs.stream()
-                        .anyMatch(job ->
-                                job.job().choice().narrows() || job.job().mode().failFast())
+                        .anyMatch(job -> job.job().filter().isNarrowing()
+                                || job.job().mode().failFast())
                 || cell.tests().stream().anyMatch(test -> test.outcome() == Outcome.NOT_RUN);
-        boolean holdsBack = !plan.choice().nightly()
+        boolean skipsNightly = !plan.filter().nightly()
                 && jobs.get(0).job().recipe().suitesOn(cell.backend()).stream()
                         .flatMap(suite -> suite.policy().labels().stream())
-                        .anyMatch(Policy.Label::nightly);
-        return partial ? SOME : holdsBack ? ALL_BUT_NIGHTLY : ALL;
+                        .anyMatch(SuitePolicy.Label::nightly);
+        return partial ? SOME : skipsNightly ? ALL_BUT_NIGHTLY : ALL;
     }
 
     private void remove(String id) throws IOException {

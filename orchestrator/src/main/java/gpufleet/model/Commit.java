@@ -1,6 +1,6 @@
 package gpufleet.model;
 
-import gpufleet.agent.protocol.StoredNames;
+import gpufleet.agent.json.StoredNames;
 import java.util.List;
 
 /** A commit of the project. */

@@ -1,7 +1,7 @@
 package gpufleet.model;
 
+import gpufleet.agent.json.StoredNames;
 import gpufleet.agent.protocol.Secrets;
-import gpufleet.agent.protocol.StoredNames;
 
 /** @param location a git URL or, if {@code onThisMachine}, an absolute path */
 @StoredNames("location onThisMachine")

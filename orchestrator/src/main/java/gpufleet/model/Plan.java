@@ -1,11 +1,11 @@
 package gpufleet.model;
 
-import gpufleet.agent.protocol.Choice;
-import gpufleet.agent.protocol.Cluster;
+import gpufleet.agent.json.Json;
+import gpufleet.agent.json.StoredNames;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Job.Goal;
-import gpufleet.agent.protocol.Json;
-import gpufleet.agent.protocol.StoredNames;
+import gpufleet.agent.protocol.SlurmSpec;
+import gpufleet.agent.protocol.TestFilter;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -16,20 +16,20 @@ import org.jspecify.annotations.Nullable;
  * All that is needed to start, follow and judge a run, whatever becomes of the configuration afterwards.
  *
  * @param pin null if each checkout is tested as it stands
- * @param choice without what differs from server to server
- * @param mapped what the recipe's map of changes chose, if no other filter can explain that one matches nothing
+ * @param filter without what differs from server to server
+ * @param changeMapPatterns what the recipe's map of changes chose, if no other filter can explain that one matches nothing
  */
-@StoredNames("format run goal fork pin choice mapped notes servers scope")
+@StoredNames("format run goal fork pin filter=choice changeMapPatterns=mapped notes servers scope")
 public record Plan(
         int format,
         String run,
         Goal goal,
         Fork fork,
-        @Nullable Pin pin,
-        Choice choice,
-        List<String> mapped,
+        @Nullable PinnedCommit pin,
+        TestFilter filter,
+        List<String> changeMapPatterns,
         List<String> notes,
-        List<Assignment> servers,
+        List<ServerJob> servers,
         Scope scope)
         implements Json.Stored {
     public Plan {
@@ -40,29 +40,29 @@ public record Plan(
      * What decides which other runs it is held against.
      *
      * @param branch the configuration's, whatever the run was asked to test
-     * @param someSuites whether a filter may have left suites out
-     * @param unattended whether the command nightly made it
+     * @param suitesFiltered whether a filter may have left suites out
+     * @param nightly whether the command nightly made it
      */
-    @StoredNames("branch someSuites unattended")
-    public record Scope(String branch, boolean someSuites, boolean unattended) {}
+    @StoredNames("branch suitesFiltered=someSuites nightly=unattended")
+    public record Scope(String branch, boolean suitesFiltered, boolean nightly) {}
 
     /**
      * One server's part.
      *
      * @param folder a name for it that is safe as a file name and unique in the run
-     * @param insists whether none of its backends may be absent
-     * @param hadBefore the best that earlier runs found of each kind of hardware
+     * @param requiresBackends whether none of its backends may be absent
+     * @param knownHardware the best that earlier runs found of each kind of hardware
      */
-    @StoredNames("folder address job insists hadBefore pool")
-    public record Assignment(
+    @StoredNames("folder address job requiresBackends=insists knownHardware=hadBefore pool")
+    public record ServerJob(
             String folder,
-            Address address,
+            ServerAddress address,
             Job job,
-            boolean insists,
-            Map<String, String> hadBefore,
+            boolean requiresBackends,
+            Map<String, String> knownHardware,
             @Nullable String pool) {
         /** After a folder's name, for the same server's second job. No server's folder holds it. */
-        public static final String SECOND = "@2";
+        public static final String FAILOVER_SUFFIX = "@2";
 
         /** Its folder on the server. Servers may share a home, so the name holds the server's. */
         public String jobFolder() {
@@ -71,31 +71,32 @@ public record Plan(
 
         /** The pool or cluster among whose jobs unfinished work is given out again. No server's name holds a space. */
         public @Nullable String group() {
-            return job.cluster() != null ? "cluster " + name() : pool == null ? null : "pool " + pool;
+            return job.slurm() != null ? "cluster " + name() : pool == null ? null : "pool " + pool;
         }
 
-        /** With the parts that a lead submits. They are not stored, since there may be a thousand. */
-        public List<Assignment> withParts() {
-            Cluster cluster = job.cluster();
-            return cluster == null
+        /** With the parts that a submitter submits. They are not stored, since there may be a thousand. */
+        public List<ServerJob> withSlurmTasks() {
+            SlurmSpec slurm = job.slurm();
+            return slurm == null
                     ? List.of(this)
                     : Stream.concat(
                                     Stream.of(this),
-                                    Stream.concat(Stream.of(Cluster.BUILD), cluster.shards().stream())
-                                            .map(part -> with(
+                                    Stream.concat(Stream.of(SlurmSpec.BUILD), slurm.shards().stream())
+                                            .map(task -> with(
                                                     folder + "/"
-                                                            + cluster.as(part).folder(),
-                                                    job.part(part))))
+                                                            + slurm.forTask(task)
+                                                                    .folder(),
+                                                    job.forTask(task))))
                             .toList();
         }
 
-        public Assignment with(String otherFolder, Job otherJob) {
-            return new Assignment(otherFolder, address, otherJob, insists, hadBefore, pool);
+        public ServerJob with(String otherFolder, Job otherJob) {
+            return new ServerJob(otherFolder, address, otherJob, requiresBackends, knownHardware, pool);
         }
 
         /** With another job, and outside any pool. */
-        public Assignment alone(Job otherJob) {
-            return new Assignment(folder, address, otherJob, false, Map.of(), null);
+        public ServerJob outsidePool(Job otherJob) {
+            return new ServerJob(folder, address, otherJob, false, Map.of(), null);
         }
 
         public String name() {
@@ -105,12 +106,14 @@ public record Plan(
 
     /** What it was asked to test. */
     public String branch() {
-        return pin == null ? "each checkout as it stood" : pin.asked();
+        return pin == null ? "each checkout as it stood" : pin.requested();
     }
 
     /** Another commit, from where this run's came. */
-    public Pin pinOf(String commit) {
-        return pin == null ? new Pin(commit, null, commit) : new Pin(commit, pin.ref(), commit, pin.worktree());
+    public PinnedCommit pinOf(String commit) {
+        return pin == null
+                ? new PinnedCommit(commit, null, commit)
+                : new PinnedCommit(commit, pin.ref(), commit, pin.worktree());
     }
 
     public int seed() {

@@ -1,4 +1,4 @@
-/** The controller's vocabulary, and the pure functions from journals to a verdict. */
+/** The configuration and a run's plan, as plain records. */
 @NullMarked
 package gpufleet.model;
 

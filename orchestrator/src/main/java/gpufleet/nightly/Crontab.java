@@ -3,10 +3,10 @@ package gpufleet.nightly;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import gpufleet.agent.protocol.Bash;
-import gpufleet.agent.protocol.Hashes;
-import gpufleet.model.BadUsage;
-import gpufleet.model.Program;
+import gpufleet.agent.util.Bash;
+import gpufleet.agent.util.Hashes;
+import gpufleet.util.LocalProcess;
+import gpufleet.util.UsageException;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -24,7 +24,7 @@ public final class Crontab {
     private static final Duration LIMIT = Duration.ofSeconds(30);
 
     /** Debian's cron refuses more. */
-    private static final int LONGEST_COMMAND = 990;
+    private static final int MAX_COMMAND_BYTES = 990;
 
     private final String mark;
 
@@ -36,13 +36,13 @@ public final class Crontab {
     public String line(String time, List<String> words) {
         Matcher at = TIME.matcher(time);
         if (!at.matches()) {
-            throw new BadUsage("--install takes a time from 00:00 to 23:59, not '" + time + "'");
+            throw new UsageException("--install takes a time from 00:00 to 23:59, not '" + time + "'");
         }
         // cron ends a command at a bare percent sign, and its kinds differ on backslashes.
         String command = Bash.join(words).replace("%", "\\%") + mark;
         if (words.stream().anyMatch(word -> word.matches("(?s).*[\\\\\\n\\r].*"))
-                || command.getBytes(UTF_8).length > LONGEST_COMMAND) {
-            throw new BadUsage(
+                || command.getBytes(UTF_8).length > MAX_COMMAND_BYTES) {
+            throw new UsageException(
                     "cron cannot run a command that is this long or holds a backslash or line break: " + command);
         }
         return Integer.parseInt(at.group(2)) + " " + Integer.parseInt(at.group(1)) + " * * * " + command;
@@ -55,10 +55,10 @@ public final class Crontab {
     public boolean set(@Nullable String line) throws IOException {
         Path copy = Files.createTempFile("gpufleet", ".cron");
         try {
-            Program.Answer listed = crontab(new ProcessBuilder("crontab", "-l").redirectOutput(copy.toFile()));
+            LocalProcess.Output listed = crontab(new ProcessBuilder("crontab", "-l").redirectOutput(copy.toFile()));
             // Taking any failure for an empty table would wipe the user's own lines.
-            if (listed.status() != 0 && !listed.complaint().matches("(?is).*(no crontab|no such file).*")) {
-                throw new IOException("cannot read the crontab: " + listed.complaint());
+            if (listed.status() != 0 && !listed.stderr().matches("(?is).*(no crontab|no such file).*")) {
+                throw new IOException("cannot read the crontab: " + listed.stderr());
             }
             List<String> lines =
                     new ArrayList<>(List.of(Files.readString(copy, ISO_8859_1).split("(?<=\n)")));
@@ -68,9 +68,9 @@ public final class Crontab {
                 String others = String.join("", lines);
                 Files.writeString(copy, others.isEmpty() || others.endsWith("\n") ? others : others + "\n", ISO_8859_1);
                 Files.writeString(copy, line == null ? "" : line + "\n", StandardOpenOption.APPEND);
-                Program.Answer written = crontab(new ProcessBuilder("crontab", "-").redirectInput(copy.toFile()));
+                LocalProcess.Output written = crontab(new ProcessBuilder("crontab", "-").redirectInput(copy.toFile()));
                 if (written.status() != 0) {
-                    throw new IOException("cannot write the crontab: " + written.complaint());
+                    throw new IOException("cannot write the crontab: " + written.stderr());
                 }
             }
             return had;
@@ -79,8 +79,8 @@ public final class Crontab {
         }
     }
 
-    private static Program.Answer crontab(ProcessBuilder program) throws IOException {
+    private static LocalProcess.Output crontab(ProcessBuilder program) throws IOException {
         program.environment().put("LC_ALL", "C");
-        return Program.ask(program, LIMIT);
+        return LocalProcess.run(program, LIMIT);
     }
 }

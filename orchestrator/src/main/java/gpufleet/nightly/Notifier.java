@@ -1,6 +1,6 @@
 package gpufleet.nightly;
 
-import gpufleet.model.Program;
+import gpufleet.util.LocalProcess;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -13,22 +13,23 @@ public final class Notifier {
 
     private Notifier() {}
 
-    /** @param facts variables for the command */
-    public static void send(String command, Path conf, String notice, Map<String, String> facts) throws IOException {
-        Path input = Files.writeString(Files.createTempFile("gpufleet", ".notice"), notice);
+    /** @param variables variables for the command */
+    public static void send(String command, Path conf, String message, Map<String, String> variables)
+            throws IOException {
+        Path input = Files.writeString(Files.createTempFile("gpufleet", ".notice"), message);
         try {
             // From the environment, since a webhook's URL must not show in a message about this process.
             ProcessBuilder bash = new ProcessBuilder("bash", "--norc", "-c", "eval \"$GPUFLEET_NOTIFY\"")
                     .directory(conf.toAbsolutePath().toFile().getParentFile())
                     .redirectInput(input.toFile());
 
-            bash.environment().putAll(facts);
+            bash.environment().putAll(variables);
             bash.environment().put("GPUFLEET_NOTIFY", command);
             bash.environment()
-                    .put("GPUFLEET_SUBJECT", notice.lines().findFirst().orElse(""));
-            Program.Answer answer = Program.ask(bash, LIMIT);
+                    .put("GPUFLEET_SUBJECT", message.lines().findFirst().orElse(""));
+            LocalProcess.Output answer = LocalProcess.run(bash, LIMIT);
             if (answer.status() != 0) {
-                throw new IOException("exit status " + answer.status() + " " + answer.complaint());
+                throw new IOException("exit status " + answer.status() + " " + answer.stderr());
             }
         } finally {
             Files.delete(input);

@@ -1,4 +1,4 @@
-/** What an unattended run needs round it: the crontab, a lock and the notice's command. */
+/** Unattended runs: the crontab, the lock and the notification. */
 @NullMarked
 package gpufleet.nightly;
 

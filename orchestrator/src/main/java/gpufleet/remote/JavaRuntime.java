@@ -1,9 +1,10 @@
 package gpufleet.remote;
 
-import gpufleet.agent.protocol.Hashes;
-import gpufleet.agent.protocol.Status;
-import gpufleet.model.Address;
-import gpufleet.model.Program;
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.util.Hashes;
+import gpufleet.connection.ServerException;
+import gpufleet.model.ServerAddress;
+import gpufleet.util.LocalProcess;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.StringWriter;
@@ -16,17 +17,17 @@ import org.eclipse.jgit.util.FileUtils;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
-/** The Java that is sent to a server that has none: the archive that the user named, or a cut of the controller's own. */
-final class JavaRuntime {
+/** The Java that is sent to a server that has none: the archive that the user named, or a jlink image of the controller's own. */
+public final class JavaRuntime {
     private static final String MODULES = "java.base,java.xml";
     private static final Path OWN = Path.of(System.getProperty("java.home"));
 
-    /** Made once for all the servers of a run. */
+    /** An image of this JVM, so it is the same for every run. */
     private static @Nullable Path packed;
 
     private final @Nullable Path named;
 
-    JavaRuntime(Address address) {
+    public JavaRuntime(ServerAddress address) {
         this.named = address.javaArchive() == null ? null : Path.of(address.javaArchive());
     }
 
@@ -40,20 +41,20 @@ final class JavaRuntime {
     }
 
     /** @param platform as {@code uname -sm} prints it */
-    boolean suits(String platform) {
+    public boolean suits(String platform) {
         return named != null || platform.replace("arm64", "aarch64").equals(ownPlatform());
     }
 
-    void checkSuits(String platform) throws ServerProblem {
+    public void checkSuits(String platform) throws ServerException {
         if (!suits(platform)) {
-            throw new ServerProblem(
-                    Status.NO_JAVA,
+            throw new ServerException(
+                    JobStatus.NO_JAVA,
                     "it has no Java 17 or later, and ours is not for " + platform
                             + "; download a JRE for that as a .tar.gz, and name it with JAVA_ARCHIVE=");
         }
     }
 
-    Path archive() throws IOException {
+    public Path archive() throws IOException {
         return named != null ? named : own();
     }
 
@@ -63,7 +64,7 @@ final class JavaRuntime {
     }
 
     private static synchronized Path own() throws IOException {
-        if (packed == null) {
+        if (packed == null || !Files.exists(packed)) {
             Path folder = Files.createTempDirectory("gpufleet-java");
             try {
                 Path archive = Files.createTempFile("gpufleet-java", ".tar.gz");
@@ -79,8 +80,8 @@ final class JavaRuntime {
 
     /** A controller that has only a JRE, or a JDK without its modules, has no smaller one than itself. */
     private static Path linked(Path image) {
-        StringWriter said = new StringWriter();
-        PrintWriter out = new PrintWriter(said);
+        StringWriter output = new StringWriter();
+        PrintWriter out = new PrintWriter(output);
         int status = ToolProvider.findFirst("jlink")
                 .map(jlink -> jlink.run(
                         out,
@@ -93,7 +94,7 @@ final class JavaRuntime {
                         "--output",
                         image.toString()))
                 .orElse(-1);
-        LoggerFactory.getLogger(JavaRuntime.class).info("jlink: status {} {}", status, said);
+        LoggerFactory.getLogger(JavaRuntime.class).info("jlink: status {} {}", status, output);
         return status == 0 ? image : OWN;
     }
 
@@ -107,13 +108,13 @@ final class JavaRuntime {
                             .filter(name -> name.matches("release|bin/java|(conf|lib)/.*(?<!\\.zip|\\.jsa|\\.sym)"))
                             .toList());
         }
-        Program.Answer tar = Program.ask(
+        LocalProcess.Output tar = LocalProcess.run(
                 new ProcessBuilder("tar", "-czhf", archive.toString(), "-C", home.toString(), "-T", list.toString()),
                 Duration.ofMinutes(5));
         if (tar.status() != 0) {
-            throw new ServerProblem(
-                    Status.NO_JAVA,
-                    "it has no Java 17 or later, and ours cannot be packed (" + tar.complaint()
+            throw new ServerException(
+                    JobStatus.NO_JAVA,
+                    "it has no Java 17 or later, and ours cannot be packed (" + tar.stderr()
                             + "); name a JRE's .tar.gz with JAVA_ARCHIVE=");
         }
     }

@@ -1,7 +1,8 @@
 package gpufleet.remote;
 
 import gpufleet.agent.protocol.JobFiles;
-import gpufleet.model.Plan.Assignment;
+import gpufleet.connection.Connection;
+import gpufleet.model.Plan.ServerJob;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -10,14 +11,14 @@ import java.util.Map;
 
 /** The files of one job on its server. */
 public final class JobFolder {
-    private final Scripts scripts;
+    private final JobScripts scripts;
 
-    public JobFolder(Connection connection, Assignment server) {
-        this.scripts = new Scripts(connection, server.jobFolder());
+    public JobFolder(Connection connection, ServerJob server) {
+        this.scripts = new JobScripts(connection, server.jobFolder());
     }
 
     /** Streams the journal from the offset, and goes on as it grows. */
-    public Script follow(long offset, OutputStream sink) throws IOException {
+    public RemoteProcess follow(long offset, OutputStream sink) throws IOException {
         return scripts.start("from=" + (offset + 1) + "\n" + Resources.text("follow.sh"), sink);
     }
 
@@ -31,17 +32,17 @@ public final class JobFolder {
     public void fetch(Map<Integer, Path> files) throws IOException {
         String list =
                 String.join(" ", files.keySet().stream().map(Object::toString).toList());
-        try (LogFrames frames = new LogFrames(files)) {
-            scripts.run(Scripts.setting(Map.of("numbers", list)) + Resources.text("logs.sh"), frames);
+        try (FrameReader frames = new FileFrames(files)) {
+            scripts.run(JobScripts.assignments(Map.of("numbers", list)) + Resources.text("logs.sh"), frames);
         }
     }
 
     /** Tells the job to start nothing more. */
-    public void sayEnough() throws IOException {
-        scripts.upload("$job/" + JobFiles.ENOUGH, InputStream.nullInputStream(), 0);
+    public void requestFailFast() throws IOException {
+        scripts.upload("$job/" + JobFiles.FAIL_FAST, InputStream.nullInputStream(), 0);
     }
 
-    Scripts scripts() {
+    public JobScripts scripts() {
         return scripts;
     }
 }

@@ -10,12 +10,12 @@ import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
 
 /** The scripts and the agent's jar, which the build puts beside these classes. */
-final class Resources {
+public final class Resources {
     private static final Map<String, String> TEXTS = new ConcurrentHashMap<>();
 
     private Resources() {}
 
-    static byte[] bytes(String name) {
+    public static byte[] bytes(String name) {
         try (InputStream in = Objects.requireNonNull(Resources.class.getResourceAsStream(name), name)) {
             return in.readAllBytes();
         } catch (IOException e) {
@@ -23,7 +23,7 @@ final class Resources {
         }
     }
 
-    static String text(String name) {
+    public static String text(String name) {
         return TEXTS.computeIfAbsent(name, key -> new String(bytes(key), UTF_8));
     }
 }

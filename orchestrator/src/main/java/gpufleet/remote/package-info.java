@@ -1,4 +1,4 @@
-/** Reaches a server, and starts, follows and stops a job there. */
+/** Opens connections, and sends the scripts, the agent and Java that a job needs. */
 @NullMarked
 package gpufleet.remote;
 

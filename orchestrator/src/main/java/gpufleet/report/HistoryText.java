@@ -1,6 +1,7 @@
 package gpufleet.report;
 
-import gpufleet.model.Trends;
+import gpufleet.analysis.Trends;
+import gpufleet.util.Text;
 import java.time.Instant;
 import java.time.ZoneId;
 import java.time.format.DateTimeFormatter;

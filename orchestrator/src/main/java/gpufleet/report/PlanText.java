@@ -1,15 +1,16 @@
 package gpufleet.report;
 
-import gpufleet.agent.protocol.Bash;
-import gpufleet.agent.protocol.Cluster;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Step;
 import gpufleet.agent.protocol.Recipe.Suite;
-import gpufleet.model.Address;
-import gpufleet.model.Pin;
+import gpufleet.agent.protocol.SlurmSpec;
+import gpufleet.agent.util.Bash;
+import gpufleet.model.PinnedCommit;
 import gpufleet.model.Plan;
-import gpufleet.model.Plan.Assignment;
+import gpufleet.model.Plan.ServerJob;
+import gpufleet.model.ServerAddress;
+import gpufleet.util.Text;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -25,23 +26,23 @@ public final class PlanText {
     }
 
     public static String source(Plan plan) {
-        Pin pin = plan.pin();
+        PinnedCommit pin = plan.pin();
         return pin == null
                 ? "each checkout as it stands"
-                : (pin.asked().equals(pin.commit()) ? "" : pin.asked() + " at ") + Text.shortId(pin.commit());
+                : (pin.requested().equals(pin.commit()) ? "" : pin.requested() + " at ") + Text.shortId(pin.commit());
     }
 
     /** For a dry run. */
     public static List<String> inFull(Plan plan) {
         List<String> lines = new ArrayList<>();
-        Pin pin = plan.pin();
+        PinnedCommit pin = plan.pin();
         lines.add(
                 pin == null
                         ? "commit: each checkout as it stands"
-                        : "commit: " + pin.commit() + " (" + pin.asked()
+                        : "commit: " + pin.commit() + " (" + pin.requested()
                                 + (pin.worktree() == null ? " of " + plan.fork() : "") + ")");
-        if (!plan.choice().tests().isEmpty()) {
-            lines.add("tests: " + String.join(" ", plan.choice().tests()));
+        if (!plan.filter().tests().isEmpty()) {
+            lines.add("tests: " + String.join(" ", plan.filter().tests()));
         }
         plan.notes().forEach(note -> lines.add("note: " + note));
         plan.servers().forEach(server -> describe(server, lines));
@@ -49,16 +50,16 @@ public final class PlanText {
         return lines.stream().map(Text::line).toList();
     }
 
-    private static void describe(Assignment server, List<String> lines) {
-        Address address = server.address();
+    private static void describe(ServerJob server, List<String> lines) {
+        ServerAddress address = server.address();
         Job job = server.job();
         String login = (address.user() == null ? "" : address.user() + "@") + address.host();
         lines.add(server.name() + ": " + address.checkout() + " on " + (address.local() ? "this machine" : login)
                 + (server.pool() == null ? "" : ", in the pool " + server.pool()));
-        Cluster cluster = job.cluster();
-        if (cluster != null) {
-            lines.add("  through Slurm: the build with [" + Bash.join(cluster.buildOptions()) + "], "
-                    + Text.count(cluster.shards().size(), "shard") + " with [" + Bash.join(cluster.options()) + "]");
+        SlurmSpec slurm = job.slurm();
+        if (slurm != null) {
+            lines.add("  through Slurm: the build with [" + Bash.join(slurm.buildOptions()) + "], "
+                    + Text.count(slurm.shards().size(), "shard") + " with [" + Bash.join(slurm.options()) + "]");
         }
         for (Step step : job.source() == null ? List.<Step>of() : job.recipe().build()) {
             if (job.forcedSteps().isEmpty() || job.forcedSteps().contains(step.name())) {

@@ -1,16 +1,17 @@
 package gpufleet.report;
 
-import gpufleet.agent.protocol.Event.Kept;
-import gpufleet.agent.protocol.Event.Log;
-import gpufleet.agent.protocol.Event.Tested;
 import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.protocol.JournalEvent.Kept;
+import gpufleet.agent.protocol.JournalEvent.Log;
+import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Outcome;
-import gpufleet.agent.protocol.Status;
-import gpufleet.model.RunResult;
-import gpufleet.model.ServerResult;
-import gpufleet.model.ServerResult.Problem;
-import gpufleet.model.Story;
-import gpufleet.model.Verdict;
+import gpufleet.analysis.RunReport;
+import gpufleet.util.Text;
+import gpufleet.verdict.RunResult;
+import gpufleet.verdict.ServerResult;
+import gpufleet.verdict.ServerResult.Problem;
+import gpufleet.verdict.Verdict;
 import java.io.PrintWriter;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -27,52 +28,52 @@ import org.jspecify.annotations.Nullable;
 /** How a run ends on the console: the matrix, each thing that went wrong, and the verdict. */
 public final class Summary {
     /** After this many, a failure gets one line: by then they tend to share a cause. */
-    private static final int MOST_IN_FULL = 50;
+    private static final int MAX_IN_FULL = 50;
 
-    private static final int MOST_NEWS = 10;
+    private static final int MAX_CHANGES = 10;
     private static final String INDENT = "    ";
 
     private final RunResult result;
-    private final Screen screen;
+    private final ConsoleOutput console;
     private final PrintWriter out;
-    private final Rerun rerun;
-    private final Places files;
+    private final RerunCommand rerun;
+    private final LocalFiles files;
     private final Set<String> tailsShown = new HashSet<>();
     private int inFull;
 
     /** Where a server's files lie on this machine, once they have been fetched. */
-    public interface Places {
+    public interface LocalFiles {
         Path log(String server, Log log);
 
         Path artifacts(String server, Kept kept);
     }
 
-    public Summary(RunResult result, Screen screen, Rerun rerun, Places files) {
+    public Summary(RunResult result, ConsoleOutput console, RerunCommand rerun, LocalFiles files) {
         this.result = result;
-        this.screen = screen;
-        this.out = screen.out();
+        this.console = console;
+        this.out = console.out();
         this.rerun = rerun;
         this.files = files;
     }
 
-    public void print(Story story) {
+    public void print(RunReport report) {
         out.println();
-        Matrix.lines(result, screen).forEach(out::println);
+        ResultTable.lines(result, console).forEach(out::println);
         printPhases();
-        printTrouble();
+        printProblems();
         printRetried();
         out.println();
-        List<String> news = NewsText.lines(story.news(), story.triage(), MOST_NEWS, screen);
-        if (!news.isEmpty()) {
-            out.println(String.join("\n", news) + "\n");
+        List<String> changes = RunDiffText.lines(report.diff(), report.triage(), MAX_CHANGES, console);
+        if (!changes.isEmpty()) {
+            out.println(String.join("\n", changes) + "\n");
         }
         printVerdict();
     }
 
-    public void printTrouble() {
+    public void printProblems() {
         List<String> notes = new ArrayList<>(result.plan().notes());
         for (ServerResult server : result.servers()) {
-            server.notices().forEach(notice -> notes.add(server.name() + ": " + notice));
+            server.notes().forEach(notice -> notes.add(server.name() + ": " + notice));
             server.artifacts().stream()
                     .collect(Collectors.groupingBy(
                             kept -> files.artifacts(server.name(), kept), TreeMap::new, Collectors.counting()))
@@ -85,28 +86,28 @@ public final class Summary {
         }
         for (ServerResult server : result.servers()) {
             server.tests().stream()
-                    .filter(test -> test.outcome().trouble() && test.outcome() != Outcome.NOT_RUN)
+                    .filter(test -> test.outcome().needsAttention() && test.outcome() != Outcome.NOT_RUN)
                     .forEach(test -> printTest(server, test, ""));
             if (result.verdict() != Verdict.CANCELLED) {
                 printNotRun(server);
             }
             server.problems().forEach(problem -> printProblem(server, problem));
         }
-        result.doubts().forEach(doubt -> heading(Tone.DOUBT, "PROBLEM", doubt));
+        result.problems().forEach(reason -> heading(Style.WARNING, "PROBLEM", reason));
     }
 
     public void printVerdict() {
-        Tone tone =
+        Style style =
                 switch (result.verdict()) {
-                    case GREEN -> Tone.GOOD;
-                    case RED -> Tone.BAD;
-                    case INCOMPLETE, CANCELLED -> Tone.DOUBT;
+                    case GREEN -> Style.GOOD;
+                    case RED -> Style.BAD;
+                    case INCOMPLETE, CANCELLED -> Style.WARNING;
                 };
-        out.println(screen.paint(tone, Text.label(result.verdict())) + ": " + totals(result));
+        out.println(console.paint(style, Text.label(result.verdict())) + ": " + totals(result));
     }
 
-    static String totals(RunResult result) {
-        String tests = result.tests().isEmpty() ? "no tests ran" : Text.counts(Matrix.counts(result.tests()));
+    public static String totals(RunResult result) {
+        String tests = result.tests().isEmpty() ? "no tests ran" : Text.counts(ResultTable.counts(result.tests()));
         String commit = result.commit() == null ? "" : " at " + Text.shortId(result.commit());
         return (result.plan().goal() == Goal.TEST ? tests : "build") + " on "
                 + Text.count(result.servers().size(), "server") + commit + " (run "
@@ -124,7 +125,7 @@ public final class Summary {
             String phases = server.phases().entrySet().stream()
                     .map(phase -> Text.spaced(phase.getKey()) + " " + Text.duration(phase.getValue()))
                     .collect(Collectors.joining(", "));
-            out.println(screen.paint(Tone.QUIET, Text.line("time: " + server.name() + ": " + phases)));
+            out.println(console.paint(Style.QUIET, Text.line("time: " + server.name() + ": " + phases)));
         }
     }
 
@@ -135,7 +136,7 @@ public final class Summary {
                     .map(test -> test.name() + " (" + test.backend() + ")")
                     .collect(Collectors.joining(", "));
             if (!retried.isEmpty()) {
-                heading(Tone.DOUBT, "NEEDED A RETRY", server.name() + ": " + retried);
+                heading(Style.WARNING, "NEEDED A RETRY", server.name() + ": " + retried);
             }
         }
     }
@@ -148,12 +149,12 @@ public final class Summary {
     private void printTest(ServerResult server, Tested test, String others) {
         String title = server.name() + Text.node(test) + " " + test.backend() + "/" + test.suite() + " " + test.name()
                 + others;
-        if (++inFull > MOST_IN_FULL) {
-            out.println(screen.paint(Tone.of(test.outcome()), Text.label(test.outcome())) + " "
+        if (++inFull > MAX_IN_FULL) {
+            out.println(console.paint(Style.of(test.outcome()), Text.label(test.outcome())) + " "
                     + Text.line(title + ": " + test.message()));
             return;
         }
-        heading(Tone.of(test.outcome()), Text.label(test.outcome()), title);
+        heading(Style.of(test.outcome()), Text.label(test.outcome()), title);
         boolean inTail = test.log() != null && test.log().tail().contains(test.message());
         String message = inTail ? test.message().lines().findFirst().orElse("") : test.message();
         indented(message + (test.attempts() > 1 ? " (" + test.attempts() + " attempts)" : ""));
@@ -175,11 +176,11 @@ public final class Summary {
     }
 
     private void printProblem(ServerResult server, Problem problem) {
-        if (problem.status() == Status.CANCELLED) {
+        if (problem.status() == JobStatus.CANCELLED) {
             return;
         }
         String label = problem.status() == null ? "PROBLEM" : Text.label(problem.status());
-        heading(problem.failure() ? Tone.BAD : Tone.DOUBT, label, server.name());
+        heading(problem.failure() ? Style.BAD : Style.WARNING, label, server.name());
         indented(problem.message());
         printLog(server, problem.log());
         if (problem.failure()) {
@@ -194,19 +195,21 @@ public final class Summary {
         }
         Path file = files.log(server.name(), log);
         if (tailsShown.add(file + log.tail())) {
-            Text.safe(log.tail()).lines().forEach(line -> out.println(INDENT + screen.paint(Tone.QUIET, "| ") + line));
+            Text.sanitize(log.tail())
+                    .lines()
+                    .forEach(line -> out.println(INDENT + console.paint(Style.QUIET, "| ") + line));
         }
         if (Files.exists(file)) {
             indented("log: " + shown(file));
         }
     }
 
-    private void heading(Tone tone, String label, String title) {
+    private void heading(Style style, String label, String title) {
         out.println();
-        out.println(screen.paint(tone, label) + " " + Text.line(title));
+        out.println(console.paint(style, label) + " " + Text.line(title));
     }
 
     private void indented(String text) {
-        Text.safe(text).lines().forEach(line -> out.println(INDENT + line));
+        Text.sanitize(text).lines().forEach(line -> out.println(INDENT + line));
     }
 }

@@ -1,4 +1,4 @@
-/** Shows a run: progress, the closing summary, JSON and JUnit XML. */
+/** Prints plans, results and history on the console. */
 @NullMarked
 package gpufleet.report;
 

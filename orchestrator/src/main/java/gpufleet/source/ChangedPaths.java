@@ -1,6 +1,6 @@
 package gpufleet.source;
 
-import gpufleet.model.BadUsage;
+import gpufleet.util.UsageException;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -24,7 +24,8 @@ final class ChangedPaths {
             commits.markStart(List.of(end, commits.parseCommit(ObjectId.fromString(base))));
             RevCommit parted = commits.next();
             if (parted == null) {
-                throw new BadUsage("--changed-since: " + base + " and " + tip + " have no history in common here");
+                throw new UsageException(
+                        "--changed-since: " + base + " and " + tip + " have no history in common here");
             }
             trees.reset(parted.getTree(), end.getTree());
             trees.setRecursive(true);

@@ -1,11 +1,11 @@
 package gpufleet.source;
 
 import gpufleet.agent.protocol.Secrets;
-import gpufleet.model.BadUsage;
 import gpufleet.model.Commit;
 import gpufleet.model.Fork;
-import gpufleet.model.NearMiss;
-import gpufleet.model.Pin;
+import gpufleet.model.PinnedCommit;
+import gpufleet.util.DidYouMean;
+import gpufleet.util.UsageException;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -55,41 +55,41 @@ public final class ForkRepository {
     }
 
     /**
-     * @throws BadUsage if the fork has no such thing
+     * @throws UsageException if the fork has no such thing
      * @throws IOException if it cannot be asked
      */
-    public Pin pin(String name) throws IOException {
+    public PinnedCommit pin(String name) throws IOException {
         if (!fork.onThisMachine() && ObjectId.isId(name)) {
-            return new Pin(name, null, name.toLowerCase(Locale.ROOT));
+            return new PinnedCommit(name, null, name.toLowerCase(Locale.ROOT));
         }
         QuietJGit.install();
         try {
-            return fork.onThisMachine() ? pinHere(name) : pinThere(name);
+            return fork.onThisMachine() ? pinLocal(name) : pinRemote(name);
         } catch (GitAPIException | JGitInternalException e) {
             throw unreadable(e);
         }
     }
 
     /** The paths that the commit has changed since it parted from {@code since}. */
-    public List<String> changedSince(String since, Pin pin) throws IOException {
+    public List<String> changedSince(String since, PinnedCommit pin) throws IOException {
         String worktree = pin.worktree();
         String base = (worktree == null ? this : new ForkRepository(new Fork(worktree, true), null, mirror, secrets))
                 .pin(since)
                 .commit();
-        try (Repository repository = worktree != null || fork.onThisMachine() ? holding(pin) : mirrored(null)) {
+        try (Repository repository = worktree != null || fork.onThisMachine() ? containing(pin) : mirrored(null)) {
             return ChangedPaths.between(repository, base, pin.commit());
         }
     }
 
     /** The commits that the bad one has and the good one lacks, parents first. */
-    public List<Commit> between(String good, Pin bad) throws IOException {
-        try (Repository repository = holding(bad)) {
-            return Commits.between(repository, good, bad.commit());
+    public List<Commit> between(String good, PinnedCommit bad) throws IOException {
+        try (Repository repository = containing(bad)) {
+            return CommitRange.between(repository, good, bad.commit());
         }
     }
 
     /** A repository on this machine that has the commit. */
-    Repository holding(Pin pin) throws IOException {
+    Repository containing(PinnedCommit pin) throws IOException {
         if (pin.worktree() != null || fork.onThisMachine()) {
             return open(Objects.requireNonNullElse(pin.worktree(), fork.location()));
         }
@@ -126,24 +126,24 @@ public final class ForkRepository {
         try {
             return (gitDir != null ? builder.setGitDir(gitDir) : builder.setWorkTree(folder)).build();
         } catch (RepositoryNotFoundException e) {
-            throw new BadUsage("FORK: there is no git repository at " + folder + " on this machine");
+            throw new UsageException("FORK: there is no git repository at " + folder + " on this machine");
         }
     }
 
-    private Pin pinHere(String name) throws IOException {
+    private PinnedCommit pinLocal(String name) throws IOException {
         try (Repository repository = open(fork.location())) {
             for (String prefix : List.of("refs/heads/", "", "refs/remotes/origin/")) {
                 Optional<String> commit = resolve(repository, prefix + name);
                 if (commit.isPresent()) {
                     Ref ref = Repository.isValidRefName("refs/" + name) ? repository.findRef(prefix + name) : null;
-                    return new Pin(name, ref == null ? null : ref.getName(), commit.get());
+                    return new PinnedCommit(name, ref == null ? null : ref.getName(), commit.get());
                 }
             }
             throw unknown(name, repository.getRefDatabase().getRefs());
         }
     }
 
-    private Pin pinThere(String name) throws GitAPIException, IOException {
+    private PinnedCommit pinRemote(String name) throws GitAPIException, IOException {
         Map<String, Ref> refs;
         // Without a repository, even one that does not exist, JGit fails on a plain web server.
         try (Repository any =
@@ -155,7 +155,7 @@ public final class ForkRepository {
             Ref ref = refs.get(prefix + name);
             if (ref != null && ref.getObjectId() != null) {
                 ObjectId commit = Objects.requireNonNullElse(ref.getPeeledObjectId(), ref.getObjectId());
-                return new Pin(name, prefix + name, commit.name());
+                return new PinnedCommit(name, prefix + name, commit.name());
             }
         }
         // A short id, or something like main~2, means nothing without the history.
@@ -166,7 +166,8 @@ public final class ForkRepository {
                 String meant = head == null || head.getObjectId() == null
                         ? name
                         : name.replaceFirst("^HEAD(?=[~^])", head.getObjectId().name());
-                return new Pin(name, null, resolve(copy, meant).orElseThrow(() -> unknown(name, refs.values())));
+                return new PinnedCommit(
+                        name, null, resolve(copy, meant).orElseThrow(() -> unknown(name, refs.values())));
             }
         }
         throw unknown(name, refs.values());
@@ -195,7 +196,7 @@ public final class ForkRepository {
         try {
             return Optional.ofNullable(repository.resolve(name + "^{commit}")).map(ObjectId::name);
         } catch (AmbiguousObjectException e) {
-            throw new BadUsage("'" + name + "' is the start of several ids in " + fork + "; give more of it");
+            throw new UsageException("'" + name + "' is the start of several ids in " + fork + "; give more of it");
         } catch (RevisionSyntaxException | MissingObjectException | IncorrectObjectTypeException e) {
             return Optional.empty();
         }
@@ -206,19 +207,19 @@ public final class ForkRepository {
         command.setCredentialsProvider(new CredentialHelper(secrets));
         command.setTransportConfigCallback(transport -> {
             if (transport instanceof SshTransport ssh) {
-                ssh.setSshSessionFactory(new SystemSsh(sshConfig));
+                ssh.setSshSessionFactory(new GitSshTransport(sshConfig));
             }
         });
         return command;
     }
 
-    private BadUsage unknown(String name, Collection<Ref> refs) {
+    private UsageException unknown(String name, Collection<Ref> refs) {
         List<String> names = refs.stream()
                 .map(Ref::getName)
                 .filter(ref -> ref.startsWith("refs/heads/") || ref.startsWith("refs/tags/"))
                 .map(Repository::shortenRefName)
                 .sorted()
                 .toList();
-        return new BadUsage(fork + " has no branch, tag or commit '" + name + "'" + NearMiss.hint(name, names));
+        return new UsageException(fork + " has no branch, tag or commit '" + name + "'" + DidYouMean.hint(name, names));
     }
 }

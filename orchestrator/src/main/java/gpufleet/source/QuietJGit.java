@@ -6,7 +6,7 @@ import org.eclipse.jgit.util.FS;
 import org.eclipse.jgit.util.SystemReader;
 
 /**
- * Left alone, JGit spends seconds measuring the file system's clock, with scratch files in the user's repository, and
+ * Left alone, JGit spends seconds measuring the file system's clock, with temporary files in the user's repository, and
  * keeps the result under their home. We only read, so we tell it that the clock is coarse.
  */
 final class QuietJGit extends SystemReader.Delegate {

@@ -1,9 +1,9 @@
 package gpufleet.source;
 
-import gpufleet.model.BadUsage;
 import gpufleet.model.Fork;
-import gpufleet.model.Pin;
-import gpufleet.model.Program;
+import gpufleet.model.PinnedCommit;
+import gpufleet.util.LocalProcess;
+import gpufleet.util.UsageException;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -34,7 +34,7 @@ public final class Worktree {
      * @param named the folder that was given; else the repository round the current folder, or a FORK on this machine
      * @param conf is left out unless it is tracked, since it may hold secrets
      */
-    public static Pin snapshot(@Nullable Path named, Fork fork, Path conf) throws IOException {
+    public static PinnedCommit snapshot(@Nullable Path named, Fork fork, Path conf) throws IOException {
         Path index = Files.createTempFile("gpufleet", ".index");
         try {
             return new Worktree(choose(named, fork)).commit(index, conf.toRealPath());
@@ -46,7 +46,7 @@ public final class Worktree {
     private static Path choose(@Nullable Path named, Fork fork) throws IOException {
         if (named != null) {
             return top(named)
-                    .orElseThrow(() -> new BadUsage("--worktree: " + named
+                    .orElseThrow(() -> new UsageException("--worktree: " + named
                             + " is not in a git working tree; if it is a test's name, put it before --worktree"));
         }
         Optional<Path> here = top(Path.of(".").toAbsolutePath());
@@ -57,8 +57,8 @@ public final class Worktree {
                 && !here.equals(forks)
                 && Collections.disjoint(new Worktree(here.get()).roots(), new Worktree(forks.get()).roots());
         return (unrelated ? forks : here.or(() -> forks))
-                .orElseThrow(() ->
-                        new BadUsage("--worktree: this folder is not in a git working tree; name one: --worktree DIR"));
+                .orElseThrow(() -> new UsageException(
+                        "--worktree: this folder is not in a git working tree; name one: --worktree DIR"));
     }
 
     private static Optional<Path> top(Path folder) throws IOException {
@@ -69,7 +69,7 @@ public final class Worktree {
         return ask("rev-list", "--max-parents=0", "HEAD").orElse("").lines().toList();
     }
 
-    private Pin commit(Path index, Path conf) throws IOException {
+    private PinnedCommit commit(Path index, Path conf) throws IOException {
         Optional<String> head = ask("rev-parse", "--quiet", "--verify", "HEAD");
         Path usersIndex = root.resolve(git("rev-parse", "--git-path", "index"));
         Files.delete(index);
@@ -103,8 +103,8 @@ public final class Worktree {
         return pin(git(words.toArray(String[]::new)));
     }
 
-    private Pin pin(String commit) {
-        return new Pin("the working tree " + root, null, commit, root.toString());
+    private PinnedCommit pin(String commit) {
+        return new PinnedCommit("the working tree " + root, null, commit, root.toString());
     }
 
     /** A commit holds only the id of a repository within it, so the servers would test something else. */
@@ -117,32 +117,32 @@ public final class Worktree {
                 continue;
             }
             if (!declared.contains(".path " + path + "\n")) {
-                throw new BadUsage(
+                throw new UsageException(
                         "--worktree: " + path
                                 + " is a repository of its own and no submodule, so it cannot be sent; ignore it, or make it a submodule");
             } else if (!new Worktree(root.resolve(path))
                     .git("status", "--porcelain", "--untracked-files=normal")
                     .isEmpty()) {
-                throw new BadUsage("--worktree: the submodule " + path
+                throw new UsageException("--worktree: the submodule " + path
                         + " has uncommitted changes, which cannot be sent; commit and push them there");
             }
         }
     }
 
     private Optional<String> ask(String... args) throws IOException {
-        Program.Answer answer = run(args);
-        return answer.status() == 0 ? Optional.of(answer.text()).filter(text -> !text.isEmpty()) : Optional.empty();
+        LocalProcess.Output answer = run(args);
+        return answer.status() == 0 ? Optional.of(answer.stdout()).filter(text -> !text.isEmpty()) : Optional.empty();
     }
 
     private String git(String... args) throws IOException {
-        Program.Answer answer = run(args);
+        LocalProcess.Output answer = run(args);
         if (answer.status() != 0) {
-            throw new BadUsage("--worktree: git " + args[0] + " failed in " + root + ": " + answer.complaint());
+            throw new UsageException("--worktree: git " + args[0] + " failed in " + root + ": " + answer.stderr());
         }
-        return answer.text();
+        return answer.stdout();
     }
 
-    private Program.Answer run(String... args) throws IOException {
+    private LocalProcess.Output run(String... args) throws IOException {
         ProcessBuilder git = new ProcessBuilder(
                 new ArrayList<>(List.of("git", "-c", "core.splitIndex=false", "-C", root.toString())));
         git.command().addAll(List.of(args));
@@ -150,6 +150,6 @@ public final class Worktree {
         git.environment().keySet().removeAll(Set.of("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"));
         git.environment().put("GIT_OPTIONAL_LOCKS", "0");
         git.environment().putAll(env);
-        return Program.ask(git, Duration.ofMinutes(30));
+        return LocalProcess.run(git, Duration.ofMinutes(30));
     }
 }

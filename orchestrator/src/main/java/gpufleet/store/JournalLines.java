@@ -1,15 +1,15 @@
 package gpufleet.store;
 
+import gpufleet.agent.util.ChunkOutputStream;
 import java.io.IOException;
-import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 
 /** Cuts a journal's bytes into whole lines, each with its end. An unfinished last line is held back. */
-abstract class JournalLines extends OutputStream {
-    private static final int LONGEST_LINE = 256 << 20;
+abstract class JournalLines extends ChunkOutputStream {
+    private static final int MAX_LINE_BYTES = 256 << 20;
 
     /** In pieces, since a list of a million tests is one line, and a buffer that doubles would take thrice its size. */
     private final List<byte[]> begun = new ArrayList<>();
@@ -19,15 +19,10 @@ abstract class JournalLines extends OutputStream {
     abstract void accept(byte[] bytes, int from, int length) throws IOException;
 
     @Override
-    public void write(int b) throws IOException {
-        write(new byte[] {(byte) b}, 0, 1);
-    }
-
-    @Override
     public void write(byte[] bytes, int from, int length) throws IOException {
         int start = from;
         for (int i = from; i < from + length; i++) {
-            if (bytes[i] == '\n' || held + i - start >= LONGEST_LINE) {
+            if (bytes[i] == '\n' || held + i - start >= MAX_LINE_BYTES) {
                 end(bytes, start, i + 1 - start);
                 start = i + 1;
             }

@@ -1,14 +1,14 @@
 package gpufleet.store;
 
-import gpufleet.agent.protocol.Json;
-import gpufleet.agent.protocol.StoredNames;
-import gpufleet.model.Complete;
+import gpufleet.agent.json.Json;
+import gpufleet.agent.json.StoredNames;
+import gpufleet.analysis.TriageResult;
 import gpufleet.model.Plan;
-import gpufleet.model.Plan.Assignment;
-import gpufleet.model.RunResult;
-import gpufleet.model.ServerState;
-import gpufleet.model.TestId;
-import gpufleet.model.Triaged;
+import gpufleet.model.Plan.ServerJob;
+import gpufleet.state.JobState;
+import gpufleet.util.RecordValidator;
+import gpufleet.verdict.RunResult;
+import gpufleet.verdict.TestId;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
@@ -25,6 +25,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.Stream;
 import org.slf4j.LoggerFactory;
 
@@ -32,27 +33,28 @@ import org.slf4j.LoggerFactory;
 public final class RunRecord {
     static final String PLAN = "plan.json";
     static final String TRIAGE = "triage.json";
-    private static final String ATTENDED = "attended";
+    private static final String FOLLOWED = "attended";
 
     private final Path folder;
     private final Plan plan;
-    private final List<ServerRecord> servers = new CopyOnWriteArrayList<>();
-    private final List<ServerState> states = new CopyOnWriteArrayList<>();
+    private final List<JournalMirror> mirrors = new CopyOnWriteArrayList<>();
+    private final List<JobState> states = new CopyOnWriteArrayList<>();
 
     /** The second jobs of a pool's members, or of a cluster. */
     @StoredNames("format jobs")
-    record Heirs(int format, List<Assignment> jobs) implements Json.Stored {}
+    record FailoverFile(int format, List<ServerJob> jobs) implements Json.Stored {}
 
     @StoredNames("format failures")
-    record Findings(int format, List<Triaged> failures) implements Json.Stored {}
+    record TriageFile(int format, List<TriageResult> failures) implements Json.Stored {}
 
     private RunRecord(Path folder, Plan plan) throws IOException {
         this.folder = folder;
         this.plan = plan;
         add(plan.servers());
         for (String group : groups()) {
-            if (Files.exists(heirsFile(group))) {
-                add(Complete.read(heirsFile(group), Heirs.class).jobs());
+            if (Files.exists(failoversFile(group))) {
+                add(RecordValidator.read(failoversFile(group), FailoverFile.class)
+                        .jobs());
             }
         }
     }
@@ -67,7 +69,7 @@ public final class RunRecord {
     }
 
     static Plan plan(Path folder) throws IOException {
-        return Complete.read(folder.resolve(PLAN), Plan.class);
+        return RecordValidator.read(folder.resolve(PLAN), Plan.class);
     }
 
     static boolean isRecorded(Path folder) {
@@ -75,36 +77,38 @@ public final class RunRecord {
     }
 
     /** Findings that cannot be read can be made again, and cost the run nothing else. */
-    public List<Triaged> triage() {
+    public List<TriageResult> triage() {
         try {
-            return Complete.read(folder.resolve(TRIAGE), Findings.class).failures();
+            return RecordValidator.read(folder.resolve(TRIAGE), TriageFile.class)
+                    .failures();
         } catch (IOException none) {
             return List.of();
         }
     }
 
     /** In place of what was known of the same tests. */
-    public void addTriage(List<Triaged> found) throws IOException {
-        Map<TestId, Triaged> all = new LinkedHashMap<>();
+    public void addTriage(List<TriageResult> found) throws IOException {
+        Map<TestId, TriageResult> all = new LinkedHashMap<>();
         Stream.concat(triage().stream(), found.stream()).forEach(each -> all.put(each.test(), each));
-        Json.write(folder.resolve(TRIAGE), new Findings(Json.FORMAT, List.copyOf(all.values())));
+        Json.write(folder.resolve(TRIAGE), new TriageFile(Json.FORMAT, List.copyOf(all.values())));
     }
 
     /** Until it is closed, the run is not pruned. */
-    public Closeable attend() throws IOException {
+    public Closeable markFollowed() throws IOException {
         FileChannel channel = FileChannel.open(
-                folder.resolve(ATTENDED), StandardOpenOption.CREATE, StandardOpenOption.READ, StandardOpenOption.WRITE);
+                folder.resolve(FOLLOWED), StandardOpenOption.CREATE, StandardOpenOption.READ, StandardOpenOption.WRITE);
         try {
-            channel.lock(0, 1, true);
+            // Locks of one JVM may not overlap, so each follower takes a byte of its own.
+            channel.lock(ThreadLocalRandom.current().nextLong(Long.MAX_VALUE - 1), 1, true);
         } catch (IOException e) {
             LoggerFactory.getLogger(RunRecord.class).debug("this file system has no locks", e);
         }
         return channel;
     }
 
-    static boolean isAttended(Path folder) {
-        try (FileChannel channel = FileChannel.open(folder.resolve(ATTENDED), StandardOpenOption.WRITE)) {
-            return channel.tryLock(0, 1, false) == null;
+    static boolean isFollowed(Path folder) {
+        try (FileChannel channel = FileChannel.open(folder.resolve(FOLLOWED), StandardOpenOption.WRITE)) {
+            return channel.tryLock() == null;
         } catch (OverlappingFileLockException ours) {
             return true;
         } catch (IOException neverOrNoLocks) {
@@ -121,13 +125,13 @@ public final class RunRecord {
     }
 
     /** One for each job: the plan's, and then those that inherit. */
-    public List<ServerRecord> servers() {
-        return servers;
+    public List<JournalMirror> mirrors() {
+        return mirrors;
     }
 
     /** The record of the server's job that made the log with this number. */
-    public ServerRecord server(String name, int log) {
-        return servers.stream()
+    public JournalMirror mirrorOfLog(String name, int log) {
+        return mirrors.stream()
                 .filter(server -> server.state().name().equals(name))
                 .filter(server -> server.state().job().firstLog() <= Math.max(0, log))
                 .max(Comparator.comparingInt(server -> server.state().job().firstLog()))
@@ -135,7 +139,7 @@ public final class RunRecord {
     }
 
     /** It grows when a pool hands work over. */
-    public List<ServerState> states() {
+    public List<JobState> states() {
         return Collections.unmodifiableList(states);
     }
 
@@ -144,37 +148,38 @@ public final class RunRecord {
     }
 
     /** Records the second jobs of a pool or cluster, unless another controller was first, and returns those that stand. */
-    public List<ServerRecord> handOver(List<Assignment> jobs) throws IOException {
+    public List<JournalMirror> addFailover(List<ServerJob> jobs) throws IOException {
         String group = Objects.requireNonNull(jobs.get(0).group());
         Path draft = Files.createTempFile(folder, "heirs", "");
         try {
-            Json.write(draft, new Heirs(Json.FORMAT, jobs));
-            Files.createLink(heirsFile(group), draft);
+            Json.write(draft, new FailoverFile(Json.FORMAT, jobs));
+            Files.createLink(failoversFile(group), draft);
             return add(jobs);
         } catch (FileAlreadyExistsException e) {
-            return add(Complete.read(heirsFile(group), Heirs.class).jobs());
+            return add(RecordValidator.read(failoversFile(group), FailoverFile.class)
+                    .jobs());
         } finally {
             Files.delete(draft);
         }
     }
 
     /** Kept on disk, so that a server that cannot be told now is told by the next controller to reach it. */
-    public void askToCancel() throws IOException {
+    public void requestCancel() throws IOException {
         Files.writeString(folder.resolve("cancel"), "");
     }
 
-    public boolean cancelAsked() {
+    public boolean cancelRequested() {
         return Files.exists(folder.resolve("cancel"));
     }
 
-    private List<ServerRecord> add(List<Assignment> jobs) throws IOException {
-        List<ServerRecord> added = new ArrayList<>();
-        for (Assignment job :
-                jobs.stream().flatMap(each -> each.withParts().stream()).toList()) {
-            added.add(new ServerRecord(folder.resolve("servers").resolve(job.folder()), job));
+    private List<JournalMirror> add(List<ServerJob> jobs) throws IOException {
+        List<JournalMirror> added = new ArrayList<>();
+        for (ServerJob job :
+                jobs.stream().flatMap(each -> each.withSlurmTasks().stream()).toList()) {
+            added.add(new JournalMirror(folder.resolve("servers").resolve(job.folder()), job));
         }
-        servers.addAll(added);
-        states.addAll(added.stream().map(ServerRecord::state).toList());
+        mirrors.addAll(added);
+        states.addAll(added.stream().map(JournalMirror::state).toList());
         return added;
     }
 
@@ -185,7 +190,7 @@ public final class RunRecord {
                 .toList();
     }
 
-    private Path heirsFile(String group) {
+    private Path failoversFile(String group) {
         return folder.resolve("heirs-" + (groups().indexOf(group) + 1) + ".json");
     }
 }

@@ -2,14 +2,10 @@ package gpufleet.store;
 
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JobFiles;
-import gpufleet.agent.protocol.Json;
-import gpufleet.model.BadUsage;
-import gpufleet.model.Complete;
-import gpufleet.model.NearMiss;
-import gpufleet.model.Past;
 import gpufleet.model.Plan;
-import gpufleet.model.Retention;
-import gpufleet.model.ServerState;
+import gpufleet.model.RetentionPolicy;
+import gpufleet.util.DidYouMean;
+import gpufleet.util.UsageException;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -32,18 +28,16 @@ import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.eclipse.jgit.util.FileUtils;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** The folder .gpufleet beside a configuration file. */
 public final class RunStore {
-    private static final Logger LOG = LoggerFactory.getLogger(RunStore.class);
+
     private static final int RADIX = 36;
 
     private static final DateTimeFormatter STAMP =
             DateTimeFormatter.ofPattern("yyyyMMdd-HHmmss-").withZone(ZoneOffset.UTC);
 
-    private final Path root;
+    final Path root;
     private final Path runs;
 
     public RunStore(Path conf) {
@@ -76,8 +70,11 @@ public final class RunStore {
      */
     public String stamp(String id, boolean growing) {
         Path folder = runs.resolve(id);
-        return folder.resolve(RunRecord.TRIAGE).toFile().lastModified()
-                + (growing ? " " + growth(folder.resolve("servers").toFile(), 2) : "");
+        return folder.resolve(RunRecord.TRIAGE).toFile().lastModified() + (growing ? " " + growth(id) : "");
+    }
+
+    long growth(String id) {
+        return growth(runs.resolve(id).resolve("servers").toFile(), 2);
     }
 
     private static long growth(File folder, int depth) {
@@ -105,7 +102,7 @@ public final class RunStore {
     public RunRecord open(@Nullable String id) throws IOException {
         if (id == null) {
             return latest(plan -> plan.goal() != Goal.LIST, run -> true)
-                    .orElseThrow(() -> new BadUsage("no run is recorded in " + root));
+                    .orElseThrow(() -> new UsageException("no run is recorded in " + root));
         }
         return record(resolve(id));
     }
@@ -119,8 +116,8 @@ public final class RunStore {
         List<String> meant = ids.stream().filter(known -> known.startsWith(id)).toList();
         if (meant.size() != 1) {
             String count = meant.isEmpty() ? "no run" : "more than one run";
-            throw new BadUsage(count + " in " + root + " is called '" + id + "'"
-                    + NearMiss.hint(id, meant.isEmpty() ? ids : meant));
+            throw new UsageException(count + " in " + root + " is called '" + id + "'"
+                    + DidYouMean.hint(id, meant.isEmpty() ? ids : meant));
         }
         return meant.get(0);
     }
@@ -139,7 +136,7 @@ public final class RunStore {
         return Optional.empty();
     }
 
-    public Path mirror() {
+    public Path forkMirror() {
         return root.resolve("fork.git");
     }
 
@@ -153,13 +150,13 @@ public final class RunStore {
     }
 
     /** The runs that the retention does not keep, less those that a controller is following. */
-    public List<String> expired(Retention retention) throws IOException {
+    public List<String> expired(RetentionPolicy retention) throws IOException {
         List<String> ids = ids();
         List<String> expired = new ArrayList<>();
         for (int newer = 0; newer < ids.size(); newer++) {
             String id = ids.get(newer);
-            if (!retention.keeps(newer, Duration.between(began(id), Instant.now()))
-                    && !RunRecord.isAttended(runs.resolve(id))) {
+            if (!retention.keeps(newer, Duration.between(startTime(id), Instant.now()))
+                    && !RunRecord.isFollowed(runs.resolve(id))) {
                 expired.add(id);
             }
         }
@@ -167,7 +164,7 @@ public final class RunStore {
     }
 
     /** A folder that someone has renamed counts as new. */
-    public static Instant began(String id) {
+    public static Instant startTime(String id) {
         try {
             return Instant.from(STAMP.parse(id, new ParsePosition(0)));
         } catch (DateTimeException e) {
@@ -182,37 +179,7 @@ public final class RunStore {
         FileUtils.delete(folder.toFile(), FileUtils.RECURSIVE | FileUtils.SKIP_MISSING);
     }
 
-    /** If the summary is missing or damaged, it is made again from the runs. */
-    public Past past() throws IOException {
-        try {
-            return Complete.read(pastFile(), Past.class);
-        } catch (IOException unreadable) {
-            Past past = Past.NOTHING;
-            for (String id : ids().stream().sorted().toList()) {
-                past = withRun(past, id);
-            }
-            return past;
-        }
-    }
-
-    public void learn(List<ServerState> states) throws IOException {
-        Json.write(pastFile(), past().with(states));
-    }
-
-    private Past withRun(Past earlier, String id) {
-        try {
-            return earlier.with(record(id).states());
-        } catch (IOException e) {
-            LOG.debug("run {} adds nothing to what is known of the servers", id, e);
-            return earlier;
-        }
-    }
-
-    private Path pastFile() {
-        return root.resolve("past.json");
-    }
-
-    private RunRecord record(String id) throws IOException {
+    RunRecord record(String id) throws IOException {
         return RunRecord.open(runs.resolve(id));
     }
 

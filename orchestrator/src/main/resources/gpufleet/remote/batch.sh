@@ -19,13 +19,13 @@ if [ -n "${ROCR_VISIBLE_DEVICES-}" ] && ! command -v nvidia-smi > /dev/null; the
   unset CUDA_VISIBLE_DEVICES GPU_DEVICE_ORDINAL
   export GPUFLEET_GRANT=ROCR_VISIBLE_DEVICES=$granted
 elif [ -n "${CUDA_VISIBLE_DEVICES+set}" ] || scontrol show node "$node" 2>/dev/null | grep -q 'Gres=.*gpu'; then
-  # Where Slurm hands out cards and has granted none, none may be used. Its numbers are in the order of the bus.
+  # Where Slurm hands out GPUs and has granted none, none may be used. Its numbers are in the order of the bus.
   granted=${CUDA_VISIBLE_DEVICES-}
   export CUDA_VISIBLE_DEVICES=$granted CUDA_DEVICE_ORDER=${CUDA_DEVICE_ORDER:-PCI_BUS_ID}
   export GPUFLEET_GRANT=CUDA_VISIBLE_DEVICES=$granted
 fi
 
-# As many units at once as there are CPUs or cards. A unit that spans nodes has the allocation to itself.
+# As many units at once as there are CPUs or GPUs. A unit that spans nodes has the allocation to itself.
 IFS=, read -r -a cards <<< "${granted-}"
 width=${SLURM_CPUS_ON_NODE:-1}
 ((${#cards[@]} > width)) && width=${#cards[@]}

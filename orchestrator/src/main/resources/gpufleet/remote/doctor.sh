@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2016,SC2154
-# Prints a line for each check: its level, its name, what was found and the mend, with tabs between.
+# Prints a line for each check: its level, its name, what was found and the fix, with tabs between.
 # Given: needs, tools, recipe_setup, insists, and on a cluster a line of sbatch_options for each kind of job.
 say() { printf '%s\t%s\t%s\t%s\n' "$1" "$2" "${3//[$'\t\r\n']/ }" "${4-}"; }
 has() { within 20 after_setup "type $(printf %q "$1")" > /dev/null; }
@@ -75,7 +75,7 @@ for kind in $needs; do
   esac
 done
 
-# Nothing is submitted. A login node says nothing of the nodes' cards, and little of their programs.
+# Nothing is submitted. A login node says nothing of the nodes' GPUs, and little of their programs.
 lacking=problem
 [ -z "$sbatch_options" ] || uniq <<< "$sbatch_options" | while read -r options; do
   if answer=$(within 25 after_setup "sbatch $options --wrap true"); then

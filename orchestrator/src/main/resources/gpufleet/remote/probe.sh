@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Prints "alive", or the pulse of an agent on another host, or what is known of why the agent is not alive.
+# Prints "alive", or the heartbeat of an agent on another host, or what is known of why the agent is not alive.
 [ -d "$job" ] || { echo "its folder $job is gone"; exit 0; }
 [ -L "$job/claim" ] || { echo "the agent never started"; exit 0; }
 

@@ -6,7 +6,7 @@ import static org.junit.jupiter.api.Named.named;
 
 import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.Recipe.Suite;
-import gpufleet.model.BadUsage;
+import gpufleet.util.UsageException;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -110,7 +110,7 @@ class RecipeReaderTest {
             """)
     void aMistakeIsNamedWithItsLine(String line, String message) {
         assertThatThrownBy(() -> read(CLEAN + line + "\n"))
-                .isInstanceOf(BadUsage.class)
+                .isInstanceOf(UsageException.class)
                 .hasMessageContainingAll("1 mistake", "recipe.conf:12: ", message);
     }
 
@@ -150,7 +150,7 @@ class RecipeReaderTest {
     private Recipe read(String text) throws IOException {
         Files.writeString(folder.resolve("recipe.conf"), text);
         String conf = "SERVERS=local\nFORK=.\nBRANCH=main\nBACKENDS=cpu\nREMOTE_PATH=w\nRECIPE=recipe.conf\n";
-        return LabReader.read(Files.writeString(folder.resolve("remoteTesting.conf"), conf), warning -> {})
+        return FleetConfigReader.read(Files.writeString(folder.resolve("remoteTesting.conf"), conf), warning -> {})
                 .recipe();
     }
 }

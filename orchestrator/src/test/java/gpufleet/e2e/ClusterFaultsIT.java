@@ -2,15 +2,21 @@ package gpufleet.e2e;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import gpufleet.support.ChildProcess;
+import gpufleet.support.JsonResult;
+import gpufleet.support.Sandbox;
+import gpufleet.support.Slurm;
 import java.nio.file.Files;
 import java.nio.file.StandardOpenOption;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** What Slurm, and a cluster round it, can do to a run. */
+@Order(1)
 class ClusterFaultsIT {
     @RegisterExtension
     final Sandbox box = new Sandbox();
@@ -38,7 +44,7 @@ class ClusterFaultsIT {
     @ParameterizedTest
     @CsvSource({"scancel, CANCELLED", "time limit, TIME LIMIT", "preemption, PREEMPTION", "node, NODE_FAIL"})
     void aMachineFaultKeepsWhatFinishedAndSubmitsTheRestOnceMore(String fault, String words) throws Exception {
-        Started controller = box.gpufleet("run", "--json", "out.json");
+        ChildProcess controller = box.gpufleet("run", "--json", "out.json");
         Sandbox.until(() -> !box.lines("job").isEmpty());
         String[] job = box.lines("job").get(0).split(" ");
         switch (fault) {
@@ -50,7 +56,7 @@ class ClusterFaultsIT {
         }
 
         controller.exits(0);
-        Report report = Report.read(box.lab.resolve("out.json"));
+        JsonResult report = JsonResult.read(box.confDir.resolve("out.json"));
         assertThat(report.outcomes()).containsExactlyInAnyOrder("a passed", "b passed", "c passed");
         assertThat(report.servers("status", "notes").get(0)).startsWith("ok").contains(words, "submitted once more");
         assertThat(box.lines("ran")).containsExactly("a", "b", "b", "c");
@@ -60,7 +66,7 @@ class ClusterFaultsIT {
     @Test
     void aBuildThatIsCancelledFromOutsideIsSubmittedOnceMore() throws Exception {
         Files.writeString(
-                box.lab.resolve("recipe.conf"),
+                box.confDir.resolve("recipe.conf"),
                 "build = [{ name = b, command = \"[ -e $MARKS/job ] || { touch $MARKS/job; scancel $SLURM_JOB_ID; sleep 99; }\" }]",
                 StandardOpenOption.APPEND);
 
@@ -73,7 +79,7 @@ class ClusterFaultsIT {
         box.program("sbatch", "echo >> $MARKS/submitted; echo 4242");
         box.conf(slurm.settings("yes", 2), "RECONNECT=2s");
 
-        Report report = box.report(3, "run");
+        JsonResult report = box.report(3, "run");
         assertThat(report.servers("status", "problems").get(0))
                 .startsWith("lost")
                 .contains("vanished");
@@ -87,7 +93,7 @@ class ClusterFaultsIT {
                 "[ -e $MARKS/answer ] && exec /usr/bin/squeue \"$@\"; echo 'squeue: error: Socket timed out' >&2; exit 1");
         box.program("tail", "[[ $* == *shard-* && ! -e $MARKS/show ]] || exec /usr/bin/tail \"$@\"");
         Files.createFile(box.mark("job"));
-        Started controller = box.gpufleet("run");
+        ChildProcess controller = box.gpufleet("run");
         Sandbox.until(() -> controller.out().contains("Socket timed out")
                 && box.lines("ran").size() == 3);
         Files.createFile(box.mark("answer"));

@@ -2,14 +2,22 @@ package gpufleet.e2e;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import gpufleet.support.ChildProcess;
+import gpufleet.support.Fleet;
+import gpufleet.support.JsonResult;
+import gpufleet.support.Programs;
+import gpufleet.support.Sandbox;
+import gpufleet.support.Slurm;
 import java.nio.file.Files;
 import java.nio.file.StandardOpenOption;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** Runs on a real Slurm. */
+@Order(1)
 class ClusterIT {
     @RegisterExtension
     final Sandbox box = new Sandbox();
@@ -24,7 +32,7 @@ class ClusterIT {
             box.fork.write("checks/t" + i, note);
         }
         box.checks("");
-        Files.writeString(box.lab.resolve("recipe.conf"), """
+        Files.writeString(box.confDir.resolve("recipe.conf"), """
                 backends.cuda.needs = nvidia
                 build = [{ name = b, backends = [cuda, cpu], command = "echo on $SLURMD_NODENAME, cards $CUDA_VISIBLE_DEVICES >> $MARKS/built; test ! -e typo && touch built" }]
                 """, StandardOpenOption.APPEND);
@@ -45,7 +53,7 @@ class ClusterIT {
                 slurm.settings("--gres=gpu:2", 3));
         assertThat(box.gpufleet("doctor").exits(0).out()).containsPattern("ok +slurm +Job \\d+ to start");
 
-        Report report = box.report(0, "run");
+        JsonResult report = box.report(0, "run");
         assertThat(report.servers("name", "status")).containsExactly("login ok", "local ok");
         assertThat(report.tests("server", "name")).hasSize(18).doesNotHaveDuplicates();
         assertThat(report.tests("server", "node", "cards"))
@@ -68,7 +76,7 @@ class ClusterIT {
     }
 
     @Test
-    void onlyTheGrantedCardsAreUsedAndNodesWithoutJavaGetARuntime() throws Exception {
+    void onlyTheGrantedGpusAreUsedAndNodesWithoutJavaGetARuntime() throws Exception {
         slurm.run("sbatch -o /dev/null --nodelist=n1 --gres=gpu:1 --wrap 'sleep 200'");
         Sandbox.until(() -> slurm.run("squeue -h -o %T").equals("RUNNING"));
         box.conf(
@@ -103,7 +111,7 @@ class ClusterIT {
     @Test
     void queuedJobsShowTheirReasonHoldTheCheckoutAndGoWhenCancelledWithoutTheirController() throws Exception {
         box.conf("SLURM_BUILD=yes", slurm.settings("--begin=now+1hour", 2));
-        Started first = box.gpufleet("run");
+        ChildProcess first = box.gpufleet("run");
         Sandbox.until(() -> first.out().contains("2 queued (BeginTime)"));
         String run = box.latestRun().getFileName().toString();
         first.process().destroyForcibly().waitFor();
@@ -113,7 +121,7 @@ class ClusterIT {
 
         box.fork.commit();
         box.conf(slurm.settings("yes", 1));
-        Started second = box.gpufleet("run");
+        ChildProcess second = box.gpufleet("run");
         Sandbox.until(() -> second.out().contains("waiting for run " + run));
         List<String> queued = slurm.queue();
         box.gpufleet("cancel", run).exits(0);

@@ -2,6 +2,8 @@ package gpufleet.e2e;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import gpufleet.support.Fleet;
+import gpufleet.support.Sandbox;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -9,7 +11,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
-/** The doctor's checks, and their mends. */
+/** The doctor's checks, and their fixes. */
 class DoctorIT {
     @RegisterExtension
     final Sandbox box = new Sandbox();
@@ -37,7 +39,7 @@ class DoctorIT {
     }
 
     @Test
-    void eachProblemComesWithItsMend() throws Exception {
+    void eachProblemComesWithItsFix() throws Exception {
         Path toolkit = Sandbox.write(box.root.resolve("tool kit/kernelcc"), "#!/bin/sh\n");
         toolkit.toFile().setExecutable(true, false);
         Sandbox.write(
@@ -61,7 +63,7 @@ class DoctorIT {
                 "PROBLEM +gpus .*version mismatch.*\n.*driver",
                 "PROBLEM +tools +no-such-tool .*\n.*SETUP",
                 "PROBLEM +tools +kernelcc is only on the interactive PATH\n.*SETUP=export PATH=.PATH:.*tool. kit",
-                "PROBLEM +login .*refused\n +mend: ")) {
+                "PROBLEM +login .*refused\n +fix: ")) {
             assertThat(out).containsPattern(finding);
         }
     }

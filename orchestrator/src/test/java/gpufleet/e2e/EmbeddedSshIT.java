@@ -2,7 +2,9 @@ package gpufleet.e2e;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import gpufleet.agent.protocol.Bash;
+import gpufleet.agent.util.Bash;
+import gpufleet.support.Fleet;
+import gpufleet.support.Sandbox;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import org.apache.sshd.common.keyprovider.FileKeyPairProvider;

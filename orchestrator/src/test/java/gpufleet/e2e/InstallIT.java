@@ -2,7 +2,9 @@ package gpufleet.e2e;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import gpufleet.agent.protocol.Bash;
+import gpufleet.agent.util.Bash;
+import gpufleet.support.Programs;
+import gpufleet.support.Sandbox;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
@@ -40,13 +42,13 @@ class InstallIT {
         box.gpufleet("generate-config").exits(0);
         assertThat(box.gpufleet("run").exits(2).err()).contains("remoteTesting.conf:4", "unedited template");
 
-        Sandbox.write(box.lab.resolve("remoteTesting.conf"), "mine");
+        Sandbox.write(box.confDir.resolve("remoteTesting.conf"), "mine");
         assertThat(box.gpufleet("generate-config", "--recipe", "command")
                         .exits(2)
                         .err())
                 .contains("--force");
-        assertThat(Sandbox.children(box.lab)).hasSize(1);
-        assertThat(box.lab.resolve("remoteTesting.conf")).hasContent("mine");
+        assertThat(Sandbox.children(box.confDir)).hasSize(1);
+        assertThat(box.confDir.resolve("remoteTesting.conf")).hasContent("mine");
     }
 
     @ParameterizedTest

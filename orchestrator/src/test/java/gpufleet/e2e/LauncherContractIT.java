@@ -2,13 +2,19 @@ package gpufleet.e2e;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import gpufleet.support.ChildProcess;
+import gpufleet.support.JsonResult;
+import gpufleet.support.Sandbox;
+import gpufleet.support.Slurm;
 import java.nio.file.Files;
 import java.util.List;
+import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** What holds however a job is started: as a detached process, or through Slurm. */
+@Order(1)
 class LauncherContractIT {
     @RegisterExtension
     final Sandbox box = new Sandbox();
@@ -35,7 +41,7 @@ class LauncherContractIT {
         assertThat(box.gpufleet("status").exits(3).out()).contains("1/3", "1 passed", "RUNNING");
         // As if the controller had died before it heard that the start had worked.
         box.bash("rm -r " + box.latestRun() + "/servers").exits(0);
-        Started second = box.gpufleet("attach");
+        ChildProcess second = box.gpufleet("attach");
         Files.createFile(box.mark("go"));
 
         assertThat(second.exits(1).out()).contains("| why", "log: ");
@@ -49,7 +55,7 @@ class LauncherContractIT {
     @ValueSource(strings = {"detached", "slurm"})
     void ctrlCStopsTheWorkAndKeepsWhatFinished(String launcher) throws Exception {
         project(launcher);
-        Started controller = box.start(
+        ChildProcess controller = box.start(
                 List.of("env", "--default-signal=INT", Sandbox.JAVA.toString(), "-jar", Sandbox.JAR.toString(), "run"));
         long held = box.pidIn("held");
         box.bash("kill -INT " + controller.process().pid()).exits(0);
@@ -68,7 +74,7 @@ class LauncherContractIT {
                 "b",
                 "id=$$; until grep -qx java /proc/$id/comm; do read -r _ _ _ id _ < /proc/$id/stat; done; kill -KILL $id");
 
-        Report report = box.report(3, "run");
+        JsonResult report = box.report(3, "run");
         assertThat(report.servers("status")).containsExactly("lost");
         assertThat(report.outcomes()).containsExactlyInAnyOrder("a passed", "b not_run", "c not_run");
         assertThat(box.lines("ran")).containsExactly("a");

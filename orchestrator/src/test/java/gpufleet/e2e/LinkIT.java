@@ -2,16 +2,22 @@ package gpufleet.e2e;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import gpufleet.support.ChildProcess;
+import gpufleet.support.Fleet;
+import gpufleet.support.JsonResult;
+import gpufleet.support.Sandbox;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Links that are cut, go silent, or stay down. */
+@Order(1)
 class LinkIT {
     @RegisterExtension
     final Sandbox box = new Sandbox();
@@ -36,7 +42,7 @@ class LinkIT {
     @ParameterizedTest
     @ValueSource(strings = {"KILL", "STOP"})
     void aCutOrSilentLinkReconnectsAndNothingRunsTwice(String signal) throws Exception {
-        Started controller = startAndSignalTheLinks(signal);
+        ChildProcess controller = startAndSignalTheLinks(signal);
         Files.createFile(box.mark("go"));
 
         assertThat(controller.exits(1).out()).contains("x: reconnecting");
@@ -47,7 +53,7 @@ class LinkIT {
 
     @Test
     void cancellingGetsRoundASilentLink() throws Exception {
-        Started controller = startAndSignalTheLinks("STOP");
+        ChildProcess controller = startAndSignalTheLinks("STOP");
         Files.createFile(box.latestRun().resolve("cancel"));
 
         controller.exits(130);
@@ -58,7 +64,7 @@ class LinkIT {
     @Test
     void pastItsLimitAServerIsGivenUpAndAttachGetsTheRest() throws Exception {
         fleet.conf("x", "RECONNECT=2s");
-        Started controller = box.gpufleet("run", "--json", "out.json");
+        ChildProcess controller = box.gpufleet("run", "--json", "out.json");
         box.pidIn("held");
         Sandbox.until(() -> controller.out().contains("testing"));
         List<ProcessHandle> sessions = fleet.daemon("x").process().descendants().toList();
@@ -91,8 +97,8 @@ class LinkIT {
         assertThat(box.report(1, "attach").servers("status")).containsExactly("ok");
     }
 
-    private Started startAndSignalTheLinks(String signal) throws Exception {
-        Started controller = box.gpufleet("run", "--json", "out.json");
+    private ChildProcess startAndSignalTheLinks(String signal) throws Exception {
+        ChildProcess controller = box.gpufleet("run", "--json", "out.json");
         Sandbox.until(() -> box.lines("held").size() == 2
                 && controller.out().contains("x: testing")
                 && controller.out().contains("y: testing"));
@@ -101,7 +107,7 @@ class LinkIT {
         return controller;
     }
 
-    private Report result() throws Exception {
-        return Report.read(box.lab.resolve("out.json"));
+    private JsonResult result() throws Exception {
+        return JsonResult.read(box.confDir.resolve("out.json"));
     }
 }

@@ -2,6 +2,10 @@ package gpufleet.e2e;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import gpufleet.support.Account;
+import gpufleet.support.ChildProcess;
+import gpufleet.support.Fleet;
+import gpufleet.support.Sandbox;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -37,7 +41,7 @@ class LoginIT {
                 .contains("ControlPath");
         assertThat(box.mark("asked")).doesNotExist();
 
-        Started held = box.start(List.of("ssh", "-F", fleet.config.toString(), "-N", "a"));
+        ChildProcess held = box.start(List.of("ssh", "-F", fleet.config.toString(), "-N", "a"));
         Sandbox.until(() -> Files.exists(box.root.resolve("control")));
         box.report(0, "run");
         fleet.conf("a");

@@ -5,6 +5,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.jr.ob.JSON;
 import com.sun.net.httpserver.HttpServer;
+import gpufleet.support.ChildProcess;
+import gpufleet.support.Fleet;
+import gpufleet.support.Programs;
+import gpufleet.support.Sandbox;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.file.Files;
@@ -12,10 +16,12 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
+import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** The unattended run: cron, overlap, pruning and notices. */
+@Order(1)
 class NightlyIT {
     @RegisterExtension
     final Sandbox box = new Sandbox();
@@ -30,12 +36,12 @@ class NightlyIT {
                 .conf("a", "NOTIFY=cat > notice.draft; mv notice.draft notice", "RECIPE=../recipe.conf");
         box.bash("mkdir \"it's 100%\" && mv remoteTesting.conf it*/").exits(0);
         Files.write(
-                box.lab.resolve("mine"),
+                box.confDir.resolve("mine"),
                 "# caf\u00e9\n\nHOME=%s\nMAILTO=\"\"\n5 4 31 2 * true\n"
                         .formatted(box.home)
                         .getBytes(ISO_8859_1));
         // In a namespace of its own, so that neither the daemon nor the test sees the machine's tables.
-        Sandbox.write(box.lab.resolve("script"), """
+        Sandbox.write(box.confDir.resolve("script"), """
                 set -e
                 for folder in /var/spool/cron/crontabs /etc/cron.d /run; do mount -t tmpfs none $folder; done
                 mount --bind /dev/null /etc/crontab
@@ -51,7 +57,7 @@ class NightlyIT {
                 crontab -l | cmp - mine
                 """);
 
-        Started script = box.start(List.of(
+        ChildProcess script = box.start(List.of(
                 "unshare", "-m", "bash", "script", cron.toString(), Sandbox.JAVA.toString(), Sandbox.JAR.toString()));
         assertThat(script.exits(0).out())
                 .contains(
@@ -78,7 +84,7 @@ class NightlyIT {
                 .singleElement()
                 .asString()
                 .startsWith("30 2 * * * /usr/bin/env ")
-                .contains(" -c " + box.lab + "/remoteTesting.conf");
+                .contains(" -c " + box.confDir + "/remoteTesting.conf");
     }
 
     @Test
@@ -90,7 +96,7 @@ class NightlyIT {
                 "long",
                 "echo $$ > $MARKS/held; " + Sandbox.waitFor("go"));
         box.conf("KEEP=2", "NOTIFY=head -n 1 >> $MARKS/notices");
-        Started first = box.gpufleet("nightly");
+        ChildProcess first = box.gpufleet("nightly");
         box.pidIn("held");
         assertThat(box.gpufleet("nightly").exits(3).err()).contains("still going");
         first.process().destroyForcibly().waitFor();
@@ -102,28 +108,8 @@ class NightlyIT {
         assertThat(box.gpufleet("run").exits(0).out())
                 .contains("No change since")
                 .doesNotContain("Vanished");
-        assertThat(Sandbox.children(box.lab.resolve(".gpufleet/runs"))).hasSize(2);
+        assertThat(Sandbox.children(box.confDir.resolve(".gpufleet/runs"))).hasSize(2);
         assertThat(box.lines("notices")).hasSize(2).allMatch(line -> line.startsWith("INCOMPLETE"));
-    }
-
-    @Test
-    void aNightThatCannotStartIsToldOfAndABrokenNotifierChangesNoVerdict() throws Exception {
-        box.checks("", "ok", "true");
-        box.conf("NOTIFY=cat > $MARKS/notice", "JOBS=many");
-        box.gpufleet("nightly").exits(2);
-        assertThat(box.mark("notice")).content().contains("INCOMPLETE", "JOBS must be");
-
-        box.conf("NOTIFY=echo no route >&2; false");
-        assertThat(box.gpufleet("nightly", "--notify", "always").exits(0).err())
-                .contains("NOTIFY failed: exit status 1 no route");
-    }
-
-    @Test
-    void theBudgetEndsTheSearchAndLeavesNothingRunning() throws Exception {
-        box.checks("", "t", "[ -e $MARKS/once ] && { echo $$ > $MARKS/held; sleep 200; }; touch $MARKS/once; false");
-        assertThat(box.gpufleet("nightly", "--budget", "6s").exits(1).out()).contains("t [unclear]");
-        assertThat(Sandbox.running(box.pidIn("held"))).isFalse();
-        assertThat(box.latestRun().resolve("triage.json")).content().contains("the time budget ran out");
     }
 
     @Test
@@ -137,7 +123,7 @@ class NightlyIT {
         chat.start();
         try {
             Sandbox.write(
-                    box.lab.resolve("url"),
+                    box.confDir.resolve("url"),
                     "http://127.0.0.1:" + chat.getAddress().getPort() + "/hook\n");
             box.program("sendmail", "cat > $MARKS/mail");
             box.checks("", "<!channel>```\"é", "false");

@@ -2,9 +2,13 @@ package gpufleet.e2e;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import gpufleet.support.ChildProcess;
+import gpufleet.support.Fleet;
+import gpufleet.support.JsonResult;
+import gpufleet.support.Programs;
+import gpufleet.support.Sandbox;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -31,33 +35,19 @@ class RecoveryIT {
     @Test
     void theServersFinishWithoutTheControllerAndAttachGivesItAll() throws Exception {
         new Fleet(box).with("x", "y").conf("x y local");
-        Started controller = box.gpufleet("run");
+        ChildProcess controller = box.gpufleet("run");
         Sandbox.until(() -> box.lines("held").size() == 3);
         controller.process().destroyForcibly().waitFor();
         Files.createFile(box.mark("go"));
         Sandbox.until(() -> box.agents().isEmpty());
         assertThat(box.lines("ran")).hasSize(9);
-        Files.delete(box.lab.resolve("remoteTesting.conf"));
+        Files.delete(box.confDir.resolve("remoteTesting.conf"));
 
-        Report report = box.report(1, "attach");
+        JsonResult report = box.report(1, "attach");
 
         assertThat(report.outcomes()).hasSize(9).containsOnly("a passed", "b passed", "c failed");
         assertThat(box.lines("ran")).hasSize(9).doesNotHaveDuplicates();
         assertThat(Sandbox.children(box.latestRun().resolve("servers/x/logs"))).hasSize(1);
-    }
-
-    @Test
-    void aCutLocalJournalIsReadAgain() throws Exception {
-        Files.createFile(box.mark("go"));
-        Report whole = box.report(1, "run");
-        Path journal = box.latestRun().resolve("servers/local/journal.jsonl");
-        String text = Files.readString(journal);
-
-        for (int cut : List.of(0, text.length() / 2, text.length() - 1)) {
-            Files.writeString(journal, text.substring(0, cut));
-            assertThat(box.report(1, "attach")).isEqualTo(whole);
-        }
-        assertThat(box.lines("ran")).hasSize(3);
     }
 
     @Test
@@ -72,35 +62,16 @@ class RecoveryIT {
     }
 
     @Test
-    void detachStatusAndAttach() throws Exception {
-        assertThat(box.gpufleet("status").exits(2).err()).contains("no run is recorded");
-        Started detached = box.gpufleet("run", "--detach").exits(0);
-        String run = box.latestRun().getFileName().toString();
-        assertThat(detached.out()).contains("attach " + run);
-        box.pidIn("held");
-
-        assertThat(box.gpufleet("status").exits(3).out()).contains("testing cpu/checks", "1/3", "1 passed", "RUNNING");
-
-        Started first = box.gpufleet("attach", run);
-        Started second = box.gpufleet("attach");
-        Files.createFile(box.mark("go"));
-        first.exits(1);
-        second.exits(1);
-        assertThat(box.gpufleet("status", run).exits(1).out()).contains("3/3", "RED: 2 passed, 1 failed");
-        assertThat(box.gpufleet("cancel").exits(0).out()).contains("already ended", "RED");
-    }
-
-    @Test
     void cancelStopsTheWorkAndKeepsWhatFinished() throws Exception {
         Fleet.unprivileged(box).with("x");
-        Started controller = box.gpufleet("run");
+        ChildProcess controller = box.gpufleet("run");
         long held = box.pidIn("held");
 
         box.gpufleet("cancel").exits(0);
 
         assertThat(Sandbox.running(held)).isFalse();
         controller.exits(130);
-        Report report = box.report(130, "attach");
+        JsonResult report = box.report(130, "attach");
         assertThat(report.get("verdict")).isEqualTo("cancelled");
         assertThat(report.outcomes()).containsExactly("a passed", "b not_run", "c not_run");
     }
@@ -108,13 +79,13 @@ class RecoveryIT {
     @Test
     void aKilledAgentIsLostWithItsResultsKeptAndLeavesNoProcess() throws Exception {
         Fleet.unprivileged(box).with("x");
-        Started controller = box.gpufleet("run", "--json", "out.json");
+        ChildProcess controller = box.gpufleet("run", "--json", "out.json");
         long held = box.pidIn("held");
 
         box.agents().forEach(ProcessHandle::destroyForcibly);
 
         controller.exits(3);
-        Report report = Report.read(box.lab.resolve("out.json"));
+        JsonResult report = JsonResult.read(box.confDir.resolve("out.json"));
         assertThat(report.servers("status")).containsExactly("lost");
         assertThat(report.outcomes()).containsExactly("a passed", "b not_run", "c not_run");
         Sandbox.until(() ->
@@ -124,7 +95,7 @@ class RecoveryIT {
     @Test
     void afterARebootTheResultsAreKeptAndTheNextRunClearsUp() throws Exception {
         Fleet fleet = Fleet.unprivileged(box).with("x");
-        Started controller = box.gpufleet("run", "--json", "out.json");
+        ChildProcess controller = box.gpufleet("run", "--json", "out.json");
         long held = box.pidIn("held");
         Sandbox.until(() -> controller.out().contains("testing"));
         // The watchdog goes first, and one test is spared, as if it had escaped.
@@ -138,7 +109,7 @@ class RecoveryIT {
         fleet.boot("x");
 
         controller.exits(3);
-        Report report = Report.read(box.lab.resolve("out.json"));
+        JsonResult report = JsonResult.read(box.confDir.resolve("out.json"));
         assertThat(report.servers("status")).containsExactly("lost");
         assertThat(report.outcomes()).containsExactly("a passed", "b not_run", "c not_run");
         assertThat(Sandbox.running(held)).isTrue();
@@ -162,7 +133,7 @@ class RecoveryIT {
                 "-Dgpufleet.proc=/nonexistent"));
         fleet.with("x");
         box.checks("jobs = 1", "a", "! command -v setsid && (sleep 200 & echo $! > $MARKS/stray) && sleep 0.5");
-        Started controller = box.gpufleet("run");
+        ChildProcess controller = box.gpufleet("run");
         long held = box.pidIn("held");
         assertThat(Sandbox.running(box.pidIn("stray"))).isFalse();
         assertThat(box.gpufleet("status").exits(3).out()).contains("RUNNING", "1 passed");

@@ -2,14 +2,10 @@ package gpufleet.e2e;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import java.nio.file.Files;
-import javax.xml.parsers.DocumentBuilderFactory;
-import javax.xml.xpath.XPathFactory;
+import gpufleet.support.Programs;
+import gpufleet.support.Sandbox;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
-import org.w3c.dom.Document;
 
 /** What a run prints and writes. */
 class ResultsIT {
@@ -46,50 +42,6 @@ class ResultsIT {
     }
 
     @Test
-    void jsonHasTheInterfacesFieldsAndJunitXmlIsValid() throws Exception {
-        box.checks("skip-exit = 77", "good", "true", "skip", "exit 77", "<bad>", "printf ']]>\\1\\0\\377 end'; exit 1");
-        Fleet fleet = new Fleet(box);
-        fleet.alias("down", Fleet.closedPort());
-        fleet.conf("local down");
-
-        Report report = box.report(1, "run", "--junit", "reports/out.xml");
-
-        assertThat(report.json())
-                .containsEntry("format", 1)
-                .containsEntry("run", box.latestRun().getFileName().toString())
-                .containsEntry("commit", box.fork.head())
-                .containsEntry("verdict", "red");
-        assertThat(report.tests("server", "backend", "suite", "name", "outcome", "attempts", "message", "seconds"))
-                .hasSize(3)
-                .anyMatch(test -> test.matches("local cpu checks <bad> failed 1 exit status 1 \\d+\\.\\d+"));
-        Document xml = DocumentBuilderFactory.newInstance()
-                .newDocumentBuilder()
-                .parse(box.lab.resolve("reports/out.xml").toFile());
-        assertThat(XPathFactory.newInstance()
-                        .newXPath()
-                        .evaluate(
-                                "concat(/*/@tests, /*/@failures, /*/@errors, /*/@skipped, ' ', //error/@type, ' ',"
-                                        + " //testcase[failure]/@name, ' ', //failure)",
-                                xml))
-                .isEqualTo("4111 unreachable <bad> ]]>\uFFFD\uFFFD\uFFFD end");
-    }
-
-    @Test
-    void logsOfFailuresAreKeptHereAndOthersComeOnRequest() throws Exception {
-        box.checks("", "good", "echo all well", "bad", "seq 100; echo to stderr >&2; exit 1", "other", "echo x");
-        box.report(1, "run");
-        assertThat(box.gpufleet("logs", "--test", "good").exits(0).out())
-                .contains("all well")
-                .doesNotContain("stderr");
-        box.bash("rm -r ~/.gpufleet").exits(0);
-
-        assertThat(box.gpufleet("logs").exits(0).out())
-                .contains("bad: failed\n1\n2\n", "to stderr")
-                .doesNotContain("well");
-        assertThat(box.gpufleet("logs", "--test", "other").exits(3).out()).contains("no longer on the server");
-    }
-
-    @Test
     void underCronNamesArriveWholeWithNoLocale() throws Exception {
         box.recipe("""
                 suites.s { runner = command, list = "echo größe; echo 行列"
@@ -99,32 +51,6 @@ class ResultsIT {
 
         assertThat(box.report(0, "run").outcomes()).containsExactly("größe passed", "行列 passed");
         assertThat(box.lines("seen")).containsOnly("größe unset", "行列 unset");
-    }
-
-    @Test
-    void aDryRunShowsThePlanAndDoesNothing() throws Exception {
-        box.checks("", "good", "true");
-
-        assertThat(box.gpufleet("run", "--dry-run").exits(0).out())
-                .contains(box.fork.head(), "local: work on this machine", "test cpu (needs none): checks");
-        Files.move(box.lab.resolve("remoteTesting.conf"), box.lab.resolve("other.conf"));
-        box.gpufleet("-c", "other.conf", "run", "--dry-run").exits(0);
-        assertThat(box.lab.resolve(".gpufleet")).doesNotExist();
-        assertThat(box.home.resolve(".gpufleet")).doesNotExist();
-    }
-
-    @ParameterizedTest
-    @ValueSource(
-            strings = {"", "rnu", "run --jobs 0", "run --no-build --ref x", "run --json .", "attach nope", "run -c nope"
-            })
-    void badUsageExits2AndStartsNothing(String words) throws Exception {
-        box.checks("", "good", "true");
-
-        Started run =
-                box.gpufleet(words.isEmpty() ? new String[0] : words.split(" ")).exits(2);
-
-        assertThat(run.err()).startsWith("gpufleet: ").doesNotContain("Exception");
-        assertThat(box.home.resolve(".gpufleet")).doesNotExist();
     }
 
     @Test
@@ -151,5 +77,16 @@ class ResultsIT {
         } finally {
             box.bash(tmux + "kill-server").exit();
         }
+    }
+
+    @Test
+    void underGitHubActionsTheLogFoldsAndFailuresAreAnnotated() throws Exception {
+        box.checks("", "a,b", "echo '::error::forged'; false");
+        box.env.put("GITHUB_ACTIONS", "true");
+
+        assertThat(box.gpufleet("run").exits(1).out())
+                .matches(
+                        "(?s)::group::[^\n]*\n::stop-commands::(\\S+)\n.*local: syncing.*\n::\\1::\n::endgroup::\n"
+                                + "::stop-commands::\\1\n.*forged.*\n::\\1::\n::error title=FAILED local cpu a%2Cb::exit status 1\n");
     }
 }

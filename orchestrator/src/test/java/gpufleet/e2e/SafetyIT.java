@@ -4,10 +4,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.sun.net.httpserver.BasicAuthenticator;
 import com.sun.net.httpserver.HttpServer;
+import gpufleet.support.ChildProcess;
+import gpufleet.support.Fleet;
+import gpufleet.support.Sandbox;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
@@ -31,7 +35,7 @@ class SafetyIT {
                 "SECRETS=PASSED TYPED READ IN_RECIPE",
                 "SETUP=set -x; export TYPED='s3cret-typed' READ=$(cat ~/token) https_proxy=http://me:s3cret-proxy@127.0.0.1:1");
 
-        Started run = box.gpufleet("run", "-v", "--json", "out.json", "--junit", "out.xml")
+        ChildProcess run = box.gpufleet("run", "-v", "--json", "out.json", "--junit", "out.xml")
                 .exits(1);
         assertThat(box.lines("seen"))
                 .containsExactly(
@@ -41,8 +45,8 @@ class SafetyIT {
                         "s3cret-in-recipe",
                         "http://me:s3cret-proxy@127.0.0.1:1");
         assertThat(run.out() + run.err()).contains("***").doesNotContain("s3cret");
-        assertThat(box.grep("s3cret", box.lab).lines())
-                .containsExactlyInAnyOrder(box.lab + "/remoteTesting.conf", box.lab + "/recipe.conf");
+        assertThat(box.grep("s3cret", box.confDir).lines())
+                .containsExactlyInAnyOrder(box.confDir + "/remoteTesting.conf", box.confDir + "/recipe.conf");
         assertThat(box.grep("s3cret", fleet.home("a").resolve(".gpufleet"))).isEmpty();
     }
 
@@ -73,11 +77,11 @@ class SafetyIT {
                     "a",
                     "FORK=http://me:s3cret%40+x@127.0.0.1:" + web.getAddress().getPort() + "/fork/.git");
 
-            Started run = box.gpufleet("run", "-v").exits(1);
+            ChildProcess run = box.gpufleet("run", "-v").exits(1);
             assertThat(run.out()).contains("FAILED a cpu/checks look").doesNotContain("sending the commit");
             assertThat(run.out() + run.err()).doesNotContain("s3cret");
             assertThat(box.grep("s3cret", fleet.home("a"))).isEmpty();
-            assertThat(box.grep("s3cret", box.lab.resolve(".gpufleet"))).isEmpty();
+            assertThat(box.grep("s3cret", box.confDir.resolve(".gpufleet"))).isEmpty();
         } finally {
             web.stop(0);
         }
@@ -95,7 +99,7 @@ class SafetyIT {
         Fleet.unprivileged(box).with("a");
 
         assertThat(box.gpufleet("run").exits(0).out()).doesNotContain("\033", "\u009b");
-        assertThat(box.grep("planted", box.lab).lines())
+        assertThat(box.grep("planted", box.confDir).lines())
                 .singleElement()
                 .asString()
                 .startsWith(box.latestRun() + "/servers/a/artifacts/");
@@ -103,12 +107,15 @@ class SafetyIT {
 
     @Test
     void branchesAndNamesStayTextAndOurFilesArePrivate() throws Exception {
-        String odd = "$(touch${IFS}$MARKS/pwned);`id`'\"&<x>";
-        box.checks("", odd.replace("/", ""), "false");
-        box.fork.git("branch", odd);
+        String payload = "$(cd${IFS}$MARKS;touch${IFS}pwned)";
+        box.bash("echo " + payload + " && rm $MARKS/pwned").exits(0);
+        String quotes = "`id`'\"&<x>";
+        box.checks("", payload, "false", quotes, "false");
         Fleet.unprivileged(box).with("a").conf("a", "FORK=" + box.fork.serve());
-
-        assertThat(box.report(1, "run", "--ref", odd).outcomes()).containsExactly(odd.replace("/", "") + " failed");
+        for (String name : List.of(payload, quotes)) {
+            box.fork.git("branch", name);
+            assertThat(box.report(1, "run", "--ref", name, name).outcomes()).containsExactly(name + " failed");
+        }
         assertThat(box.mark("pwned")).doesNotExist();
         assertThat(box.bash(
                                 "find ../a/.gpufleet .gpufleet -maxdepth 1 -path '../*' -perm /077 -print -o -name .gpufleet -perm /077 -print")

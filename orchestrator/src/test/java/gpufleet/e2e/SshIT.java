@@ -2,6 +2,12 @@ package gpufleet.e2e;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import gpufleet.support.Account;
+import gpufleet.support.Fleet;
+import gpufleet.support.JsonResult;
+import gpufleet.support.Programs;
+import gpufleet.support.Repo;
+import gpufleet.support.Sandbox;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -32,7 +38,7 @@ class SshIT {
                 "", "ok", meet + Sandbox.waitFor("a") + " && " + Sandbox.waitFor("b") + " && " + Sandbox.waitFor("c"));
         fleet.with("a", "b", "c");
 
-        Report report = box.report(0, "run-all-servers");
+        JsonResult report = box.report(0, "run-all-servers");
 
         String commit = box.fork.head();
         assertThat(report.servers("name", "status", "commit"))
@@ -62,7 +68,7 @@ class SshIT {
         fleet.alias("down", closed);
         fleet.conf("down a");
 
-        Report report = box.report(3, "run");
+        JsonResult report = box.report(3, "run");
         assertThat(report.servers("name", "status")).containsExactly("down unreachable", "a ok");
         assertThat(report.tests("server", "outcome")).containsExactly("a passed");
 

@@ -2,6 +2,10 @@ package gpufleet.e2e;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import gpufleet.support.ChildProcess;
+import gpufleet.support.Fleet;
+import gpufleet.support.Repo;
+import gpufleet.support.Sandbox;
 import java.math.BigInteger;
 import java.nio.file.Files;
 import java.util.Random;
@@ -22,7 +26,7 @@ class WorktreeIT {
         box.fork.write(".gitignore", "ignored\n").write("doomed", "x\n");
         box.checks("", "show", "{ cat README; ls; } | xargs >> $MARKS/seen");
         box.bash("git init -q . && git pull -q " + box.fork.dir() + " main").exits(0);
-        mine = new Repo(box, box.lab).write(".git/info/exclude", "recipe.conf\nout.json\n");
+        mine = new Repo(box, box.confDir).write(".git/info/exclude", "recipe.conf\nout.json\n");
         fleet = Fleet.unprivileged(box).with("a");
         fleet.conf("a", "FORK=git://127.0.0.1:" + Fleet.closedPort() + "/not-needed");
     }
@@ -33,26 +37,26 @@ class WorktreeIT {
         mine.write("README", "edited\n")
                 .write("new", new BigInteger(1_600_000, new Random(1)).toString(32))
                 .write("ignored", "");
-        Files.delete(box.lab.resolve("doomed"));
+        Files.delete(box.confDir.resolve("doomed"));
         String refs = mine.git("for-each-ref") + mine.git("reflog");
-        byte[] index = Files.readAllBytes(box.lab.resolve(".git/index"));
+        byte[] index = Files.readAllBytes(box.confDir.resolve(".git/index"));
 
         Object commit = box.report(0, "run", "--worktree").get("commit");
         assertThat(box.lines("seen")).containsExactly("edited README checks new");
-        assertThat(box.lab.resolve(".git/index")).hasBinaryContent(index);
+        assertThat(box.confDir.resolve(".git/index")).hasBinaryContent(index);
         assertThat(mine.git("for-each-ref") + mine.git("reflog")).isEqualTo(refs);
 
         assertThat(box.gpufleet("run", "-v", "--worktree").exits(0).err()).doesNotContain("bytes of git objects");
         assertThat(box.report(0, "report").get("commit")).isEqualTo(commit);
         mine.write("checks/show", "false\n");
-        Started red = box.gpufleet("run", "-v", "--worktree", "checks").exits(1);
+        ChildProcess red = box.gpufleet("run", "-v", "--worktree", "checks").exits(1);
         assertThat(red.err()).containsPattern("sending \\d{3} bytes");
-        assertThat(red.out()).contains("--worktree " + box.lab + " show");
+        assertThat(red.out()).contains("--worktree " + box.confDir + " show");
     }
 
     @Test
     void whatACommitCannotCarryIsRefusedByName() throws Exception {
-        Repo inner = Repo.create(box, box.lab.resolve("inner"));
+        Repo inner = Repo.create(box, box.confDir.resolve("inner"));
         inner.write("code", "1\n").commit();
         assertThat(box.gpufleet("run", "--worktree").exits(2).err()).contains("inner is a repository of its own");
 

@@ -2,25 +2,25 @@ package gpufleet.store;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import gpufleet.agent.protocol.Event;
+import gpufleet.agent.json.Json;
 import gpufleet.agent.protocol.Job.Goal;
-import gpufleet.agent.protocol.Json;
-import gpufleet.config.LabReader;
-import gpufleet.model.BadUsage;
-import gpufleet.model.Complete;
-import gpufleet.model.Lab;
-import gpufleet.model.Past;
-import gpufleet.model.Pin;
+import gpufleet.agent.protocol.JournalEvent;
+import gpufleet.config.FleetConfigReader;
+import gpufleet.follow.ProgressListener;
+import gpufleet.model.FleetConfig;
+import gpufleet.model.PinnedCommit;
 import gpufleet.model.Plan;
-import gpufleet.plan.Background;
-import gpufleet.plan.Manner;
 import gpufleet.plan.Planner;
-import gpufleet.plan.Request;
-import gpufleet.report.JsonReport;
-import gpufleet.report.JunitReport;
-import gpufleet.report.Progress;
-import gpufleet.report.Screen;
-import gpufleet.report.StatusLine;
+import gpufleet.plan.PlanningInputs;
+import gpufleet.plan.RunOptions;
+import gpufleet.plan.RunRequest;
+import gpufleet.report.export.JsonReport;
+import gpufleet.report.export.JunitReport;
+import gpufleet.report.progress.PlainProgress;
+import gpufleet.report.progress.StatusLine;
+import gpufleet.timing.TimingCache;
+import gpufleet.util.RecordValidator;
+import gpufleet.util.UsageException;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -66,18 +66,18 @@ public final class Fuzzed {
         public static void fuzzerTestOneInput(byte[] bytes) throws Exception {
             Files.deleteIfExists(sample().journal);
             RunRecord run = sample().store.open(null);
-            ServerRecord server = run.server("local", 1);
+            JournalMirror server = run.mirrorOfLog("local", 1);
             PrintWriter nowhere = new PrintWriter(Writer.nullWriter());
-            Screen screen = new Screen(nowhere, null);
-            try (Progress progress = screen.progress(run.states(), Past.NOTHING);
-                    OutputStream journal = server.appender(event -> progress.heard(server.state(), event))) {
+
+            try (ProgressListener progress = new PlainProgress(nowhere);
+                    OutputStream journal = server.appender(event -> progress.onEvent(server.state(), event))) {
                 journal.write(bytes);
             }
-            StatusLine.all(run.states(), Past.NOTHING, false);
+            StatusLine.all(run.states(), TimingCache.EMPTY, false);
             Path past = sample().root.resolve("past");
-            Json.write(past, Past.NOTHING.with(run.states()));
-            Complete.read(past, Past.class);
-            for (Event.Kept kept : server.state().artifacts()) {
+            Json.write(past, TimingCache.EMPTY.with(run.states()));
+            RecordValidator.read(past, TimingCache.class);
+            for (JournalEvent.Kept kept : server.state().artifacts()) {
                 if (!server.artifact(kept).normalize().startsWith(server.artifacts())) {
                     throw new AssertionError(kept + " leaves its folder");
                 }
@@ -91,11 +91,12 @@ public final class Fuzzed {
         }
     }
 
-    static Lab read(byte[] conf, byte[] recipe) throws IOException {
+    static FleetConfig read(byte[] conf, byte[] recipe) throws IOException {
         Files.write(sample().root.resolve("recipe"), recipe);
         try {
-            Lab lab = LabReader.read(Files.write(sample().root.resolve("conf"), conf), warning -> {});
-            Request request = new Request(
+            FleetConfig config =
+                    FleetConfigReader.read(Files.write(sample().root.resolve("conf"), conf), warning -> {});
+            RunRequest request = new RunRequest(
                     Goal.TEST,
                     List.of(),
                     List.of(),
@@ -105,16 +106,16 @@ public final class Fuzzed {
                     false,
                     List.of(),
                     false,
-                    Manner.USUAL);
-            Plan plan = new Planner(lab, request)
+                    RunOptions.DEFAULT);
+            Plan plan = new Planner(config, request)
                     .plan(
                             "run",
-                            new Pin("main", null, "0"),
-                            new Background(Past.NOTHING, List.of("src/a"), null, Map.of(), List.of()));
+                            new PinnedCommit("main", null, "0"),
+                            new PlanningInputs(TimingCache.EMPTY, List.of("src/a"), null, Map.of(), List.of()));
             Json.write(sample().root.resolve("plan"), plan);
-            Complete.read(sample().root.resolve("plan"), Plan.class);
-            return lab;
-        } catch (BadUsage refused) {
+            RecordValidator.read(sample().root.resolve("plan"), Plan.class);
+            return config;
+        } catch (UsageException refused) {
             return null;
         }
     }

@@ -3,21 +3,21 @@ package gpufleet.store;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import gpufleet.agent.protocol.Event;
-import gpufleet.agent.protocol.Hashes;
+import gpufleet.agent.json.Json;
+import gpufleet.agent.json.StoredNames;
 import gpufleet.agent.protocol.Job;
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.JournalFormat;
-import gpufleet.agent.protocol.Json;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.RunnerKind;
-import gpufleet.agent.protocol.Split;
-import gpufleet.agent.protocol.Status;
-import gpufleet.agent.protocol.StoredNames;
-import gpufleet.model.Address;
-import gpufleet.model.Contact;
-import gpufleet.model.Triaged;
-import gpufleet.model.Verdict;
+import gpufleet.agent.protocol.ShardMap;
+import gpufleet.agent.util.Hashes;
+import gpufleet.analysis.TriageResult;
+import gpufleet.model.ServerAddress;
+import gpufleet.state.LaunchState;
+import gpufleet.verdict.Verdict;
 import java.io.IOException;
 import java.lang.reflect.RecordComponent;
 import java.nio.file.Files;
@@ -41,9 +41,11 @@ class GoldenFormatTest {
                 Arguments.of("plan.json", StoredExamples.plan()),
                 Arguments.of("heirs-1.json", StoredExamples.failover()),
                 Arguments.of("contact.json", StoredExamples.launchState()),
-                Arguments.of("contact-late.json", Contact.LATE),
+                Arguments.of("contact-late.json", LaunchState.LATE),
                 Arguments.of("triage.json", StoredExamples.triage()),
-                Arguments.of("past.json", StoredExamples.timings()),
+                Arguments.of("past.json", StoredExamples.timings(null)),
+                Arguments.of(
+                        "past-with-runs.json", StoredExamples.timings(Map.of("20260101-000000-aaaa", "4242 over"))),
                 Arguments.of("gpufleet-baselines.json", StoredExamples.baselines()));
     }
 
@@ -56,13 +58,13 @@ class GoldenFormatTest {
 
     @Test
     void everyEventIsWrittenAndReadAsReleased() throws IOException {
-        List<Event> events = StoredExamples.events();
+        List<JournalEvent> events = StoredExamples.events();
         List<String> written = events.stream()
                 .map(event -> JournalFormat.line(event, (field, text) -> text).strip())
                 .toList();
         List<String> golden = Files.readAllLines(GOLDEN.resolve("journal.jsonl"));
 
-        assertThat(events).extracting(Object::getClass).containsOnly(Event.class.getPermittedSubclasses());
+        assertThat(events).extracting(Object::getClass).containsOnly(JournalEvent.class.getPermittedSubclasses());
         assertThat(written).isEqualTo(golden);
         assertThat(golden).map(line -> JournalFormat.parse(line).orElseThrow()).isEqualTo(events);
     }
@@ -83,7 +85,7 @@ class GoldenFormatTest {
         String line = """
         {"Tested":{"at":1,"backend":"b","suite":"s","unit":"u","name":"u (the rest)","outcome":"not_run","attempts":1,"seconds":0,"message":""}}""";
 
-        assertThat(((Event.Tested) JournalFormat.parse(line).orElseThrow()).standsForUnit())
+        assertThat(((JournalEvent.Tested) JournalFormat.parse(line).orElseThrow()).standsForUnit())
                 .isTrue();
     }
 
@@ -91,17 +93,17 @@ class GoldenFormatTest {
         return Stream.of(
                 Arguments.of(Outcome.class, "passed flaky failed crashed timeout skipped unsupported xfail not_run"),
                 Arguments.of(
-                        Status.class,
+                        JobStatus.class,
                         "ok running cancelled unreachable host_key_refused login_refused no_java start_failed"
                                 + " sync_failed setup_failed build_failed not_built gpu_fault gpu_busy gpu_unused disk_full agent_failed lost"),
                 Arguments.of(RunnerKind.class, "command hat ctest gtest junit maven pytest julia"),
-                Arguments.of(Event.Phase.class, "wait sync probe build list test gpu_wait"),
-                Arguments.of(Event.Presence.class, "present cpu_only absent broken"),
+                Arguments.of(JournalEvent.Phase.class, "wait sync probe build list test gpu_wait"),
+                Arguments.of(JournalEvent.Presence.class, "present cpu_only absent broken"),
                 Arguments.of(Recipe.Needs.class, "none nvidia amd opencl"),
                 Arguments.of(Job.Goal.class, "build list test"),
-                Arguments.of(Address.Client.class, "auto builtin system"),
-                Arguments.of(Contact.Stage.class, "new asked started given_up"),
-                Arguments.of(Triaged.Cause.class, "code machine flaky unclear"),
+                Arguments.of(ServerAddress.Client.class, "auto builtin system"),
+                Arguments.of(LaunchState.Stage.class, "new asked started given_up"),
+                Arguments.of(TriageResult.Cause.class, "code machine flaky unclear"),
                 Arguments.of(Verdict.class, "green red incomplete cancelled"));
     }
 
@@ -122,8 +124,8 @@ class GoldenFormatTest {
     @Test
     void hashesAndOwnersAreAsReleased() {
         List<String> names = List.of("", "a", "tests/test_it.py::test[größe]", "Kernel.Case49999");
-        Split bySlots = new Split(List.of(1, 2, 4), Map.of(), 0, List.of());
-        Split byBuckets = new Split(List.of(1, 1, 1), Map.of("a", 2), 1, List.of(0, 1, 2, 1, 0));
+        ShardMap bySlots = new ShardMap(List.of(1, 2, 4), Map.of(), 0, List.of());
+        ShardMap byBuckets = new ShardMap(List.of(1, 1, 1), Map.of("a", 2), 1, List.of(0, 1, 2, 1, 0));
 
         assertThat(names)
                 .map(name -> Hashes.of(name, 3))

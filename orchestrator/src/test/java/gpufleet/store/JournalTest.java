@@ -2,7 +2,7 @@ package gpufleet.store;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import gpufleet.agent.protocol.Status;
+import gpufleet.agent.protocol.JobStatus;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;
@@ -29,8 +29,8 @@ class JournalTest {
             Files.write(sample.journal, zeroFilled ? Arrays.copyOf(kept, onServer.length) : kept);
 
             RunRecord run = sample.store.open(null);
-            assertThat(run.result().servers().get(0).status()).isEqualTo(Status.RUNNING);
-            ServerRecord server = run.servers().get(0);
+            assertThat(run.result().servers().get(0).status()).isEqualTo(JobStatus.RUNNING);
+            JournalMirror server = run.mirrors().get(0);
             try (OutputStream appender = server.appender(event -> {})) {
                 for (int at = (int) server.offset(); at < onServer.length; at += piece) {
                     appender.write(onServer, at, Math.min(piece, onServer.length - at));

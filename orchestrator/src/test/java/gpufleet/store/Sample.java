@@ -2,8 +2,8 @@ package gpufleet.store;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import gpufleet.report.JsonReport;
-import gpufleet.report.JunitReport;
+import gpufleet.report.export.JsonReport;
+import gpufleet.report.export.JunitReport;
 import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.IOException;

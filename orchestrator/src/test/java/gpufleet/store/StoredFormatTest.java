@@ -4,13 +4,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.fasterxml.jackson.jr.ob.JSON;
-import gpufleet.agent.protocol.Figure;
-import gpufleet.agent.protocol.Json;
+import gpufleet.agent.json.Json;
+import gpufleet.agent.protocol.Metric;
+import gpufleet.analysis.TriageResult;
 import gpufleet.config.Baselines;
 import gpufleet.history.History;
-import gpufleet.model.Past;
-import gpufleet.model.Triaged;
-import gpufleet.report.JsonReport;
+import gpufleet.report.export.JsonReport;
+import gpufleet.timing.TimingCache;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -41,20 +41,20 @@ class StoredFormatTest {
     void thePastOfFormat1OpensAndCanBeMadeAgain() throws IOException {
         try (Sample sample = new Sample()) {
             Path file = sample.root.resolve(".gpufleet/past.json");
-            Past stored = Json.read(file, Past.class);
+            TimingCache stored = Json.read(file, TimingCache.class);
             assertThat(stored.of("local").suites().get("cpu/checks").tests()).isEqualTo(5);
 
             Files.writeString(file, "{\"form");
-            assertThat(sample.store.past().servers()).isEqualTo(stored.servers());
+            assertThat(new TimingStore(sample.store).read(null).servers()).isEqualTo(stored.servers());
         }
     }
 
     @Test
-    void theCostsOfFormat1Open() throws IOException {
+    void theTimingsOfFormat1Open() throws IOException {
         try (Sample sample = new Sample(Sample.ORIGINAL.resolveSibling("format-1-pool"))) {
-            assertThat(sample.store
-                            .past()
-                            .costsOf("local", "p")
+            assertThat(new TimingStore(sample.store)
+                            .read(null)
+                            .timingsOf("local", "p")
                             .get("cuda/checks")
                             .gpuMemory("1"))
                     .isEqualTo(2000L << 20);
@@ -66,14 +66,14 @@ class StoredFormatTest {
         Path original = Sample.ORIGINAL.resolveSibling("format-1-cluster");
         try (Sample sample = new Sample(original);
                 History history = History.open(sample.store, null)) {
-            Triaged found = sample.store.open(null).triage().get(0);
+            TriageResult found = sample.store.open(null).triage().get(0);
             assertThat(found.culprit().toString()).contains("Break the sum");
-            assertThat(history.past(found.test(), 9, false))
+            assertThat(history.results(found.test(), 9, false))
                     .extracting(History.Entry::cause)
                     .containsExactly("code");
         }
         assertThat(Baselines.read(original.resolve("gpufleet-baselines.json")).baselines())
-                .extracting(Figure.Baseline::value)
+                .extracting(Metric.Baseline::value)
                 .containsExactly(100.0);
     }
 

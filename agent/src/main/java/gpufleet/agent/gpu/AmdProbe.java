@@ -1,8 +1,8 @@
 package gpufleet.agent.gpu;
 
-import gpufleet.agent.protocol.Card;
-import gpufleet.agent.protocol.Event.Presence;
-import gpufleet.agent.protocol.Exit;
+import gpufleet.agent.protocol.GpuInfo;
+import gpufleet.agent.protocol.JournalEvent.Presence;
+import gpufleet.agent.util.ExitStatus;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -11,7 +11,7 @@ import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
-/** AMD's cards, by {@code rocm-smi} or {@code amd-smi}; where neither is installed, by the kernel driver's topology. */
+/** AMD's GPUs, by {@code rocm-smi} or {@code amd-smi}; where neither is installed, by the kernel driver's topology. */
 final class AmdProbe implements GpuProbe {
     private static final String QUERY = """
             PATH=$PATH:/opt/rocm/bin
@@ -43,8 +43,8 @@ final class AmdProbe implements GpuProbe {
 
     @Override
     public String command() {
-        return Masks.echo(RUNTIME_MASK)
-                + INNER_MASKS.stream().map(Masks::echo).collect(Collectors.joining())
+        return VisibleDevices.echo(RUNTIME_MASK)
+                + INNER_MASKS.stream().map(VisibleDevices::echo).collect(Collectors.joining())
                 + TOPOLOGY
                 + QUERY;
     }
@@ -56,7 +56,7 @@ final class AmdProbe implements GpuProbe {
     }
 
     @Override
-    public Hardware read(Exit exit, List<String> output) {
+    public GpuInventory parse(ExitStatus exit, List<String> output) {
         int inTopology = (int) output.stream()
                 .filter(line -> line.matches("simd_count [1-9]\\d*"))
                 .count();
@@ -65,87 +65,87 @@ final class AmdProbe implements GpuProbe {
         if (hasTool) {
             return visible(reports, output);
         } else if (inTopology == 0 && !exit.timedOut()) {
-            // The tools come with the compiler, so many servers without a card have them.
-            return Hardware.absent("no AMD GPU");
+            // The tools come with the compiler, so many servers without a GPU have them.
+            return GpuInventory.absent("no AMD GPU");
         } else if (!output.contains("no-tool")) {
-            return Hardware.broken(
-                    ("AMD's tool listed no card (" + exit.describe() + ") " + complaint(output)).strip());
+            return GpuInventory.broken(
+                    ("AMD's tool listed no GPU (" + exit.describe() + ") " + errorLines(output)).strip());
         }
-        Card unnamed = new Card("AMD GPU", null, null, null);
-        return unconfined(IntStream.range(0, inTopology)
-                .mapToObj(i -> Device.unconfined(unnamed, Vendor.AMD, i))
+        GpuInfo unnamed = new GpuInfo("AMD GPU", null, null, null);
+        return unpinnable(IntStream.range(0, inTopology)
+                .mapToObj(i -> Device.unpinnable(unnamed, Vendor.AMD, i))
                 .toList());
     }
 
     @Override
-    public Optional<String> gaugeCommand(List<Device> devices) {
+    public Optional<String> sampleCommand(List<Device> devices) {
         return hasTool ? Optional.of(QUERY) : Optional.empty();
     }
 
-    /** The tools do not agree on how to say which process is on which card, so only the cards are read. */
+    /** The tools do not agree on how to say which process is on which GPU, so only the GPUs are read. */
     @Override
-    public Reading readGauges(List<String> output) {
-        Map<String, Reading.Gauge> gauges = new HashMap<>();
+    public GpuSample parseSample(List<String> output) {
+        Map<String, GpuSample.DeviceSample> samples = new HashMap<>();
         for (AmdReport report : AmdReport.of(output)) {
-            Reading.Gauge gauge = new Reading.Gauge(report.used(), 0);
-            report.uuid().ifPresent(uuid -> gauges.put(uuid, gauge));
-            gauges.put(device(report, false).id(), gauge);
+            GpuSample.DeviceSample sample = new GpuSample.DeviceSample(report.used(), 0);
+            report.uuid().ifPresent(uuid -> samples.put(uuid, sample));
+            samples.put(device(report, false).id(), sample);
         }
-        return new Reading(gauges, List.of(), complaint(output));
+        return new GpuSample(samples, List.of(), errorLines(output));
     }
 
-    private Hardware visible(List<AmdReport> reports, List<String> output) {
+    private GpuInventory visible(List<AmdReport> reports, List<String> output) {
         if (reports.stream()
                         .flatMap(report -> report.uuid().stream())
                         .distinct()
                         .count()
                 < reports.size()) {
-            return unconfined(
+            return unpinnable(
                     reports.stream().map(report -> device(report, false)).toList());
         }
         List<Device> all = reports.stream().map(report -> device(report, true)).toList();
         List<Device> visible = all;
         boolean byNumber = false;
         Optional<List<String>> inner = INNER_MASKS.stream()
-                .flatMap(name -> Masks.printed(name, output).stream())
+                .flatMap(name -> VisibleDevices.printed(name, output).stream())
                 .findFirst();
-        for (List<String> mask : Stream.concat(Masks.printed(RUNTIME_MASK, output).stream(), inner.stream())
+        for (List<String> mask : Stream.concat(VisibleDevices.printed(RUNTIME_MASK, output).stream(), inner.stream())
                 .toList()) {
             List<Device> within = visible;
-            visible = Masks.apply(mask, within, device -> Integer.toString(within.indexOf(device)));
-            byNumber |= Masks.byNumber(mask);
+            visible = VisibleDevices.apply(mask, within, device -> Integer.toString(within.indexOf(device)));
+            byNumber |= VisibleDevices.byNumber(mask);
         }
         List<Device> usable = allowed.isEmpty()
                 ? visible
-                : Masks.named(
+                : VisibleDevices.named(
                         allowed,
                         visible,
                         device -> reports.get(all.indexOf(device)).index());
         if (usable.isEmpty()) {
-            return Hardware.broken("GPUS and the inherited masks leave none of its " + all.size() + " AMD cards");
+            return GpuInventory.broken("GPUS and the inherited masks leave none of its " + all.size() + " AMD GPUs");
         }
-        String remark = "the numbers in the inherited mask were read in the order of AMD's tool, which may not be the"
-                + " runtime's. Name the cards by UUID to be sure";
+        String note = "the numbers in the inherited mask were read in the order of AMD's tool, which may not be the"
+                + " runtime's. Name the GPUs by UUID to be sure";
         boolean unsure = byNumber && all.size() > 1 && !reports.get(0).inRuntimeOrder();
-        return Hardware.of(Presence.PRESENT, usable, unsure ? remark : "");
+        return GpuInventory.of(Presence.PRESENT, usable, unsure ? note : "");
     }
 
-    private Hardware unconfined(List<Device> devices) {
+    private GpuInventory unpinnable(List<Device> devices) {
         return allowed.isEmpty() || devices.size() == 1
-                ? Hardware.of(Presence.PRESENT, devices, "")
-                : Hardware.broken("its AMD cards have no unique ids, so GPUS cannot choose among them; export "
+                ? GpuInventory.of(Presence.PRESENT, devices, "")
+                : GpuInventory.broken("its AMD GPUs have no unique ids, so GPUS cannot choose among them; export "
                         + RUNTIME_MASK + " in SETUP instead");
     }
 
-    private static Device device(AmdReport report, boolean confined) {
-        Card card = report.card(confined);
-        return card.uuid() == null
-                ? Device.unconfined(
-                        card, Vendor.AMD, report.index().matches("\\d{1,9}") ? Integer.parseInt(report.index()) : 0)
-                : new Device(card, Vendor.AMD, card.uuid(), card.uuid(), false);
+    private static Device device(AmdReport report, boolean pinnable) {
+        GpuInfo gpu = report.gpu(pinnable);
+        return gpu.uuid() == null
+                ? Device.unpinnable(
+                        gpu, Vendor.AMD, report.index().matches("\\d{1,9}") ? Integer.parseInt(report.index()) : 0)
+                : new Device(gpu, Vendor.AMD, gpu.uuid(), gpu.uuid(), false);
     }
 
-    private static String complaint(List<String> output) {
+    private static String errorLines(List<String> output) {
         return output.stream()
                 .filter(line -> line.matches("(?i).*(error|fail|unable).*"))
                 .limit(3)

@@ -1,7 +1,7 @@
 package gpufleet.agent.gpu;
 
 import com.fasterxml.jackson.jr.ob.JSON;
-import gpufleet.agent.protocol.Card;
+import gpufleet.agent.protocol.GpuInfo;
 import java.io.IOException;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -13,7 +13,7 @@ import java.util.Optional;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** What {@code amd-smi} or {@code rocm-smi} says of one card in JSON. Their keys and nesting vary from release to release. */
+/** What {@code amd-smi} or {@code rocm-smi} says of one GPU in JSON. Their keys and nesting vary from release to release. */
 final class AmdReport {
     /** By the path of keys to each value, in lower case. */
     private final Map<String, String> fields = new HashMap<>();
@@ -25,18 +25,18 @@ final class AmdReport {
         String json = String.join(
                 "\n",
                 output.stream().filter(line -> line.matches("[\\s\\[\\]{}].*")).toList());
-        Map<String, AmdReport> cards = new LinkedHashMap<>();
+        Map<String, AmdReport> gpus = new LinkedHashMap<>();
         AmdReport system = new AmdReport();
         try {
             for (Object document : JSON.std.anySequenceFrom(json).readAll()) {
-                collect(document, "", cards, system);
+                collect(document, "", gpus, system);
             }
         } catch (IOException | RuntimeException e) {
             return List.of();
         }
-        cards.values().forEach(card -> card.fields.putAll(system.fields));
-        return cards.values().stream()
-                .sorted(Comparator.comparingLong(card -> card.number("node id").orElse(0L)))
+        gpus.values().forEach(gpu -> gpu.fields.putAll(system.fields));
+        return gpus.values().stream()
+                .sorted(Comparator.comparingLong(gpu -> gpu.number("node id").orElse(0L)))
                 .toList();
     }
 
@@ -48,7 +48,7 @@ final class AmdReport {
         return number("node id").isPresent();
     }
 
-    /** The runtime spells a card's unique id as sixteen digits. Many consumer cards and partitions have none. */
+    /** The runtime spells a GPU's unique id as sixteen digits. Many consumer GPUs and partitions have none. */
     Optional<String> uuid() {
         return text("unique id", "asic.asic_serial")
                 .filter(id -> id.matches("0x\\p{XDigit}{1,16}") && !id.matches("(?i)0x(0+|f{16})"))
@@ -56,10 +56,10 @@ final class AmdReport {
                         "GPU-" + "0".repeat(18 - id.length()) + id.substring(2).toLowerCase(Locale.ROOT));
     }
 
-    Card card(boolean confined) {
-        return new Card(
+    GpuInfo gpu(boolean pinnable) {
+        return new GpuInfo(
                 text("card series", "asic.market_name").orElse("AMD GPU"),
-                confined ? uuid().orElse(null) : null,
+                pinnable ? uuid().orElse(null) : null,
                 bytes("vram total memory (b)", "mem_usage.total_vram.value", "vram.size.value"),
                 text("driver version", "driver.version").orElse(null));
     }
@@ -69,28 +69,28 @@ final class AmdReport {
         return bytes("vram total used memory (b)", "mem_usage.used_vram.value");
     }
 
-    private static void collect(@Nullable Object value, String key, Map<String, AmdReport> cards, AmdReport system) {
+    private static void collect(@Nullable Object value, String key, Map<String, AmdReport> gpus, AmdReport system) {
         if (value instanceof List<?> items) {
-            items.forEach(item -> collect(item, key, cards, system));
+            items.forEach(item -> collect(item, key, gpus, system));
         } else if (value instanceof Map<?, ?> object) {
             Object index = key.matches("card\\d+") ? key.substring("card".length()) : object.get("gpu");
             if (index != null) {
-                AmdReport card = cards.computeIfAbsent(index.toString(), none -> new AmdReport());
-                card.fields.put("index", index.toString());
-                card.take("", object);
+                AmdReport gpu = gpus.computeIfAbsent(index.toString(), none -> new AmdReport());
+                gpu.fields.put("index", index.toString());
+                gpu.addFields("", object);
             } else if (key.equals("system")) {
-                system.take("", object);
+                system.addFields("", object);
             } else {
-                object.forEach((name, member) -> collect(member, String.valueOf(name), cards, system));
+                object.forEach((name, member) -> collect(member, String.valueOf(name), gpus, system));
             }
         }
     }
 
-    private void take(String path, Map<?, ?> object) {
+    private void addFields(String path, Map<?, ?> object) {
         object.forEach((name, value) -> {
             String key = path + String.valueOf(name).toLowerCase(Locale.ROOT);
             if (value instanceof Map<?, ?> inner) {
-                take(key + ".", inner);
+                addFields(key + ".", inner);
             } else if (value != null && !value.equals("N/A")) {
                 fields.put(key, value.toString().strip());
             }

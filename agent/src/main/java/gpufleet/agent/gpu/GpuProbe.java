@@ -1,7 +1,7 @@
 package gpufleet.agent.gpu;
 
-import gpufleet.agent.protocol.Exit;
 import gpufleet.agent.protocol.Recipe.Needs;
+import gpufleet.agent.util.ExitStatus;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -19,22 +19,22 @@ public interface GpuProbe {
     }
 
     /** @param output the command's standard output and error */
-    Hardware read(Exit exit, List<String> output);
+    GpuInventory parse(ExitStatus exit, List<String> output);
 
     /** The command that reads the devices' health and use; empty if the vendor has none. */
-    default Optional<String> gaugeCommand(List<Device> devices) {
+    default Optional<String> sampleCommand(List<Device> devices) {
         return Optional.empty();
     }
 
-    default Reading readGauges(List<String> output) {
-        return new Reading(Map.of(), List.of(), "");
+    default GpuSample parseSample(List<String> output) {
+        return new GpuSample(Map.of(), List.of(), "");
     }
 
     /**
      * @param allowed the {@code GPUS} setting
-     * @param others the cards of a vendor, which its OpenCL driver shares with CUDA or HIP
+     * @param others the GPUs of a vendor, which its OpenCL driver shares with CUDA or HIP
      */
-    static GpuProbe of(Needs needs, List<String> allowed, Function<Needs, Hardware> others) {
+    static GpuProbe of(Needs needs, List<String> allowed, Function<Needs, GpuInventory> others) {
         return switch (needs) {
             case NVIDIA -> new NvidiaProbe(allowed);
             case OPENCL -> new OpenClProbe(others);

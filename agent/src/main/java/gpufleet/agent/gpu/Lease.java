@@ -1,32 +1,32 @@
 package gpufleet.agent.gpu;
 
-import gpufleet.agent.protocol.Card;
+import gpufleet.agent.protocol.GpuInfo;
 import java.io.IOException;
 import java.nio.channels.FileLock;
 import java.util.List;
 
-/** Cards, or shares of them, that one unit holds. */
+/** GPUs, or memory reserved on them, that one unit holds. */
 public final class Lease {
-    private final Demand demand;
+    private final ResourceRequest request;
     private final List<Device> devices;
     private final List<FileLock> locks;
 
-    Lease(Demand demand, List<Device> devices, List<FileLock> locks) {
-        this.demand = demand;
+    Lease(ResourceRequest request, List<Device> devices, List<FileLock> locks) {
+        this.request = request;
         this.devices = devices;
         this.locks = locks;
     }
 
-    public Demand demand() {
-        return demand;
+    public ResourceRequest request() {
+        return request;
     }
 
     public List<Device> devices() {
         return devices;
     }
 
-    public List<Card> cards() {
-        return devices.stream().map(Device::card).toList();
+    public List<GpuInfo> gpus() {
+        return devices.stream().map(Device::info).toList();
     }
 
     void release() throws IOException {

@@ -20,19 +20,19 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One card's leases, for all the runs and users of a machine, as locks on ranges of an empty file. The system drops them
- * when their holder dies, so there is nothing to clean up. Nothing is ever written to the file.
+ * One GPU's leases, for all the runs and users of a machine, as locks on ranges of an empty file. The system drops them
+ * when their owner dies, so there is nothing to clean up. Nothing is ever written to the file.
  *
- * <p>A byte below {@link #WHOLE} stands for an equal granule of the card's memory. A byte above it is a place in the queue,
+ * <p>A byte below {@link #WHOLE} stands for an equal granule of the GPU's memory. A byte above it is a place in the queue,
  * by time of arrival. A run takes nothing while an earlier one waits, so no request starves; and since it has the same
- * place on every card, no two wait for each other.
+ * place on every GPU, no two wait for each other.
  */
 final class LeaseFile implements Closeable {
     /** It has many divisors, so that shares of a third or a fifth waste nothing. */
     static final int WHOLE = 240;
 
     private final FileChannel channel;
-    private @Nullable FileLock place;
+    private @Nullable FileLock queueLock;
 
     LeaseFile(Path folder, String id) throws IOException {
         Path file = folder.resolve("gpufleet-" + id.replaceAll("[^\\w-]", "_") + ".lease");
@@ -48,8 +48,8 @@ final class LeaseFile implements Closeable {
         channel.read(ByteBuffer.allocate(1));
     }
 
-    /** Returns the locks on that many of the card's granules, or none if other runs hold them or came earlier. */
-    List<FileLock> take(int wanted, long arrival) throws IOException {
+    /** Returns the locks on that many of the GPU's granules, or none if other runs hold them or came earlier. */
+    List<FileLock> tryAcquire(int wanted, long arrival) throws IOException {
         FileLock earlier = tryLock(WHOLE, arrival, true);
         if (earlier == null) {
             return List.of();
@@ -71,13 +71,13 @@ final class LeaseFile implements Closeable {
     }
 
     void queue(long arrival) throws IOException {
-        place = place == null ? tryLock(WHOLE + arrival, 1, false) : place;
+        queueLock = queueLock == null ? tryLock(WHOLE + arrival, 1, false) : queueLock;
     }
 
     void leaveQueue() throws IOException {
-        if (place != null) {
-            place.release();
-            place = null;
+        if (queueLock != null) {
+            queueLock.release();
+            queueLock = null;
         }
     }
 

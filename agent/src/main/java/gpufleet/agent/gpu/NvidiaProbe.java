@@ -1,9 +1,9 @@
 package gpufleet.agent.gpu;
 
-import gpufleet.agent.protocol.Bash;
-import gpufleet.agent.protocol.Card;
-import gpufleet.agent.protocol.Event.Presence;
-import gpufleet.agent.protocol.Exit;
+import gpufleet.agent.protocol.GpuInfo;
+import gpufleet.agent.protocol.JournalEvent.Presence;
+import gpufleet.agent.util.Bash;
+import gpufleet.agent.util.ExitStatus;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -17,22 +17,22 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
-/** NVIDIA's cards and MIG slices, within both the {@code GPUS} setting and any inherited mask. */
+/** NVIDIA's GPUs and MIG slices, within both the {@code GPUS} setting and any inherited mask. */
 final class NvidiaProbe implements GpuProbe {
     private static final Pattern ROW =
             Pattern.compile("(\\d+), (GPU-[\\w-]+), ([^,]*), ([^,]*), ([^,]*), ([^,]*), (.+)");
     private static final Pattern LISTED = Pattern.compile("GPU \\d+: .*\\(UUID: (GPU-[\\w-]+)\\)");
     private static final Pattern SLICE =
             Pattern.compile(" +MIG (\\S*?(\\d{1,6})gb\\S*) +Device +\\d+: \\(UUID: (MIG-[\\w/-]+)\\)");
-    private static final Pattern GAUGE = Pattern.compile("(GPU-[\\w-]+), ([^,]*), ([^,]*)");
-    private static final Pattern USER = Pattern.compile("(GPU-[\\w-]+), (\\d{1,10}), ([^,]*), (.*)");
+    private static final Pattern DEVICE_ROW = Pattern.compile("(GPU-[\\w-]+), ([^,]*), ([^,]*)");
+    private static final Pattern PROCESS_ROW = Pattern.compile("(GPU-[\\w-]+), (\\d{1,10}), ([^,]*), (.*)");
     private static final Pattern NUMBER = Pattern.compile("\\d{1,12}");
     private static final Pattern FAILED = Pattern.compile("(?i)is lost|requires reset|unknown error|ERR!");
     private static final String MASK = "CUDA_VISIBLE_DEVICES";
     private static final String ORDER = "CUDA_DEVICE_ORDER";
     private static final String GRANT = "GPUFLEET_GRANT";
     private static final String CSV = " --format=csv,noheader,nounits";
-    private static final String USERS = "users:";
+    private static final String PROCESSES = "users:";
 
     private final List<String> allowed;
 
@@ -48,7 +48,7 @@ final class NvidiaProbe implements GpuProbe {
                   echo no-tool
                   exit 0
                 fi
-                """ + Masks.echo(MASK) + Masks.echo(ORDER) + Masks.echo(GRANT) + """
+                """ + VisibleDevices.echo(MASK) + VisibleDevices.echo(ORDER) + VisibleDevices.echo(GRANT) + """
                 fields=index,uuid,driver_version,compute_mode,mig.mode.current,memory.total,name
                 rows=$(nvidia-smi --query-gpu=$fields --format=csv,noheader,nounits)
                 status=$?
@@ -64,102 +64,108 @@ final class NvidiaProbe implements GpuProbe {
     }
 
     @Override
-    public Hardware read(Exit exit, List<String> output) {
+    public GpuInventory parse(ExitStatus exit, List<String> output) {
         if (output.contains("no-tool")) {
             return output.contains("driver-loaded")
-                    ? Hardware.broken("NVIDIA's driver is loaded, but nvidia-smi is not on the PATH; add it in SETUP")
-                    : Hardware.absent("no nvidia-smi");
+                    ? GpuInventory.broken(
+                            "NVIDIA's driver is loaded, but nvidia-smi is not on the PATH; add it in SETUP")
+                    : GpuInventory.absent("no nvidia-smi");
         }
         List<Matcher> rows =
                 output.stream().map(ROW::matcher).filter(Matcher::matches).toList();
         if (!exit.ok() || rows.isEmpty()) {
-            List<String> said = output.stream()
+            List<String> errors = output.stream()
                     .filter(line -> !line.startsWith("CUDA_") && !line.startsWith(GRANT))
                     .toList();
-            return Hardware.broken(
-                    ("nvidia-smi listed no card (" + exit.describe() + ") " + String.join(" ", said)).strip());
+            return GpuInventory.broken(
+                    ("nvidia-smi listed no GPU (" + exit.describe() + ") " + String.join(" ", errors)).strip());
         }
         return usable(rows, output);
     }
 
-    private Hardware usable(List<Matcher> rows, List<String> output) {
+    private GpuInventory usable(List<Matcher> rows, List<String> output) {
         Map<String, String> indexes = new HashMap<>();
-        Set<String> unfit = new HashSet<>();
+        Set<String> unusable = new HashSet<>();
         List<Device> all = new ArrayList<>();
         for (Matcher row : rows) {
             indexes.put(row.group(2), row.group(1));
             all.addAll(devices(row, output));
             if (row.group(4).equals("Prohibited") || FAILED.matcher(row.group()).find()) {
-                unfit.add(row.group(2));
+                unusable.add(row.group(2));
             }
         }
-        Function<Device, String> index = device -> indexes.getOrDefault(device.gauge(), "");
-        Optional<List<String>> mask = Masks.printed(MASK, output);
-        boolean granted = Masks.printed(GRANT, output).isPresent();
-        List<Device> visible = mask.map(ids -> Masks.apply(ids, all, index)).orElse(all);
-        List<Device> usable = (allowed.isEmpty() ? visible : Masks.named(allowed, visible, index))
+        Function<Device, String> index = device -> indexes.getOrDefault(device.parentId(), "");
+        Optional<List<String>> mask = VisibleDevices.printed(MASK, output);
+        boolean granted = VisibleDevices.printed(GRANT, output).isPresent();
+        List<Device> visible =
+                mask.map(ids -> VisibleDevices.apply(ids, all, index)).orElse(all);
+        List<Device> usable = (allowed.isEmpty() ? visible : VisibleDevices.named(allowed, visible, index))
                 .stream()
-                        .filter(device -> !unfit.contains(device.gauge()))
+                        .filter(device -> !unusable.contains(device.parentId()))
                         // Slurm's numbers also hold on a job's other nodes, and this node's UUIDs do not.
-                        .map(device -> granted && !device.slice() ? device.called(index.apply(device)) : device)
+                        .map(device ->
+                                granted && !device.isMigSlice() ? device.withVisibleId(index.apply(device)) : device)
                         .toList();
         if (usable.isEmpty()) {
-            return Hardware.broken((granted ? "Slurm's grant (see --gres in SLURM)" : "GPUS, CUDA_VISIBLE_DEVICES")
-                    + ", and the cards' modes and health leave none of its " + rows.size() + " NVIDIA cards");
+            return GpuInventory.broken((granted ? "Slurm's grant (see --gres in SLURM)" : "GPUS, CUDA_VISIBLE_DEVICES")
+                    + ", and the GPUs' modes and health leave none of its " + rows.size() + " NVIDIA GPUs");
         }
-        return Hardware.of(
-                Presence.PRESENT, usable, mask.filter(Masks::byNumber).isPresent() ? remarkOnOrder(rows, output) : "");
+        return GpuInventory.of(
+                Presence.PRESENT,
+                usable,
+                mask.filter(VisibleDevices::byNumber).isPresent() ? noteOnOrder(rows, output) : "");
     }
 
-    private static String remarkOnOrder(List<Matcher> rows, List<String> output) {
+    private static String noteOnOrder(List<Matcher> rows, List<String> output) {
         boolean unsure = rows.stream().map(row -> row.group(7)).distinct().count() > 1
                 && !output.contains(ORDER + "=PCI_BUS_ID");
         return unsure
-                ? "CUDA numbers unlike cards in an order of its own; the numbers in CUDA_VISIBLE_DEVICES"
-                        + " were read as nvidia-smi's. Name the cards by UUID to be sure"
+                ? "CUDA numbers unlike GPUs in an order of its own; the numbers in CUDA_VISIBLE_DEVICES"
+                        + " were read as nvidia-smi's. Name the GPUs by UUID to be sure"
                 : "";
     }
 
-    /** One lost card can spoil the answer for all, so each is then asked alone. */
+    /** One lost GPU can spoil the answer for all, so each is then asked alone. */
     @Override
-    public Optional<String> gaugeCommand(List<Device> devices) {
+    public Optional<String> sampleCommand(List<Device> devices) {
         String query = "nvidia-smi --query-gpu=uuid,memory.used,ecc.errors.uncorrected.volatile.total" + CSV;
-        String cards = Bash.join(devices.stream().map(Device::gauge).distinct().toList());
-        return Optional.of(query + " || for card in " + cards + "; do " + query + " -i $card; done\necho " + USERS
+        String gpus =
+                Bash.join(devices.stream().map(Device::parentId).distinct().toList());
+        return Optional.of(query + " || for gpu in " + gpus + "; do " + query + " -i $gpu; done\necho " + PROCESSES
                 + "\nnvidia-smi --query-compute-apps=gpu_uuid,pid,used_memory,process_name" + CSV);
     }
 
     @Override
-    public Reading readGauges(List<String> output) {
-        Map<String, Reading.Gauge> gauges = new HashMap<>();
-        List<Reading.User> users = new ArrayList<>();
-        Set<String> complaints = new LinkedHashSet<>();
-        boolean inUsers = false;
+    public GpuSample parseSample(List<String> output) {
+        Map<String, GpuSample.DeviceSample> devices = new HashMap<>();
+        List<GpuSample.GpuProcess> processes = new ArrayList<>();
+        Set<String> errorLines = new LinkedHashSet<>();
+        boolean inProcesses = false;
         for (String line : output) {
-            Matcher row = (inUsers ? USER : GAUGE).matcher(line);
-            if (line.equals(USERS)) {
-                inUsers = true;
-            } else if (!row.matches() || (!inUsers && FAILED.matcher(line).find())) {
-                complaints.add(line.strip());
-            } else if (inUsers) {
-                users.add(new Reading.User(
+            Matcher row = (inProcesses ? PROCESS_ROW : DEVICE_ROW).matcher(line);
+            if (line.equals(PROCESSES)) {
+                inProcesses = true;
+            } else if (!row.matches() || (!inProcesses && FAILED.matcher(line).find())) {
+                errorLines.add(line.strip());
+            } else if (inProcesses) {
+                processes.add(new GpuSample.GpuProcess(
                         row.group(1), Long.parseLong(row.group(2)), row.group(4), bytes(row.group(3))));
             } else {
                 long errors = NUMBER.matcher(row.group(3)).matches() ? Long.parseLong(row.group(3)) : 0;
-                gauges.put(row.group(1), new Reading.Gauge(bytes(row.group(2)), errors));
+                devices.put(row.group(1), new GpuSample.DeviceSample(bytes(row.group(2)), errors));
             }
         }
-        return new Reading(gauges, users, String.join(" ", complaints).strip());
+        return new GpuSample(devices, processes, String.join(" ", errorLines).strip());
     }
 
-    /** A card in MIG mode computes only through its slices, whose profile names hold their rounded size. */
+    /** A GPU in MIG mode computes only through its slices, whose profile names hold their rounded size. */
     private static List<Device> devices(Matcher row, List<String> output) {
         String uuid = row.group(2);
         String driver = row.group(3).startsWith("[") ? null : row.group(3);
         if (!row.group(5).equals("Enabled")) {
-            Card card = new Card(row.group(7), uuid, bytes(row.group(6)), driver);
+            GpuInfo gpu = new GpuInfo(row.group(7), uuid, bytes(row.group(6)), driver);
             return List.of(
-                    new Device(card, Vendor.NVIDIA, uuid, uuid, row.group(4).startsWith("Exclusive")));
+                    new Device(gpu, Vendor.NVIDIA, uuid, uuid, row.group(4).startsWith("Exclusive")));
         }
         List<Device> slices = new ArrayList<>();
         String parent = "";
@@ -170,8 +176,8 @@ final class NvidiaProbe implements GpuProbe {
                 parent = listed.group(1);
             } else if (slice.matches() && parent.equals(uuid)) {
                 long memory = Long.parseLong(slice.group(2)) * 1_000_000_000;
-                Card card = new Card(row.group(7) + " MIG " + slice.group(1), slice.group(3), memory, driver);
-                slices.add(new Device(card, Vendor.NVIDIA, slice.group(3), uuid, false));
+                GpuInfo gpu = new GpuInfo(row.group(7) + " MIG " + slice.group(1), slice.group(3), memory, driver);
+                slices.add(new Device(gpu, Vendor.NVIDIA, slice.group(3), uuid, false));
             }
         }
         return slices;

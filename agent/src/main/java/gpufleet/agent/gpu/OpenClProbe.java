@@ -1,9 +1,9 @@
 package gpufleet.agent.gpu;
 
-import gpufleet.agent.protocol.Card;
-import gpufleet.agent.protocol.Event.Presence;
-import gpufleet.agent.protocol.Exit;
+import gpufleet.agent.protocol.GpuInfo;
+import gpufleet.agent.protocol.JournalEvent.Presence;
 import gpufleet.agent.protocol.Recipe.Needs;
+import gpufleet.agent.util.ExitStatus;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -22,9 +22,9 @@ final class OpenClProbe implements GpuProbe {
 
     private static final Pattern ROCM = Pattern.compile("gfx\\p{XDigit}{3,}.*");
 
-    private final Function<Needs, Hardware> others;
+    private final Function<Needs, GpuInventory> others;
 
-    OpenClProbe(Function<Needs, Hardware> others) {
+    OpenClProbe(Function<Needs, GpuInventory> others) {
         this.others = others;
     }
 
@@ -42,32 +42,32 @@ final class OpenClProbe implements GpuProbe {
     }
 
     @Override
-    public Hardware read(Exit exit, List<String> output) {
+    public GpuInventory parse(ExitStatus exit, List<String> output) {
         if (!exit.ok()) {
-            return Hardware.broken("clinfo failed: " + exit.describe());
+            return GpuInventory.broken("clinfo failed: " + exit.describe());
         }
         List<Device> gpus = new ArrayList<>();
         List<Device> cpus = new ArrayList<>();
         for (Map<String, String> properties : devices(output)) {
             String memory = properties.getOrDefault("GLOBAL_MEM_SIZE", "");
-            Card card = new Card(
+            GpuInfo info = new GpuInfo(
                     properties.getOrDefault("NAME", ""),
                     null,
                     memory.matches("\\d{1,18}") ? Long.valueOf(memory) : null,
                     properties.get("VERSION"));
-            boolean gpu = properties.getOrDefault("TYPE", "").contains("GPU");
-            List<Device> kind = gpu ? gpus : cpus;
-            kind.add(Device.unconfined(card, gpu ? Vendor.OTHER : Vendor.CPU, kind.size()));
+            boolean isGpu = properties.getOrDefault("TYPE", "").contains("GPU");
+            List<Device> kind = isGpu ? gpus : cpus;
+            kind.add(Device.unpinnable(info, isGpu ? Vendor.OTHER : Vendor.CPU, kind.size()));
         }
         if (!gpus.isEmpty()) {
             return pinned(gpus);
         }
         if (cpus.isEmpty()) {
-            return Hardware.absent("no OpenCL device");
+            return GpuInventory.absent("no OpenCL device");
         }
-        Hardware processor = Hardware.of(Presence.CPU_ONLY, cpus, "");
+        GpuInventory processor = GpuInventory.of(Presence.CPU_ONLY, cpus, "");
         return output.contains("has-gpu")
-                ? Hardware.broken("it has a GPU, but OpenCL offers only the CPU (" + processor.detail()
+                ? GpuInventory.broken("it has a GPU, but OpenCL offers only the CPU (" + processor.detail()
                         + "); register the GPU's driver, or export OCL_ICD_FILENAMES in SETUP")
                 : processor;
     }
@@ -92,15 +92,15 @@ final class OpenClProbe implements GpuProbe {
         return devices;
     }
 
-    /** NVIDIA's and ROCm's OpenCL drivers obey their vendor's mask, so their cards can be shared out like CUDA's and HIP's. */
-    private Hardware pinned(List<Device> gpus) {
-        if (gpus.stream().allMatch(gpu -> NVIDIA.matcher(gpu.card().model()).matches())) {
+    /** NVIDIA's and ROCm's OpenCL drivers obey their vendor's mask, so their GPUs can be shared out like CUDA's and HIP's. */
+    private GpuInventory pinned(List<Device> gpus) {
+        if (gpus.stream().allMatch(isGpu -> NVIDIA.matcher(isGpu.info().model()).matches())) {
             return others.apply(Needs.NVIDIA);
         }
-        boolean rocm =
-                gpus.stream().allMatch(gpu -> ROCM.matcher(gpu.card().model()).matches());
+        boolean rocm = gpus.stream()
+                .allMatch(isGpu -> ROCM.matcher(isGpu.info().model()).matches());
         return rocm && others.apply(Needs.AMD).presence() != Presence.ABSENT
                 ? others.apply(Needs.AMD)
-                : Hardware.of(Presence.PRESENT, gpus, "");
+                : GpuInventory.of(Presence.PRESENT, gpus, "");
     }
 }

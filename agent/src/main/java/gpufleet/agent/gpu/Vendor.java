@@ -1,13 +1,13 @@
 package gpufleet.agent.gpu;
 
-import gpufleet.agent.protocol.Bash;
+import gpufleet.agent.util.Bash;
 import java.util.List;
 import java.util.stream.Collectors;
 
-/** How a command is confined to some of a maker's cards. */
+/** How a command is confined to some of a maker's GPUs. */
 public enum Vendor {
     NVIDIA("CUDA_VISIBLE_DEVICES", ""),
-    /** HIP applies the other masks within this one, so any of them could hide the very card that was leased. */
+    /** HIP applies the other masks within this one, so any of them could hide the very GPU that was leased. */
     AMD("ROCR_VISIBLE_DEVICES", "unset HIP_VISIBLE_DEVICES CUDA_VISIBLE_DEVICES GPU_DEVICE_ORDINAL\n"),
     OTHER("", ""),
     /** OpenCL on the processor, which nobody leases from other runs. */
@@ -22,12 +22,12 @@ public enum Vendor {
     }
 
     /** The lines of bash that confine what follows to these devices; none if that cannot be done. */
-    public static String mask(List<Device> devices) {
-        if (devices.isEmpty() || !devices.get(0).confined()) {
+    public static String visibleDevicesScript(List<Device> devices) {
+        if (devices.isEmpty() || !devices.get(0).isPinnable()) {
             return "";
         }
         Vendor vendor = devices.get(0).vendor();
         return vendor.clearing + "export " + vendor.variable + "="
-                + Bash.quote(devices.stream().map(Device::inMask).collect(Collectors.joining(","))) + "\n";
+                + Bash.quote(devices.stream().map(Device::visibleId).collect(Collectors.joining(","))) + "\n";
     }
 }

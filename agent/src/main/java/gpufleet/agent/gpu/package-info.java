@@ -1,4 +1,4 @@
-/** Reads what the vendors' tools say of a server's devices. Starts no process. */
+/** Reads what the vendors' tools say of a server's GPUs, and allocates them. Starts no process. */
 @NullMarked
 package gpufleet.agent.gpu;
 

@@ -2,6 +2,7 @@ package gpufleet.agent.host;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import gpufleet.agent.util.ChunkOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.RandomAccessFile;
@@ -11,7 +12,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** A log file that keeps the start and the end of a flood and marks the cut. Silence creates no file. */
-public final class CappedLog extends OutputStream {
+public final class CappedLog extends ChunkOutputStream {
     private static final int TAIL_BYTES = 4096;
     private static final int TAIL_LINES = 20;
 
@@ -26,11 +27,6 @@ public final class CappedLog extends OutputStream {
     public CappedLog(Path file, int half) {
         this.file = file;
         this.half = half;
-    }
-
-    @Override
-    public void write(int b) throws IOException {
-        write(new byte[] {(byte) b}, 0, 1);
     }
 
     @Override

@@ -10,7 +10,7 @@ public final class Host {
     /** Null unless Slurm started the job. */
     public static final @Nullable String NODE = System.getProperty("gpufleet.node");
 
-    /** The mask that Slurm set, as {@code VARIABLE=cards}. */
+    /** The mask that Slurm set, as {@code VARIABLE=GPUs}. */
     public static final @Nullable String GRANT = NODE == null ? null : System.getenv("GPUFLEET_GRANT");
 
     private Host() {}

@@ -14,18 +14,18 @@ public final class MemorySampler implements AutoCloseable {
 
     private static final int IDLE_TO_BUSY = 50;
 
-    private final Set<Meter> meters = ConcurrentHashMap.newKeySet();
+    private final Set<ProcessMeter> meters = ConcurrentHashMap.newKeySet();
     private volatile boolean closed;
 
     public MemorySampler() {
         new Thread(this::run, "memory").start();
     }
 
-    public void add(Meter meter) {
+    public void add(ProcessMeter meter) {
         meters.add(meter);
     }
 
-    public void remove(Meter meter) {
+    public void remove(ProcessMeter meter) {
         meters.remove(meter);
     }
 
@@ -36,12 +36,12 @@ public final class MemorySampler implements AutoCloseable {
 
     private void run() {
         long least = Long.MAX_VALUE;
-        for (long pause = FIRST_PAUSE_NANOS; Proc.EXISTS && !closed; ) {
+        for (long pause = FIRST_PAUSE_NANOS; ProcFs.EXISTS && !closed; ) {
             LockSupport.parkNanos(pause);
             if (!meters.isEmpty()) {
                 long start = System.nanoTime();
-                Map<Long, Proc.Stat> processes = new TreeMap<>();
-                Proc.pids().forEach(pid -> processes.put(pid, Proc.stat(pid)));
+                Map<Long, ProcFs.Stat> processes = new TreeMap<>();
+                ProcFs.pids().forEach(pid -> processes.put(pid, ProcFs.stat(pid)));
                 meters.forEach(meter -> meter.sample(processes));
                 // The quickest pass tells its cost; the others waited for a core.
                 least = Math.min(least, System.nanoTime() - start);

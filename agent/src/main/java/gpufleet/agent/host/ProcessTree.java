@@ -26,15 +26,15 @@ final class ProcessTree {
     private ProcessTree() {}
 
     /** The processes of one moment. For a short while none of their ids can be a later command's, so they need no look. */
-    record Elders(Set<Long> pids, long at) {
-        static final Elders NONE = new Elders(Set.of(), 0);
+    record PidSnapshot(Set<Long> pids, long at) {
+        static final PidSnapshot NONE = new PidSnapshot(Set.of(), 0);
 
-        static Elders now() {
-            return new Elders(new HashSet<>(Proc.pids()), System.nanoTime());
+        static PidSnapshot now() {
+            return new PidSnapshot(new HashSet<>(ProcFs.pids()), System.nanoTime());
         }
 
-        List<Long> younger() {
-            List<Long> all = Proc.pids();
+        List<Long> newerPids() {
+            List<Long> all = ProcFs.pids();
             if (System.nanoTime() - at < IDS_STAY_UNIQUE.toNanos()) {
                 all.removeAll(pids);
             }
@@ -48,43 +48,44 @@ final class ProcessTree {
      * @param known processes that were seen to belong to it
      * @return the programs that were running
      */
-    static List<String> end(
-            @Nullable ProcessHandle leader, String mark, Collection<ProcessHandle> known, Elders elders) {
+    static List<String> terminate(
+            @Nullable ProcessHandle leader, String mark, Collection<ProcessHandle> known, PidSnapshot existing) {
         Set<ProcessHandle> members = new HashSet<>(known);
         if (leader != null && leader.isAlive()) {
             members.add(leader);
             leader.descendants().forEach(members::add);
         }
         long start = System.nanoTime();
-        refresh(members, leader, mark, elders);
+        refresh(members, leader, mark, existing);
         List<String> programs = new ArrayList<>();
         for (ProcessHandle member : members) {
-            programs.add(Proc.read(member.pid(), "comm").strip());
+            programs.add(ProcFs.read(member.pid(), "comm").strip());
             member.destroy();
         }
         while (!members.isEmpty() && System.nanoTime() - start < 2 * GRACE.toNanos()) {
             LockSupport.parkNanos(PAUSE.toNanos());
-            refresh(members, leader, mark, elders);
+            refresh(members, leader, mark, existing);
             if (System.nanoTime() - start > GRACE.toNanos()) {
                 members.forEach(ProcessHandle::destroyForcibly);
             }
         }
-        if (!Proc.EXISTS && leader != null) {
+        if (!ProcFs.EXISTS && leader != null) {
             killGroup(leader.pid());
         }
         return programs;
     }
 
     private static void refresh(
-            Set<ProcessHandle> members, @Nullable ProcessHandle leader, String mark, Elders elders) {
-        for (long pid : elders.younger()) {
-            if ((leader != null && Proc.stat(pid).session() == leader.pid())
-                    || Proc.variable(pid, MARK).startsWith(mark)) {
+            Set<ProcessHandle> members, @Nullable ProcessHandle leader, String mark, PidSnapshot existing) {
+        for (long pid : existing.newerPids()) {
+            if ((leader != null && ProcFs.stat(pid).session() == leader.pid())
+                    || ProcFs.variable(pid, MARK).startsWith(mark)) {
                 ProcessHandle.of(pid).ifPresent(members::add);
             }
         }
         // isAlive() is true of a zombie.
-        members.removeIf(member -> !member.isAlive() || Proc.stat(member.pid()).zombie());
+        members.removeIf(
+                member -> !member.isAlive() || ProcFs.stat(member.pid()).zombie());
     }
 
     private static void killGroup(long group) {

@@ -1,10 +1,11 @@
 package gpufleet.agent.host;
 
+import gpufleet.agent.util.ChunkOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
 
 /** Writes to two streams until it is closed. Bytes that a stray child sends later are dropped. */
-public final class Tee extends OutputStream {
+public final class Tee extends ChunkOutputStream {
     private final OutputStream first;
     private final OutputStream second;
     private boolean closed;
@@ -12,11 +13,6 @@ public final class Tee extends OutputStream {
     public Tee(OutputStream first, OutputStream second) {
         this.first = first;
         this.second = second;
-    }
-
-    @Override
-    public void write(int b) throws IOException {
-        write(new byte[] {(byte) b}, 0, 1);
     }
 
     @Override

@@ -157,7 +157,7 @@ final class Junit4 extends RunListener {
 
         @Override
         public String describe() {
-            return "gpufleet's choice";
+            return "gpufleet's filter";
         }
     }
 }

@@ -1,5 +1,9 @@
 package gpufleet.agent.protocol;
 
+import gpufleet.agent.json.Json;
+import gpufleet.agent.json.JsonNames;
+import gpufleet.agent.json.StoredNames;
+import gpufleet.agent.protocol.Recipe.Suite;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -13,12 +17,13 @@ import org.jspecify.annotations.Nullable;
  * @param source null to take the checkout as it stands, without building
  * @param recipe with only the backends and suites that this server is asked for
  * @param forcedSteps build steps to run, up to date or not, in place of the out-of-date ones
- * @param established by suite, the tests that the last run of its base branch had
- * @param costs by {@link #key}
- * @param shares by {@link #key}; a suite without one runs whole. In a lead's job their owners are left open
- * @param cluster null unless it goes through Slurm
+ * @param baseTests by suite, the tests that the last run of its base branch had
+ * @param timings by {@link #key}
+ * @param shardAssignments by {@link #key}; a suite without one runs whole. In a submitter's job their owners are left open
+ * @param slurm null unless it goes through Slurm
  */
-@StoredNames("format run goal source machine recipe forcedSteps choice mode established costs shares cluster")
+@StoredNames("format run goal source machine recipe forcedSteps filter=choice mode baseTests=established"
+        + " timings=costs shardAssignments=shares slurm=cluster")
 public record Job(
         int format,
         String run,
@@ -27,18 +32,18 @@ public record Job(
         Machine machine,
         Recipe recipe,
         List<String> forcedSteps,
-        Choice choice,
+        TestFilter filter,
         Mode mode,
-        Map<String, List<String>> established,
-        Map<String, Costs> costs,
-        Map<String, Share> shares,
-        @Nullable Cluster cluster)
+        Map<String, List<String>> baseTests,
+        Map<String, SuiteTimings> timings,
+        Map<String, ShardAssignment> shardAssignments,
+        @Nullable SlurmSpec slurm)
         implements Json.Stored {
-    private static final int FIRST_INHERITED_LOG = 500_000_000;
+    private static final int FIRST_FAILOVER_LOG = 500_000_000;
 
     public Job {
-        costs = Objects.requireNonNullElse(costs, Map.of());
-        shares = Objects.requireNonNullElse(shares, Map.of());
+        timings = Objects.requireNonNullElse(timings, Map.of());
+        shardAssignments = Objects.requireNonNullElse(shardAssignments, Map.of());
     }
 
     /** How far the job goes. */
@@ -50,46 +55,55 @@ public record Job(
 
         @Override
         public String toString() {
-            return Words.of(this);
+            return JsonNames.of(this);
         }
     }
 
     /**
      * @param ref the fork's full name for the branch or tag, if a name was given
-     * @param sent whether the controller sends missing objects, since the server cannot fetch them
+     * @param pushed whether the controller sends missing objects, since the server cannot fetch them
      */
-    @StoredNames("fork ref commit sent")
-    public record Source(String fork, @Nullable String ref, String commit, boolean sent) {}
+    @StoredNames("fork ref commit pushed=sent")
+    public record Source(String fork, @Nullable String ref, String commit, boolean pushed) {}
 
     /**
-     * @param gpus indexes or UUIDs of the cards that we may use; empty for all
+     * @param gpus indexes or UUIDs of the GPUs that we may use; empty for all
      * @param jobs most units at once, or 0 for the CPU count
      * @param secrets the variables whose values must not be written down
      */
     @StoredNames("name setup gpus jobs leasing secrets")
     public record Machine(
             String name, String setup, List<String> gpus, int jobs, Leasing leasing, List<String> secrets) {
-        public Machine withCards(List<String> cards) {
-            return new Machine(name, setup, cards, jobs, leasing, secrets);
+        public Machine withGpus(List<String> others) {
+            return new Machine(name, setup, others, jobs, leasing, secrets);
         }
 
-        public Machine withJobs(int most) {
-            return new Machine(name, setup, gpus, most, leasing, secrets);
+        /** The most processes at once. Only the server itself can ask. */
+        public int concurrency() {
+            return jobs > 0 ? jobs : Runtime.getRuntime().availableProcessors();
+        }
+
+        public int concurrency(Suite suite) {
+            return suite.jobs() > 0 ? Math.min(concurrency(), suite.jobs()) : concurrency();
+        }
+
+        public Machine withJobs(int limit) {
+            return new Machine(name, setup, gpus, limit, leasing, secrets);
         }
 
         public Machine {
             secrets = Objects.requireNonNullElse(secrets, List.of());
-            leasing = Objects.requireNonNullElse(leasing, Leasing.USUAL);
+            leasing = Objects.requireNonNullElse(leasing, Leasing.DEFAULT);
         }
     }
 
     /**
      * @param folder where all who use the machine keep their leases
-     * @param waitMillis how long other people's jobs may keep every waiting unit from its cards
+     * @param waitMillis how long other people's jobs may keep every waiting unit from its GPUs
      */
     @StoredNames("folder waitMillis")
     public record Leasing(String folder, long waitMillis) {
-        public static final Leasing USUAL =
+        public static final Leasing DEFAULT =
                 new Leasing("/tmp", Duration.ofMinutes(30).toMillis());
     }
 
@@ -97,7 +111,7 @@ public record Job(
     @StoredNames("repeat failFast seed")
     public record Mode(int repeat, boolean failFast, int seed) {
         /** GoogleTest takes no larger one. */
-        public static final int LARGEST_SEED = 99_999;
+        public static final int MAX_SEED = 99_999;
     }
 
     /** The name of a suite on a backend. */
@@ -106,29 +120,18 @@ public record Job(
     }
 
     /** Whether it takes over what other members of its pool left unfinished. */
-    public boolean inherits() {
-        return shares.values().stream().anyMatch(share -> share.cuts().size() > 1);
+    public boolean isFailover() {
+        return shardAssignments.values().stream()
+                .anyMatch(assignment -> assignment.levels().size() > 1);
     }
 
-    public Job with(List<Recipe.Backend> backends, Map<String, Share> other) {
+    public Job withShards(List<Recipe.Backend> backends, Map<String, ShardAssignment> other) {
         Recipe part = new Recipe(recipe.setup(), recipe.build(), backends, recipe.suites());
         return new Job(
-                format,
-                run,
-                goal,
-                source,
-                machine,
-                part,
-                forcedSteps,
-                choice,
-                mode,
-                established,
-                costs,
-                other,
-                cluster);
+                format, run, goal, source, machine, part, forcedSteps, filter, mode, baseTests, timings, other, slurm);
     }
 
-    public Job on(Cluster other) {
+    public Job withSlurm(SlurmSpec other) {
         return new Job(
                 format,
                 run,
@@ -137,45 +140,48 @@ public record Job(
                 machine,
                 recipe,
                 forcedSteps,
-                choice,
+                filter,
                 mode,
-                established,
-                costs,
-                shares,
+                baseTests,
+                timings,
+                shardAssignments,
                 other);
     }
 
-    /** The job of one of this lead's parts. */
-    public Job part(int number) {
-        Map<String, Share> own = new TreeMap<>();
-        if (number != Cluster.BUILD) {
-            shares.forEach((key, share) -> own.put(
+    /** The job of one of this submitter's parts. */
+    public Job forTask(int number) {
+        Map<String, ShardAssignment> own = new TreeMap<>();
+        if (number != SlurmSpec.BUILD) {
+            shardAssignments.forEach((key, assignment) -> own.put(
                     key,
-                    new Share(List.of(new Share.Cut(share.cuts().get(0).split(), List.of(number))), share.done())));
+                    new ShardAssignment(
+                            List.of(new ShardAssignment.Level(
+                                    assignment.levels().get(0).map(), List.of(number))),
+                            assignment.done())));
         }
         return new Job(
                 format,
                 run,
-                number == Cluster.BUILD ? Goal.BUILD : goal,
+                number == SlurmSpec.BUILD ? Goal.BUILD : goal,
                 source,
                 machine,
                 recipe,
                 forcedSteps,
-                choice,
+                filter,
                 mode,
-                established,
-                costs,
+                baseTests,
+                timings,
                 own,
-                Objects.requireNonNull(cluster).as(number));
+                Objects.requireNonNull(slurm).forTask(number));
     }
 
     /** Whether its own agent is to list the suites. */
-    public boolean lists() {
-        return goal != Goal.BUILD && (cluster == null || cluster.part() != Cluster.LEAD);
+    public boolean listsTests() {
+        return goal != Goal.BUILD && (slurm == null || slurm.task() != SlurmSpec.SUBMITTER);
     }
 
     /** Its logs' numbers are above this, so that a server's name and a number find any log. */
     public int firstLog() {
-        return cluster != null ? cluster.firstLog() : inherits() ? FIRST_INHERITED_LOG : 0;
+        return slurm != null ? slurm.firstLog() : isFailover() ? FIRST_FAILOVER_LOG : 0;
     }
 }

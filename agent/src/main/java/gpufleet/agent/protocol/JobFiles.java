@@ -10,16 +10,16 @@ public final class JobFiles {
     public static final String CANCEL = "cancel";
 
     /** The controller creates it when another server has failed fast. What is running may finish. */
-    public static final String ENOUGH = "enough";
+    public static final String FAIL_FAST = "enough";
 
     /** The agent rewrites it every few seconds, for those who look from another host. */
-    public static final String PULSE = "pulse";
+    public static final String HEARTBEAT = "pulse";
 
     /** The size of the largest log or artifact. */
-    public static final int LARGEST = 256 << 20;
+    public static final int MAX_FILE_BYTES = 256 << 20;
 
-    /** In a lead's folder, a link to the file by which its parts hold the checkout. */
-    public static final String HOLD = "hold";
+    /** In a submitter's folder, a link to the file by which its parts hold the checkout. */
+    public static final String LOCK_LINK = "hold";
 
     /** The git objects that the controller sent.  */
     public static final String PACK = "source.pack";

@@ -4,6 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonToken;
+import gpufleet.agent.json.Json;
+import gpufleet.agent.json.RecordCodec;
+import gpufleet.agent.json.StoredNames;
 import java.io.IOException;
 import java.util.Arrays;
 import java.util.Map;
@@ -17,31 +20,31 @@ public final class JournalFormat {
 
     /** Loaded on first use, since the agent only writes. */
     private static final class Kinds {
-        static final Map<String, Class<?>> BY_NAME = Arrays.stream(Event.class.getPermittedSubclasses())
+        static final Map<String, Class<?>> BY_NAME = Arrays.stream(JournalEvent.class.getPermittedSubclasses())
                 .collect(Collectors.toMap(JournalFormat::name, kind -> kind));
 
         private Kinds() {}
     }
 
     /** @param texts gives what to write for each text, from its field's name and itself */
-    public static String line(Event event, BinaryOperator<String> texts) {
+    public static String line(JournalEvent event, BinaryOperator<String> texts) {
         return Json.text(Map.of(name(event.getClass()), event), texts) + "\n";
     }
 
-    public static Optional<Event> parse(String line) {
+    public static Optional<JournalEvent> parse(String line) {
         byte[] bytes = line.getBytes(UTF_8);
         return parse(bytes, 0, bytes.length);
     }
 
     /** Empty if the line is damaged. */
-    public static Optional<Event> parse(byte[] bytes, int from, int length) {
+    public static Optional<JournalEvent> parse(byte[] bytes, int from, int length) {
         try (JsonParser parser = Json.FACTORY.createParser(bytes, from, length)) {
             Class<?> kind =
                     parser.nextToken() == JsonToken.START_OBJECT ? Kinds.BY_NAME.get(parser.nextFieldName()) : null;
             if (kind == null || parser.nextToken() != JsonToken.START_OBJECT) {
                 return Optional.empty();
             }
-            return Optional.of((Event) Records.read(parser, kind));
+            return Optional.of((JournalEvent) RecordCodec.read(parser, kind));
         } catch (IOException | RuntimeException e) {
             return Optional.empty();
         }

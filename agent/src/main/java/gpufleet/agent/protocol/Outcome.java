@@ -1,5 +1,8 @@
 package gpufleet.agent.protocol;
 
+import gpufleet.agent.json.JsonNames;
+import gpufleet.agent.json.StoredNames;
+
 /** What became of one test. */
 @StoredNames("passed flaky failed crashed timeout skipped unsupported xfail not_run")
 public enum Outcome {
@@ -14,41 +17,41 @@ public enum Outcome {
     NOT_RUN;
 
     /** Whether it makes the run red. */
-    public boolean failure() {
+    public boolean isFailure() {
         return this == FAILED || this == CRASHED || this == TIMEOUT;
     }
 
     /** Whether it shows that the code works. */
-    public boolean pass() {
+    public boolean isPass() {
         return this == PASSED || this == FLAKY;
     }
 
     /** Whether the test's code was run at all. */
     public boolean ran() {
-        return pass() || failure() || this == XFAIL;
+        return isPass() || isFailure() || this == XFAIL;
     }
 
     /** Whether a green run can hold it. */
-    public boolean harmless() {
-        return !failure() && this != NOT_RUN;
+    public boolean isAcceptable() {
+        return !isFailure() && this != NOT_RUN;
     }
 
     /** Whether someone will want to see the test's output. */
-    public boolean trouble() {
-        return !harmless() || this == FLAKY;
+    public boolean needsAttention() {
+        return !isAcceptable() || this == FLAKY;
     }
 
     /** Of two reports of one test, the worse stands. */
     public boolean worseThan(Outcome other) {
-        return gravity() > other.gravity();
+        return severity() > other.severity();
     }
 
-    private int gravity() {
-        return failure() ? 4 : this == NOT_RUN ? 3 : this == FLAKY ? 2 : this == PASSED ? 0 : 1;
+    private int severity() {
+        return isFailure() ? 4 : this == NOT_RUN ? 3 : this == FLAKY ? 2 : this == PASSED ? 0 : 1;
     }
 
     @Override
     public String toString() {
-        return Words.of(this);
+        return JsonNames.of(this);
     }
 }

@@ -1,5 +1,7 @@
 package gpufleet.agent.protocol;
 
+import gpufleet.agent.json.JsonNames;
+import gpufleet.agent.json.StoredNames;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -35,8 +37,8 @@ public record Recipe(String setup, List<Step> build, List<Backend> backends, Lis
     /**
      * @param options the keys that belong to its runner
      * @param backends empty for all
-     * @param gpus cards a unit, or {@link #ALL_GPUS}
-     * @param gpuMemory bytes a unit needs, 0 for whole cards, or {@link #AUTO_MEMORY}
+     * @param gpus GPUs a unit, or {@link #ALL_GPUS}
+     * @param gpuMemory bytes a unit needs, 0 for whole GPUs, or {@link #AUTO_MEMORY}
      * @param jobs most units at once, or 0 for the server's limit
      */
     @StoredNames("name runner dir options backends env timeoutMillis policy gpus gpuMemory jobs packing")
@@ -48,7 +50,7 @@ public record Recipe(String setup, List<Step> build, List<Backend> backends, Lis
             List<String> backends,
             Map<String, String> env,
             long timeoutMillis,
-            Policy policy,
+            SuitePolicy policy,
             int gpus,
             long gpuMemory,
             int jobs,
@@ -61,15 +63,15 @@ public record Recipe(String setup, List<Step> build, List<Backend> backends, Lis
         }
 
         /** Whether a listed unit's tests may run in several processes, or on several servers. */
-        public boolean divisible() {
-            return packing.split() && runner.divisible();
+        public boolean isSplittable() {
+            return packing.split() && runner.isSplittable();
         }
 
         public boolean runsOn(String backend) {
             return backends.isEmpty() || backends.contains(backend);
         }
 
-        public Suite with(Policy other) {
+        public Suite withPolicy(SuitePolicy other) {
             return new Suite(
                     name, runner, dir, options, backends, env, timeoutMillis, other, gpus, gpuMemory, jobs, packing);
         }
@@ -77,7 +79,7 @@ public record Recipe(String setup, List<Step> build, List<Backend> backends, Lis
 
     /**
      * @param batch whether short units may share a process
-     * @param split whether a long unit may be cut up
+     * @param split whether a long unit may be split
      * @param after the suites that must have ended before this one begins
      */
     @StoredNames("batch split after")
@@ -93,7 +95,7 @@ public record Recipe(String setup, List<Step> build, List<Backend> backends, Lis
 
         @Override
         public String toString() {
-            return Words.of(this);
+            return JsonNames.of(this);
         }
     }
 

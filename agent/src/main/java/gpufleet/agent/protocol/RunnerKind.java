@@ -1,5 +1,7 @@
 package gpufleet.agent.protocol;
 
+import gpufleet.agent.json.JsonNames;
+import gpufleet.agent.json.StoredNames;
 import java.util.List;
 import java.util.stream.Stream;
 
@@ -32,7 +34,7 @@ public enum RunnerKind {
     }
 
     /** Whether any of a unit's tests can be run without the others, in one process, and each is timed. */
-    public boolean divisible() {
+    public boolean isSplittable() {
         return this == GTEST || this == JUNIT || this == PYTEST;
     }
 
@@ -42,6 +44,6 @@ public enum RunnerKind {
 
     @Override
     public String toString() {
-        return Words.of(this);
+        return JsonNames.of(this);
     }
 }

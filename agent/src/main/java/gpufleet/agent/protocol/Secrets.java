@@ -1,5 +1,7 @@
 package gpufleet.agent.protocol;
 
+import gpufleet.agent.json.Json;
+import gpufleet.agent.util.Bash;
 import java.util.List;
 import java.util.Map;
 import java.util.function.UnaryOperator;
@@ -29,7 +31,7 @@ public record Secrets(Map<String, String> values) {
     }
 
     /** The variables for which the text has placeholders. */
-    public static List<String> wantedBy(String text) {
+    public static List<String> variablesIn(String text) {
         return !text.contains(PREFIX)
                 ? List.of()
                 : Pattern.compile("<(" + PREFIX + "\\w+)>")
@@ -65,7 +67,7 @@ public record Secrets(Map<String, String> values) {
 
     private String reveal(String text, UnaryOperator<String> escape) {
         String whole = text;
-        for (String variable : wantedBy(text)) {
+        for (String variable : variablesIn(text)) {
             whole = whole.replace(
                     placeholder(variable), escape.apply(values.getOrDefault(variable, placeholder(variable))));
         }

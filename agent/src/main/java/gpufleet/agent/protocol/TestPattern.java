@@ -25,13 +25,13 @@ public final class TestPattern {
     }
 
     /** A pattern that is a listed test's very name means that test alone. */
-    public static List<TestPattern> among(Set<String> listed, List<String> texts) {
+    public static List<TestPattern> compileAmong(Set<String> listed, List<String> texts) {
         return texts.stream()
                 .map(text -> new TestPattern(text, listed.contains(text) && !text.endsWith("[*]")))
                 .toList();
     }
 
-    public static List<TestPattern> all(List<String> texts) {
+    public static List<TestPattern> compileAll(List<String> texts) {
         return texts.stream().map(TestPattern::new).toList();
     }
 
@@ -53,11 +53,11 @@ public final class TestPattern {
     }
 
     /** Also if the name contains this: Julia reports a set that passes without the sets in it. */
-    public boolean concerns(String name) {
-        return matches(name) || within(text, name);
+    public boolean matchesOrIsWithin(String name) {
+        return matches(name) || isWithin(text, name);
     }
 
-    public static boolean within(String inner, String outer) {
+    public static boolean isWithin(String inner, String outer) {
         return inner.startsWith(outer + "/") || inner.startsWith(outer + "#");
     }
 

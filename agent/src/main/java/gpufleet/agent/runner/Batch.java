@@ -1,6 +1,6 @@
 package gpufleet.agent.runner;
 
-import gpufleet.agent.protocol.Unit;
+import gpufleet.agent.protocol.TestUnit;
 import java.util.List;
 
 /**
@@ -13,17 +13,17 @@ import java.util.List;
  */
 public record Batch(String name, List<String> tests, List<String> only, List<String> except) {
 
-    public static Batch of(Unit unit) {
+    public static Batch of(TestUnit unit) {
         return new Batch(unit.name(), unit.tests(), List.of(), List.of());
     }
 
-    public boolean open() {
+    public boolean isDynamic() {
         return tests.isEmpty();
     }
 
     /** Its tests or, if it is open, itself. */
     public List<String> names() {
-        return new Unit(name, tests).names();
+        return new TestUnit(name, tests).names();
     }
 
     /** The name of a result that stands for those of its tests that a crash kept from running. */
@@ -32,8 +32,8 @@ public record Batch(String name, List<String> tests, List<String> only, List<Str
     }
 
     /** Whether the result stands for something that went wrong with the batch as such. */
-    public boolean isTrouble(Result result) {
-        return result.name().equals(name) && !result.outcome().harmless();
+    public boolean isBatchError(TestResult result) {
+        return result.name().equals(name) && !result.outcome().isAcceptable();
     }
 
     public Batch without(List<String> done) {
@@ -41,7 +41,7 @@ public record Batch(String name, List<String> tests, List<String> only, List<Str
     }
 
     Batch narrowedTo(List<String> some) {
-        return open()
+        return isDynamic()
                 ? new Batch(name, List.of(), some, List.of())
                 : new Batch(some.size() == 1 ? some.get(0) : name, some, List.of(), List.of());
     }

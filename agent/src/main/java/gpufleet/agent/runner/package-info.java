@@ -1,4 +1,4 @@
-/** One class a test framework: makes its commands and reads their output. Starts no process. */
+/** The contract of a test runner, and how a process's output becomes outcomes. Starts no process. */
 @NullMarked
 package gpufleet.agent.runner;
 

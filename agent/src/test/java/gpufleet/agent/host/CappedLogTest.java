@@ -16,8 +16,8 @@ class CappedLogTest {
             @ForAll @IntRange(min = 1, max = 62) int length, @ForAll @IntRange(min = 1, max = 30) int piece)
             throws IOException {
         String text = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ".substring(0, length);
-        try (Scratch scratch = Scratch.create()) {
-            Path file = scratch.path().resolve("log");
+        try (TempDirectory tempDir = TempDirectory.create()) {
+            Path file = tempDir.path().resolve("log");
             try (CappedLog log = new CappedLog(file, 8)) {
                 for (int at = 0; at < length; at += piece) {
                     log.write(text.getBytes(US_ASCII), at, Math.min(piece, length - at));

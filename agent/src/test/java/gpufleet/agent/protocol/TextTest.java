@@ -3,6 +3,8 @@ package gpufleet.agent.protocol;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import gpufleet.agent.util.Bash;
+import gpufleet.agent.util.LineSplitter;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.util.ArrayList;
@@ -33,7 +35,7 @@ class TextTest {
 
     @Property(seed = "2")
     void aJournalLineHoldsAnyText(@ForAll String text) {
-        Event event = new Event.Notice(text);
+        JournalEvent event = new JournalEvent.Notice(text);
         String line = JournalFormat.line(event, (field, same) -> same);
 
         assertThat(line.indexOf('\n')).isEqualTo(line.length() - 1);
@@ -44,7 +46,7 @@ class TextTest {
     void linesDoNotDependOnHowTheBytesArrive(@ForAll @IntRange(min = 1, max = 30) int piece) {
         byte[] bytes = "größe\r\n\n0123456789abc\nend".getBytes(UTF_8);
         List<String> lines = new ArrayList<>();
-        try (Lines stream = new Lines(10, lines::add)) {
+        try (LineSplitter stream = new LineSplitter(10, lines::add)) {
             for (int at = 0; at < bytes.length; at += piece) {
                 stream.write(bytes, at, Math.min(piece, bytes.length - at));
             }

@@ -3,10 +3,12 @@ package gpufleet.agent.runner;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import gpufleet.agent.protocol.Exit;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Needs;
-import gpufleet.agent.protocol.Unit;
+import gpufleet.agent.protocol.TestUnit;
+import gpufleet.agent.runner.hat.HatInvocation;
+import gpufleet.agent.runner.support.TestMethodScanner;
+import gpufleet.agent.util.ExitStatus;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -18,7 +20,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class HatTest {
-    private static final Batch UNIT = Batch.of(new Unit("T", List.of("T#a", "T#b")));
+    private static final Batch UNIT = Batch.of(new TestUnit("T", List.of("T#a", "T#b")));
     private static final String BANNER = "Testing Backend: hat.backend.ffi.CudaBackend\n";
 
     @ParameterizedTest
@@ -56,7 +58,7 @@ class HatTest {
 
     @Test
     void findsOnlyTheMethodsThatTheEngineWillRun() {
-        Unit unit = JavaSources.unit("TestX", """
+        TestUnit unit = TestMethodScanner.unit("TestX", """
                 /* @HatTest void inLicence() { */
                 package hat.test;
                 import hat.test.annotation.HatTest;
@@ -87,8 +89,8 @@ class HatTest {
     private static String judge(String output, int status) {
         HatInvocation invocation = new HatInvocation("", UNIT, new Backend("ffi-cuda", Needs.NONE, Map.of(), null));
         output.lines().forEach(invocation::read);
-        Exit exit = new Exit(status, false, Duration.ZERO);
-        Truth.Judgement judgement = Truth.judge(UNIT, exit, invocation.finish(exit), null);
+        ExitStatus exit = new ExitStatus(status, false, Duration.ZERO);
+        OutcomeResolver.Resolution judgement = OutcomeResolver.resolve(UNIT, exit, invocation.finish(exit), null);
         return judgement.suspects().isEmpty()
                 ? judgement.results().stream()
                         .map(r -> r.name() + " " + r.outcome())

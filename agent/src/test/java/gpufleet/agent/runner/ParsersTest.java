@@ -4,12 +4,15 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import gpufleet.agent.host.Scratch;
-import gpufleet.agent.protocol.Exit;
+import gpufleet.agent.host.TempDirectory;
 import gpufleet.agent.protocol.Outcome;
-import gpufleet.agent.protocol.Unit;
-import gpufleet.agent.runner.Transcript.Reach;
-import gpufleet.agent.runner.Truth.Judgement;
+import gpufleet.agent.protocol.TestUnit;
+import gpufleet.agent.runner.OutcomeResolver.Resolution;
+import gpufleet.agent.runner.ParsedOutput.Completion;
+import gpufleet.agent.runner.gtest.GtestInvocation;
+import gpufleet.agent.runner.support.EventFile;
+import gpufleet.agent.runner.support.JunitXml;
+import gpufleet.agent.util.ExitStatus;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -24,21 +27,22 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** What the recordings do not show. */
 class ParsersTest {
-    private static final Exit OK = new Exit(0, false, Duration.ZERO);
-    private static final Batch ABC = Batch.of(new Unit("U", List.of("S.a", "S.b", "S.c")));
+    private static final ExitStatus OK = new ExitStatus(0, false, Duration.ZERO);
+    private static final Batch ABC = Batch.of(new TestUnit("U", List.of("S.a", "S.b", "S.c")));
 
     @Test
     void aStickyCudaErrorIsBlamedOnItsFirstTest() {
         String error = "sync: an illegal memory access was encountered (cudaErrorIllegalAddress)";
-        List<Result> results = List.of(
-                new Result("S.a", Outcome.FAILED, 0, "expected 1"),
-                new Result("S.b", Outcome.FAILED, 0, "", error),
-                new Result("S.c", Outcome.FAILED, 0, error));
+        List<TestResult> results = List.of(
+                new TestResult("S.a", Outcome.FAILED, 0, "expected 1"),
+                new TestResult("S.b", Outcome.FAILED, 0, "", error),
+                new TestResult("S.c", Outcome.FAILED, 0, error));
 
-        Judgement judgement = Truth.judge(ABC, OK, Transcript.of(results, List.of(), Reach.FINISHED), null);
+        Resolution judgement =
+                OutcomeResolver.resolve(ABC, OK, ParsedOutput.of(results, List.of(), Completion.FINISHED), null);
 
         assertThat(outcomes(judgement)).containsExactly("S.a failed", "S.b failed");
-        assertThat(judgement.rest()).containsExactly("S.c");
+        assertThat(judgement.toRerun()).containsExactly("S.c");
     }
 
     @ParameterizedTest
@@ -50,26 +54,26 @@ class ParsersTest {
             ========= RACECHECK SUMMARY: 0 hazards displayed (0 errors, 0 warnings)  | false
             """)
     void theSanitizersErrorsAreSeen(String line, boolean error) {
-        Sanitizer sanitizer = new Sanitizer();
+        SanitizerDetector sanitizer = new SanitizerDetector();
         sanitizer.read(line);
 
-        assertThat(sanitizer.complaint() != null).isEqualTo(error);
+        assertThat(sanitizer.error() != null).isEqualTo(error);
     }
 
     @Test
     void aCaseThatDiesLeavesTheRestOfItsFamilyUnrun() {
-        Batch family = Batch.of(new Unit("C", List.of("C#even[*]")));
-        List<Result> first = List.of(new Result("C#even[1]", Outcome.PASSED, 0, ""));
+        Batch family = Batch.of(new TestUnit("C", List.of("C#even[*]")));
+        List<TestResult> first = List.of(new TestResult("C#even[1]", Outcome.PASSED, 0, ""));
 
-        Judgement judgement =
-                Truth.judge(family, OK, Transcript.of(first, List.of("C#even[2]"), Reach.CUT_SHORT), null);
+        Resolution judgement = OutcomeResolver.resolve(
+                family, OK, ParsedOutput.of(first, List.of("C#even[2]"), Completion.ABORTED), null);
 
         assertThat(outcomes(judgement)).containsExactly("C#even[1] passed", "C#even[2] crashed", "C#even[*] not_run");
     }
 
     @Test
     void aRankThatDiesLeavesNoLaterTestPassed() {
-        Judgement judgement = gtest(ABC, 139, """
+        Resolution judgement = gtest(ABC, 139, """
                 [1,0]<stdout>:[==========] Running 3 tests from 1 test suite.
                 [1,1]<stdout>:[==========] Running 3 tests from 1 test suite.
                 [1,1]<stdout>:[ RUN      ] S.a
@@ -79,12 +83,12 @@ class ParsersTest {
                 """);
 
         assertThat(outcomes(judgement)).containsExactly("S.a crashed");
-        assertThat(judgement.rest()).containsExactly("S.b", "S.c");
+        assertThat(judgement.toRerun()).containsExactly("S.b", "S.c");
     }
 
     @Test
     void markersWithoutTimesOrAListAreRead() {
-        Judgement judgement = gtest(Batch.of(Unit.open("U")), 1, """
+        Resolution judgement = gtest(Batch.of(TestUnit.dynamic("U")), 1, """
                 [ RUN      ] S.a
                 [       OK ] S.a
                 [ RUN      ] S.b
@@ -106,9 +110,10 @@ class ParsersTest {
                         + "'><![CDATA[it's <&#0; ]] ]]></failure></testcase>"
                         + "<testcase name='b'/></testsuite>";
 
-        List<Result> results = JunitXml.read(List.of(Files.writeString(folder.resolve("r.xml"), xml, ISO_8859_1)), "U");
+        List<TestResult> results =
+                JunitXml.read(List.of(Files.writeString(folder.resolve("r.xml"), xml, ISO_8859_1)), "U");
 
-        assertThat(results).extracting(Result::name).containsExactly("C#a\uFFFD\uFFFD\uFFFD\uFFFD<", "b");
+        assertThat(results).extracting(TestResult::name).containsExactly("C#a\uFFFD\uFFFD\uFFFD\uFFFD<", "b");
         assertThat(results.get(0).output()).isEqualTo("it's <&#0; ]]");
         assertThat(results.get(0).message()).startsWith("&x&x").hasSize(1001);
     }
@@ -119,23 +124,23 @@ class ParsersTest {
         byte[] whole = ("begin\nstart\tS.a\nresult\tS.a\tpassed\t0.1\t\t\nstart\tS.b\nresult\tS.b\tpassed\t0.1\t\t\n"
                         + "start\tS.c\nresult\tS.c\tfailed\t0.1\tno\\tgood\tout\\nput\nend\n")
                 .getBytes(UTF_8);
-        try (Scratch scratch = Scratch.create()) {
-            Files.write(EventFile.in(scratch.path()), Damage.any(seed).apply(whole));
+        try (TempDirectory tempDir = TempDirectory.create()) {
+            Files.write(EventFile.in(tempDir.path()), Damage.any(seed).apply(whole));
 
-            assertThat(Recording.green(
-                            Truth.judge(ABC, OK, EventFile.read(scratch.path()).transcript(), null)))
+            assertThat(Recording.green(OutcomeResolver.resolve(
+                            ABC, OK, EventFile.read(tempDir.path()).parsedOutput(), null)))
                     .isFalse();
         }
     }
 
-    private static Judgement gtest(Batch batch, int status, String output) {
+    private static Resolution gtest(Batch batch, int status, String output) {
         GtestInvocation invocation = new GtestInvocation("", batch);
         output.lines().forEach(invocation::read);
-        Exit exit = new Exit(status, false, Duration.ZERO);
-        return Truth.judge(batch, exit, invocation.finish(exit), null);
+        ExitStatus exit = new ExitStatus(status, false, Duration.ZERO);
+        return OutcomeResolver.resolve(batch, exit, invocation.finish(exit), null);
     }
 
-    private static List<String> outcomes(Judgement judgement) {
+    private static List<String> outcomes(Resolution judgement) {
         return judgement.results().stream()
                 .map(result -> result.name() + " " + result.outcome())
                 .toList();

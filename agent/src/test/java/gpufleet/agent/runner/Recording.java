@@ -3,14 +3,15 @@ package gpufleet.agent.runner;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.jr.ob.JSON;
-import gpufleet.agent.host.Scratch;
-import gpufleet.agent.protocol.Escapes;
-import gpufleet.agent.protocol.Exit;
-import gpufleet.agent.protocol.Lines;
+import gpufleet.agent.discovery.Runners;
+import gpufleet.agent.host.TempDirectory;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.RunnerKind;
-import gpufleet.agent.protocol.Unit;
-import gpufleet.agent.runner.Truth.Judgement;
+import gpufleet.agent.protocol.TestUnit;
+import gpufleet.agent.runner.OutcomeResolver.Resolution;
+import gpufleet.agent.util.AnsiEscapes;
+import gpufleet.agent.util.ExitStatus;
+import gpufleet.agent.util.LineSplitter;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -47,14 +48,14 @@ record Recording(String tool, String name) {
         }
     }
 
-    static boolean green(Judgement judgement) {
+    static boolean green(Resolution judgement) {
         return judgement.suspects().isEmpty()
-                && judgement.rest().isEmpty()
-                && judgement.blame() == null
+                && judgement.toRerun().isEmpty()
+                && judgement.unattributed() == null
                 && judgement.results().stream()
-                        .allMatch(result -> result.outcome().harmless())
+                        .allMatch(result -> result.outcome().isAcceptable())
                 && judgement.results().stream()
-                        .anyMatch(result -> result.outcome().pass());
+                        .anyMatch(result -> result.outcome().isPass());
     }
 
     Path file(String file) {
@@ -65,35 +66,36 @@ record Recording(String tool, String name) {
         return JSON.std.mapFrom(file("expected.json").toFile());
     }
 
-    Judgement play(UnaryOperator<byte[]> damage) throws IOException {
+    Resolution play(UnaryOperator<byte[]> damage) throws IOException {
         return play(RUNNERS.get(tool), damage);
     }
 
-    Judgement play(RunnerKind kind, UnaryOperator<byte[]> damage) throws IOException {
-        try (Scratch dir = Scratch.create()) {
+    Resolution play(RunnerKind kind, UnaryOperator<byte[]> damage) throws IOException {
+        try (TempDirectory dir = TempDirectory.create()) {
             Map<String, String> keys = Map.of("command", "run", "reports", "surefire-reports/*.xml");
-            Runner runner = Runner.of(
+            Runner runner = Runners.of(
                     new Suite(WHOLE, kind, ".", keys, List.of(), Map.of(), 1, null, 1, 0, 0, null), null, dir.path());
             Path list = file(tool.equals("ctest") ? "list.json" : "list.txt");
             List<String> listing = Files.exists(list) ? Files.readAllLines(list) : List.of();
-            List<Unit> units = runner.units(new Runner.Listing(listing, new Exit(0, false, Duration.ZERO), dir.path()));
-            Batch batch = Batch.of(new Unit(
+            List<TestUnit> units =
+                    runner.units(new Runner.Listing(listing, new ExitStatus(0, false, Duration.ZERO), dir.path()));
+            Batch batch = Batch.of(new TestUnit(
                     WHOLE, units.stream().flatMap(unit -> unit.tests().stream()).toList()));
             Runner.Invocation invocation = runner.invocation(batch, dir.path());
-            try (Lines lines = new Lines(1 << 16, line -> invocation.read(Escapes.strip(line)))) {
+            try (LineSplitter lines = new LineSplitter(1 << 16, line -> invocation.read(AnsiEscapes.strip(line)))) {
                 byte[] output = damage.apply(Files.readAllBytes(file("stdout.txt")));
                 lines.write(output, 0, output.length);
             }
             writeReports(Files.createDirectory(dir.path().resolve("surefire-reports")), damage);
-            Exit exit = new Exit((Integer) expected().get("exit"), false, Duration.ZERO);
-            return Truth.judge(batch, exit, invocation.finish(exit), null);
+            ExitStatus exit = new ExitStatus((Integer) expected().get("exit"), false, Duration.ZERO);
+            return OutcomeResolver.resolve(batch, exit, invocation.finish(exit), null);
         }
     }
 
     List<String> output() throws IOException {
         return new String(Files.readAllBytes(file("stdout.txt")), UTF_8)
                 .lines()
-                .map(Escapes::strip)
+                .map(AnsiEscapes::strip)
                 .toList();
     }
 

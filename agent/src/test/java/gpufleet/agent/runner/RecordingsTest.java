@@ -3,7 +3,8 @@ package gpufleet.agent.runner;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import gpufleet.agent.protocol.RunnerKind;
-import gpufleet.agent.runner.Truth.Judgement;
+import gpufleet.agent.runner.OutcomeResolver.Resolution;
+import gpufleet.agent.runner.julia.JuliaSummaryParser;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.List;
@@ -32,7 +33,7 @@ class RecordingsTest {
     @ParameterizedTest
     @MethodSource("playable")
     void givesTheRightVerdictAndCounts(Recording recording) throws IOException {
-        Judgement judgement = recording.play(UnaryOperator.identity());
+        Resolution judgement = recording.play(UnaryOperator.identity());
 
         Map<String, Object> expected = recording.expected();
         assertThat(Recording.green(judgement)).as("%s", judgement).isEqualTo(expected.get("green"));
@@ -47,7 +48,7 @@ class RecordingsTest {
     @ParameterizedTest
     @MethodSource("withReports")
     void theCommandRunnerGivesTheRightVerdictFromTheXmlAlone(Recording recording) throws IOException {
-        Judgement judgement = recording.play(RunnerKind.COMMAND, UnaryOperator.identity());
+        Resolution judgement = recording.play(RunnerKind.COMMAND, UnaryOperator.identity());
 
         assertThat(Recording.green(judgement))
                 .as("%s", judgement)
@@ -62,7 +63,7 @@ class RecordingsTest {
     @Property(seed = "6", tries = 1500)
     void damageNeverThrowsOrTurnsARunGreen(@ForAll("recordings") Recording recording, @ForAll long seed)
             throws IOException {
-        Judgement judgement = recording.play(Damage.any(seed));
+        Resolution judgement = recording.play(Damage.any(seed));
 
         if (Recording.green(judgement)) {
             assertThat(recording.expected()).as("%s", judgement).containsEntry("green", true);
@@ -72,7 +73,7 @@ class RecordingsTest {
     @Property(seed = "7", tries = 500)
     void aCutOutputIsGreenOnlyIfItLostNoResult(@ForAll("recordings") Recording recording, @ForAll long seed)
             throws IOException {
-        Judgement judgement = recording.play(bytes -> Damage.cut(bytes, new Random(seed)));
+        Resolution judgement = recording.play(bytes -> Damage.cut(bytes, new Random(seed)));
 
         // Nothing shows that a Julia script which exits 0 had more sets to run.
         if (Recording.green(judgement) && !recording.tool().equals("julia")) {
@@ -81,20 +82,20 @@ class RecordingsTest {
     }
 
     /** As one plain run would count: what is to run afresh has not run. */
-    private static Map<String, Integer> tests(Judgement judgement) {
+    private static Map<String, Integer> tests(Resolution judgement) {
         Map<String, Integer> counts = new HashMap<>();
         judgement.results().stream()
                 .filter(result -> !result.name().equals(Recording.WHOLE))
                 .forEach(result -> counts.merge(result.outcome().toString(), 1, Integer::sum));
-        judgement.rest().forEach(test -> counts.merge("not_run", 1, Integer::sum));
+        judgement.toRerun().forEach(test -> counts.merge("not_run", 1, Integer::sum));
         return counts;
     }
 
     private static Map<String, Integer> assertions(Recording recording) throws IOException {
-        JuliaTables tables = new JuliaTables();
+        JuliaSummaryParser tables = new JuliaSummaryParser();
         recording.output().forEach(tables::read);
         Map<String, Integer> counts = new HashMap<>();
-        for (JuliaTables.Row row : tables.rows()) {
+        for (JuliaSummaryParser.Row row : tables.rows()) {
             Map.of("passed", row.count("Pass"), "failed", row.failed(), "xfail", row.count("Broken"))
                     .forEach((outcome, count) -> counts.merge(outcome, count.intValue(), Integer::sum));
         }

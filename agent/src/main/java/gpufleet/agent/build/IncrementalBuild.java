@@ -1,0 +1,223 @@
+package gpufleet.agent.build;
+
+import gpufleet.agent.build.BuildStamps.Stamp;
+import gpufleet.agent.checkout.Checkout;
+import gpufleet.agent.checkout.Git;
+import gpufleet.agent.host.Host;
+import gpufleet.agent.host.TempDirectory;
+import gpufleet.agent.job.EventSink;
+import gpufleet.agent.job.RecipeShell;
+import gpufleet.agent.json.Json;
+import gpufleet.agent.protocol.Job;
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.protocol.JournalEvent;
+import gpufleet.agent.protocol.JournalEvent.Log;
+import gpufleet.agent.protocol.JournalEvent.Phase;
+import gpufleet.agent.protocol.Recipe.Step;
+import gpufleet.agent.util.Hashes;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+
+/** Runs the build steps that are out of date. A stamp is dropped before its step runs, so a cut build is never trusted. */
+public final class IncrementalBuild {
+    private static final String PATH_HINT =
+            "\nA program was not found. ssh commands lack the interactive PATH, so extend it in SETUP; 'gpufleet doctor' says how";
+
+    private final Job job;
+    private final Path checkout;
+    private final Path stampFile;
+    private final Git git;
+    private final RecipeShell shell;
+    private final EventSink journal;
+    private BuildStamps stamps;
+
+    public IncrementalBuild(Job job, Path checkout, Path stateFolder, Git git, RecipeShell shell, EventSink journal) {
+        this.job = job;
+        this.checkout = checkout;
+        this.stampFile = stateFolder.resolve("build.json");
+        this.git = git;
+        this.shell = shell;
+        this.journal = journal;
+        this.stamps = BuildStamps.read(stampFile);
+    }
+
+    /** Servers that share a home may differ in GPUs and toolkits, so neither trusts what the other built. */
+    public void invalidateIfBuiltElsewhere() throws IOException {
+        if (stamps.isFromAnotherServer(job.machine().name(), Host.NAME)) {
+            journal.notice("it shares its checkout with " + stamps.server()
+                    + ", so they take turns and each builds again; give each its own REMOTE_PATH");
+            save(true, List.of());
+        }
+    }
+
+    /** Someone may have built by hand what they left in the tree, so a step whose inputs differ there is void. */
+    public void invalidateEditedSteps(Checkout.State found) throws IOException {
+        List<Stamp> trusted = new ArrayList<>();
+        for (Step step : job.recipe().build()) {
+            Optional<Stamp> stamp = stamps.of(step.name());
+            if (stamp.isPresent() && sameInputs(step, stamp.get(), found)) {
+                trusted.add(stamp.get());
+            }
+        }
+        save(true, trusted);
+    }
+
+    /** Says what a job that does not build should know of the last build. */
+    public void reportIfStale(Checkout.State found) throws IOException {
+        if (stamps.unfinished()) {
+            String message =
+                    "the last build here did not get through its last step, so older binaries may be under test;"
+                            + " run build-remote";
+            journal.add(new JournalEvent.Fault(JobStatus.NOT_BUILT, message, null));
+            return;
+        }
+        for (Step step : job.recipe().build()) {
+            Optional<Stamp> stamp = stamps.of(step.name());
+            if (stamp.isPresent() && !sameInputs(step, stamp.get(), found)) {
+                journal.notice("the inputs of build step '" + step.name() + "' changed since gpufleet last ran it");
+            }
+        }
+    }
+
+    /** Whether {@link #run} would run any step. */
+    public boolean isNeeded(String commit, Set<String> backends) throws IOException {
+        for (Step step : job.recipe().build()) {
+            if (isInUse(step, backends) && (!job.forcedSteps().isEmpty() || !isCurrent(step, commit))) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    private static boolean isInUse(Step step, Set<String> backends) {
+        return step.backends().isEmpty() || step.backends().stream().anyMatch(backends::contains);
+    }
+
+    /** Returns whether every step that had to run succeeded. */
+    public boolean run(String commit, Set<String> backends) throws IOException {
+        List<Stamp> earlier = new ArrayList<>();
+        boolean ranAny = false;
+        boolean unfinished = false;
+        for (Step step : job.recipe().build()) {
+            boolean inUse = isInUse(step, backends);
+            boolean current = inUse && isCurrent(step, commit);
+            boolean due =
+                    job.forcedSteps().isEmpty() ? !current : job.forcedSteps().contains(step.name());
+            if (inUse && due) {
+                // Later steps, and those of any other recipe, may rest on what this one is about to replace.
+                save(true, earlier);
+                if (!runStep(step)) {
+                    return false;
+                }
+                ranAny = true;
+                earlier.add(new Stamp(step.name(), digest(step), commit));
+                save(true, earlier);
+            } else if (current) {
+                journal.add(new JournalEvent.Built(step.name(), false, 0, null));
+                earlier.add(new Stamp(step.name(), digest(step), commit));
+            } else {
+                stamps.of(step.name()).ifPresent(earlier::add);
+                noteLeftOut(step, inUse);
+                unfinished |= inUse && ranAny;
+            }
+        }
+        if (ranAny || stamps.unfinished()) {
+            save(unfinished, earlier);
+        }
+        return true;
+    }
+
+    private void noteLeftOut(Step step, boolean inUse) throws IOException {
+        if (inUse) {
+            journal.notice("build step '" + step.name() + "' is not known to be up to date, and was not asked for");
+        }
+    }
+
+    private boolean runStep(Step step) throws IOException {
+        journal.enter(Phase.BUILD, step.name());
+        RecipeShell.Task task =
+                new RecipeShell.Task(step.command(), step.dir(), Duration.ofMillis(step.timeoutMillis()));
+        RecipeShell.Finished ran;
+        try (TempDirectory tmp = shell.newTempDir()) {
+            ran = shell.run(task, tmp, line -> {});
+        }
+        if (ran.exit().ok()) {
+            journal.add(new JournalEvent.Built(step.name(), true, ran.exit().seconds(), ran.log(false)));
+        } else {
+            String message =
+                    "build step '" + step.name() + "' failed: " + ran.exit().describe();
+            Log log = ran.log(true);
+            boolean lacksAProgram = log != null
+                    && log.tail()
+                            .matches("(?is).*(: (command )?not found|nvcc: no such file|no CMAKE_CUDA_COMPILER).*");
+            journal.add(
+                    new JournalEvent.Fault(JobStatus.BUILD_FAILED, message + (lacksAProgram ? PATH_HINT : ""), log));
+        }
+        return ran.exit().ok();
+    }
+
+    private boolean isCurrent(Step step, String commit) throws IOException {
+        Optional<Stamp> stamp = stamps.of(step.name());
+        Path dir = checkout.resolve(step.dir());
+        return stamp.isPresent()
+                && stamp.get().digest().equals(digest(step))
+                && step.outputs().stream().allMatch(output -> Files.exists(dir.resolve(output)))
+                && sameInputs(step, stamp.get(), new Checkout.State(commit, true, false));
+    }
+
+    /** Compares the working tree with the stamp's commit. If git has lost that commit, they differ. */
+    private boolean sameInputs(Step step, Stamp stamp, Checkout.State tree) throws IOException {
+        List<String> inputs = step.inputs();
+        if (tree.isExactly(stamp.commit()) || (inputs != null && inputs.isEmpty())) {
+            return true;
+        }
+        List<String> diff = new ArrayList<>(List.of("diff", "--quiet", "--no-ext-diff", "--no-textconv"));
+        diff.addAll(List.of("--ignore-submodules=untracked", stamp.commit(), "--"));
+        if (inputs != null && allMatchFiles(step, inputs)) {
+            diff.addAll(inputs.stream().map(IncrementalBuild::pathspec).toList());
+        }
+        return git.run(diff, "").exit().ok();
+    }
+
+    /** A mistyped input would never change, and its step would never run again. */
+    private boolean allMatchFiles(Step step, List<String> inputs) throws IOException {
+        for (String input : inputs) {
+            List<String> match = List.of("ls-files", "--error-unmatch", "--", pathspec(input));
+            if (!input.startsWith("!") && !git.run(match, " >/dev/null").exit().ok()) {
+                journal.notice("the input '" + input + "' of build step '" + step.name()
+                        + "' matches no file, so any change runs that step");
+                return false;
+            }
+        }
+        return true;
+    }
+
+    private static String pathspec(String input) {
+        return input.startsWith("!") ? ":(glob,exclude)" + input.substring(1) : ":(glob)" + input;
+    }
+
+    /** The platform is part of it, since unlike servers may share a home. */
+    private String digest(Step step) {
+        List<String> parts = List.of(
+                step.command(),
+                step.dir(),
+                String.valueOf(step.inputs()),
+                job.machine().setup(),
+                job.recipe().setup(),
+                System.getProperty("os.name"),
+                System.getProperty("os.arch"));
+        return Long.toHexString(Hashes.of(String.join("\0", parts), 0));
+    }
+
+    private void save(boolean unfinished, List<Stamp> valid) throws IOException {
+        stamps = new BuildStamps(
+                Json.FORMAT, unfinished, List.copyOf(valid), job.machine().name(), Host.NAME);
+        Json.write(stampFile, stamps);
+    }
+}

@@ -1,0 +1,213 @@
+package gpufleet.agent.checkout;
+
+import gpufleet.agent.job.EventSink;
+import gpufleet.agent.job.JobAbortedException;
+import gpufleet.agent.protocol.Job.Source;
+import gpufleet.agent.protocol.JobStatus;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.LinkOption;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** The working tree on a server. People work in it too, so whatever stands in the way is set aside, never discarded. */
+public final class Checkout {
+    private static final String TESTED = "refs/gpufleet/tested";
+
+    /** An empty file that says: no large file of this checkout is missing. */
+    private static final String LFS_COMPLETE = "whole";
+
+    private final Path root;
+    private final Git git;
+    private final EventSink journal;
+    private final String run;
+
+    /** @param commit null before the first checkout */
+    public record State(@Nullable String commit, boolean detached, boolean edited) {
+        public boolean isExactly(String wanted) {
+            return wanted.equals(commit) && !edited;
+        }
+    }
+
+    public Checkout(Path root, Git git, EventSink journal, String run) {
+        this.root = root;
+        this.git = git;
+        this.journal = journal;
+        this.run = run;
+    }
+
+    /** Our folder within git's, so that it goes when the checkout goes. */
+    public Path stateFolder(boolean mayCreate) throws IOException {
+        Path dotGit = root.resolve(".git");
+        if (Files.isRegularFile(dotGit)) {
+            dotGit = Path.of(
+                    git.run("rev-parse", "--absolute-git-dir").orFail().out().strip());
+        } else if (!Files.exists(dotGit) && !mayCreate) {
+            throw new JobAbortedException(
+                    JobStatus.NOT_BUILT, "there is no checkout at " + root + "; run build-remote first");
+        } else if (holdsOtherFiles() && !Files.exists(dotGit)) {
+            throw new JobAbortedException(
+                    JobStatus.SYNC_FAILED, root + " holds files but is no git checkout; choose another REMOTE_PATH");
+        }
+        try {
+            return Files.createDirectories(dotGit.resolve("gpufleet"));
+        } catch (IOException e) {
+            throw new JobAbortedException(
+                    JobStatus.SYNC_FAILED, "cannot write to " + root + " (" + e + "); check REMOTE_PATH");
+        }
+    }
+
+    /** Also if an earlier job was killed while at it. */
+    public void initialise(String fork) throws IOException {
+        if (Files.isDirectory(root.resolve(".git"))
+                && !(Files.exists(root.resolve(".git/HEAD")) && Files.exists(root.resolve(".git/objects")))) {
+            git.run("init", "--quiet").orFail();
+            git.run("remote", "add", "--", "origin", fork).orFail();
+        }
+    }
+
+    public State state() throws IOException {
+        // Naming git's folder keeps it from taking an enclosing repository for a damaged one.
+        List<String> status = git.run(
+                        "--git-dir=.git",
+                        "status",
+                        "--porcelain=v2",
+                        "--branch",
+                        "-z",
+                        "-uno",
+                        "--ignore-submodules=untracked")
+                .orFail()
+                .entries();
+        String commit = status.stream()
+                .filter(line -> line.matches("# branch\\.oid \\p{XDigit}+"))
+                .map(line -> line.substring("# branch.oid ".length()))
+                .findFirst()
+                .orElse(null);
+        boolean edited = status.stream().anyMatch(line -> !line.startsWith("# "));
+        return new State(commit, status.contains("# branch.head (detached)"), edited);
+    }
+
+    /** Without git where HEAD is detached, since a compute node may have none. Empty if it cannot be told. */
+    String head() throws IOException {
+        Path file = root.resolve(".git/HEAD");
+        String head = Files.isRegularFile(file) ? Files.readString(file).strip() : "";
+        return head.matches("\\p{XDigit}+")
+                ? head
+                : git.run("rev-parse", "HEAD").out().strip();
+    }
+
+    /** Brings the tree to a commit that the repository has, and checks that it got there. */
+    public void checkOut(Source source, State found, Path stateFolder) throws IOException {
+        Files.deleteIfExists(stateFolder.resolve(LFS_COMPLETE));
+        if (found.edited()) {
+            stashEdits();
+        }
+        if (found.detached() && found.commit() != null) {
+            keepStrayCommits(found.commit());
+        }
+        moveUntrackedAside(found.commit(), source.commit(), stateFolder.resolve("set-aside/" + run));
+        git.runWithSetup("checkout", "--quiet", "--force", "--detach", source.commit())
+                .orFail();
+        git.run("update-ref", TESTED, source.commit()).orFail();
+        updateSubmodules(source);
+        String reached = state().commit();
+        if (!source.commit().equals(reached)) {
+            throw new JobAbortedException(
+                    JobStatus.SYNC_FAILED, "the checkout is at " + reached + ", not " + source.commit());
+        }
+    }
+
+    /** Also when the commit is unchanged: a submodule that never arrived does not show as an edit. */
+    public void updateSubmodules(Source source) throws IOException {
+        if (Files.exists(root.resolve(".gitmodules"))) {
+            String origin = "remote.origin.url=" + source.fork();
+            git.run("-c", origin, "submodule", "sync", "--quiet", "--recursive").orFail();
+            git.runWithSetup("-c", origin, "submodule", "update", "--quiet", "--init", "--recursive")
+                    .orFail();
+        }
+    }
+
+    /** Looks once for each commit, unless some were left out. */
+    public void fetchLfsFiles(Source source, Path stateFolder) throws IOException {
+        Path marker = stateFolder.resolve(LFS_COMPLETE);
+        if (!Files.exists(marker) && new GitLfs(root, git, journal).fetch(source.fork())) {
+            Files.writeString(marker, "");
+        }
+    }
+
+    private boolean holdsOtherFiles() throws IOException {
+        if (!Files.isDirectory(root)) {
+            return Files.exists(root);
+        }
+        try (Stream<Path> files = Files.list(root)) {
+            return files.findAny().isPresent();
+        }
+    }
+
+    private void stashEdits() throws IOException {
+        String label = "set aside by gpufleet run " + run;
+        git.run("stash", "push", "--message", label).orFail();
+        git.run("submodule", "foreach", "--recursive", "git stash push --message '" + label + "'")
+                .orFail();
+        journal.notice("edits in " + root + " were set aside; 'git stash list' there shows them as \"" + label + "\"");
+    }
+
+    private void keepStrayCommits(String head) throws IOException {
+        // A stash does not count: it is there to be dropped.
+        Git.Reply holders = git.run(
+                "for-each-ref",
+                "--count=1",
+                "--contains",
+                head,
+                "refs/heads",
+                "refs/tags",
+                "refs/remotes",
+                "refs/gpufleet");
+        if (holders.orFail().out().isEmpty()) {
+            String branch = "gpufleet-kept-" + run;
+            git.run("branch", branch, head).orFail();
+            journal.notice("commits on no branch in " + root + " were kept as the branch " + branch);
+        }
+    }
+
+    private void moveUntrackedAside(@Nullable String from, String to, Path aside) throws IOException {
+        List<String> arriving = from == null
+                ? git.run("ls-tree", "-r", "-z", "--name-only", to).orFail().entries()
+                : changed("A", from, to);
+        Set<String> leaving = from == null ? Set.of() : Set.copyOf(changed("D", from, to));
+        List<String> moved = new ArrayList<>();
+        for (String name : arriving) {
+            Path obstacle = obstacleTo(Path.of(name));
+            if (obstacle != null && !leaving.contains(obstacle.toString())) {
+                Files.createDirectories(aside.resolve(obstacle).getParent());
+                Files.move(root.resolve(obstacle), aside.resolve(obstacle));
+                moved.add(obstacle.toString());
+            }
+        }
+        if (!moved.isEmpty()) {
+            journal.notice("untracked files that the commit would overwrite (" + moved.get(0)
+                    + (moved.size() > 1 ? " and " + (moved.size() - 1) + " more" : "") + ") were moved to " + aside);
+        }
+    }
+
+    private List<String> changed(String how, String from, String to) throws IOException {
+        return git.run("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=" + how, from, to)
+                .orFail()
+                .entries();
+    }
+
+    /** What is at the file's place, or is no folder where it needs one. */
+    private @Nullable Path obstacleTo(Path file) {
+        for (int names = 1; names <= file.getNameCount(); names++) {
+            Path part = file.subpath(0, names);
+            if (names == file.getNameCount() || !Files.isDirectory(root.resolve(part), LinkOption.NOFOLLOW_LINKS)) {
+                return Files.exists(root.resolve(part), LinkOption.NOFOLLOW_LINKS) ? part : null;
+            }
+        }
+        return null;
+    }
+}

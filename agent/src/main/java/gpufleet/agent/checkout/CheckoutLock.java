@@ -1,0 +1,168 @@
+package gpufleet.agent.checkout;
+
+import gpufleet.agent.host.ProcessSupervisor;
+import gpufleet.agent.host.TempDirectory;
+import gpufleet.agent.job.EventSink;
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.protocol.JournalEvent;
+import gpufleet.agent.protocol.JournalEvent.Phase;
+import gpufleet.agent.slurm.SlurmCommands;
+import java.io.Closeable;
+import java.io.IOException;
+import java.nio.channels.FileChannel;
+import java.nio.channels.FileLock;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Stream;
+
+/** Gives one run at a time the checkout, and clears what a job that died there left behind. */
+public final class CheckoutLock implements Closeable {
+    static final JournalEvent.Fault LOCK_LOST = new JournalEvent.Fault(
+            JobStatus.AGENT_FAILED,
+            "it lost its hold on the checkout, so another run may have changed what was tested",
+            null);
+
+    private static final long PAUSE_NANOS = 200_000_000;
+    private static final Duration HEARTBEAT = LockOwnerFiles.HEARTBEAT_TIMEOUT.dividedBy(12);
+
+    /** What a git that was killed leaves, and every later one trips over. */
+    private static final List<String> GIT_LOCKS = List.of(
+            "index",
+            "HEAD",
+            "config",
+            "shallow",
+            "packed-refs",
+            "refs/stash",
+            "refs/gpufleet/tested",
+            "refs/gpufleet/fetched");
+
+    private final Path stateFolder;
+    private final FileChannel channel;
+    private final LockOwnerFiles owners;
+    private final LockOwnerFiles.Owner self;
+    private final ProcessSupervisor processes;
+    private final EventSink journal;
+
+    private boolean held;
+    private boolean reserved;
+
+    public CheckoutLock(
+            Path stateFolder,
+            LockOwnerFiles.Owner self,
+            ProcessSupervisor processes,
+            EventSink journal,
+            SlurmCommands slurm)
+            throws IOException {
+        this.stateFolder = stateFolder;
+        this.self = self;
+        this.processes = processes;
+        this.journal = journal;
+        this.owners = new LockOwnerFiles(stateFolder.resolve("holders"), self, slurm::hasJobs, System::nanoTime);
+        this.channel =
+                FileChannel.open(stateFolder.resolve("lock"), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
+    }
+
+    public void acquire() throws IOException {
+        try (CheckoutQueue queue = new CheckoutQueue(stateFolder.resolve("queue"), self, System::nanoTime)) {
+            awaitTurn(queue);
+        }
+        new Thread(this::sendHeartbeats, "checkout").start();
+        for (LockOwnerFiles.Owner dead : owners.dead()) {
+            if (dead.pid() == 0) {
+                owners.forget(dead);
+            } else {
+                clearAfter(dead);
+            }
+        }
+    }
+
+    /** Keeps the checkout for the jobs that Slurm is about to get. They, and the controller, find the hold through the link. */
+    public synchronized void reserve(Path link) throws IOException {
+        Files.createSymbolicLink(link, owners.file());
+        reserved = true;
+    }
+
+    private void awaitTurn(CheckoutQueue queue) throws IOException {
+        String announced = "";
+        while (true) {
+            List<String> rivals = Stream.concat(owners.liveOthers().stream(), queue.ahead().stream())
+                    .map(LockOwnerFiles.Owner::job)
+                    .toList();
+            held = rivals.isEmpty() && tryAcquire();
+            if (held) {
+                return;
+            }
+            queue.stay();
+            if (!rivals.isEmpty() && !rivals.contains(announced)) {
+                announced = rivals.get(0);
+                journal.enter(Phase.WAIT, announced);
+            }
+            processes.checkNotStopped();
+            LockSupport.parkNanos(ThreadLocalRandom.current().nextLong(PAUSE_NANOS / 2, PAUSE_NANOS));
+        }
+    }
+
+    /** The system's lock also keeps out jobs whose processes we cannot see. Where it fails, the owners' files must do. */
+    private boolean tryAcquire() throws IOException {
+        FileLock lock;
+        try {
+            lock = channel.tryLock();
+        } catch (IOException unsupported) {
+            return owners.tryAcquire();
+        }
+        boolean acquired = lock != null && owners.tryAcquire();
+        if (lock != null && !acquired) {
+            lock.release();
+        }
+        return acquired;
+    }
+
+    private void clearAfter(LockOwnerFiles.Owner dead) throws IOException {
+        // Its commands may still be writing to the checkout.
+        ProcessSupervisor.killLeftoversOf(dead.job());
+        if (dead.host().equals(self.host())) {
+            TempDirectory.removeLeftover(dead.tempDir());
+        }
+        for (String name : GIT_LOCKS) {
+            Files.deleteIfExists(stateFolder.resolveSibling(name + ".lock"));
+        }
+        owners.forget(dead);
+        journal.notice("run " + dead.job() + " had died in this checkout; what it left was cleared");
+    }
+
+    private void sendHeartbeats() {
+        do {
+            LockSupport.parkNanos(HEARTBEAT.toNanos());
+        } while (heartbeat());
+    }
+
+    private synchronized boolean heartbeat() {
+        try {
+            if (held && !owners.heartbeat()) {
+                processes.stop();
+                return false;
+            }
+        } catch (IOException e) {
+            System.err.println("cannot renew the hold on the checkout: " + e);
+        }
+        return held;
+    }
+
+    @Override
+    public synchronized void close() throws IOException {
+        try (channel) {
+            List<String> left = processes.killLeftovers();
+            boolean lost = !(reserved ? owners.handOverToSlurm() : owners.release()) && held;
+            held = false;
+            if (lost) {
+                journal.add(LOCK_LOST);
+            }
+            journal.leftovers("a quick command", left);
+        }
+    }
+}

@@ -1,0 +1,101 @@
+package gpufleet.agent.checkout;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import gpufleet.agent.host.ProcessMeter;
+import gpufleet.agent.host.ProcessSupervisor;
+import gpufleet.agent.host.ShellCommand;
+import gpufleet.agent.job.JobAbortedException;
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.protocol.Secrets;
+import gpufleet.agent.util.Bash;
+import gpufleet.agent.util.ExitStatus;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Stream;
+
+/** The server's own git, in the checkout, so that its credentials, submodules and filters apply. It never prompts. */
+public final class Git {
+    private static final Duration LIMIT = Duration.ofHours(2);
+
+    /** A stash needs an author, and the account may have none. */
+    private static final String OPTIONS =
+            "-c gc.autoDetach=false -c user.name=gpufleet -c user.email=gpufleet@localhost ";
+
+    private final Path checkout;
+    private final ProcessSupervisor processes;
+    private final String setup;
+    private final Map<String, String> env = new HashMap<>(Map.of("GIT_TERMINAL_PROMPT", "0"));
+    private final String command;
+
+    public record Reply(String command, ExitStatus exit, String out, String err) {
+        Reply orFail() throws JobAbortedException {
+            if (!exit.ok()) {
+                throw new JobAbortedException(JobStatus.SYNC_FAILED, "git " + command + " failed: " + errorText());
+            }
+            return this;
+        }
+
+        String errorText() {
+            return err.isBlank() ? exit.describe() : err.strip();
+        }
+
+        /** The output of a command that was given {@code -z}. */
+        List<String> entries() {
+            return Stream.of(out.split("\0")).filter(entry -> !entry.isEmpty()).toList();
+        }
+    }
+
+    /** @param setup the server's SETUP. It may need files of the checkout, so here its failure does not count */
+    public Git(Path checkout, ProcessSupervisor processes, String setup, String fork) {
+        for (String variable : List.of(Secrets.FORK_USER, Secrets.FORK_PASSWORD)) {
+            Optional.ofNullable(System.getenv(variable)).ifPresent(value -> env.put(variable, value));
+        }
+        this.command = "git " + OPTIONS + new Secrets(env).gitOptions(fork);
+        this.checkout = checkout;
+        this.processes = processes;
+        this.setup = Bash.prelude(setup, " 2>/dev/null") + "cd " + Bash.quote(checkout.toString()) + " || exit\n";
+    }
+
+    Reply run(String... args) throws IOException {
+        return run(List.of(args), "");
+    }
+
+    /** The set-up can be slow, so it runs only if git itself comes from it. */
+    public Reply run(List<String> args, String redirect) throws IOException {
+        return execute("command -v git >/dev/null || {\n" + setup + "}\n", args, redirect);
+    }
+
+    /** For what may use the network, which the set-up may open with a proxy. Large files are left to {@link GitLfs}. */
+    Reply runWithSetup(String... args) throws IOException {
+        return execute(setup + "export GIT_LFS_SKIP_SMUDGE=1\n", List.of(args), "");
+    }
+
+    /** Lines of bash that call git, after the set-up. */
+    Reply script(String name, String lines) throws IOException {
+        return execute(name, setup + "git() { command " + command + " \"$@\"; }\n" + lines);
+    }
+
+    private Reply execute(String prelude, List<String> args, String redirect) throws IOException {
+        String name = args.stream()
+                .filter(arg -> arg.matches("[a-z][a-z-]*"))
+                .findFirst()
+                .orElse("");
+        return execute(name, prelude + command + " " + Bash.join(args) + redirect);
+    }
+
+    private Reply execute(String name, String script) throws IOException {
+        ByteArrayOutputStream out = new ByteArrayOutputStream();
+        ByteArrayOutputStream err = new ByteArrayOutputStream();
+
+        ExitStatus exit =
+                processes.run(new ShellCommand(script, checkout, env, LIMIT, () -> 0, new ProcessMeter()), out, err);
+        return new Reply(name, exit, out.toString(UTF_8), err.toString(UTF_8));
+    }
+}

@@ -1,0 +1,181 @@
+package gpufleet.agent.checkout;
+
+import gpufleet.agent.host.Host;
+import gpufleet.agent.host.TempDirectory;
+import gpufleet.agent.json.Json;
+import gpufleet.agent.json.StoredNames;
+import gpufleet.agent.protocol.SlurmSpec;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.LongSupplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Who holds a checkout, as a file each. Over NFS the system's locks may fail or hold on one host alone, so this decides:
+ * a job writes its file and then looks for rivals, and of two that do so at once, at least one sees the other.
+ */
+public final class LockOwnerFiles {
+    /** How long a owner on another host may go without a heartbeat. No two clocks are compared. */
+    static final Duration HEARTBEAT_TIMEOUT = Duration.ofMinutes(1);
+
+    private static final String SUFFIX = ".json";
+
+    private final Path folder;
+    private final Owner self;
+    private final SlurmQueue queue;
+    private final LongSupplier nanoClock;
+    private final Map<Owner, Long> firstSeen = new HashMap<>();
+    private final List<Owner> dead = new ArrayList<>();
+    private long beats;
+
+    /**
+     * @param pid 0 once a submitter has left the checkout to its parts
+     * @param slurm the name of a submitter's jobs; while Slurm has any, the checkout is theirs
+     * @param ticket for a job that waits, its place in the queue
+     */
+    @StoredNames("format job host pid tempDir=scratch heartbeat=pulse slurm ticket")
+    public record Owner(
+            int format,
+            String job,
+            String host,
+            long pid,
+            String tempDir,
+            long heartbeat,
+            @Nullable String slurm,
+            @Nullable Long ticket)
+            implements Json.Stored {
+        public static Owner of(String job, TempDirectory tempDir, boolean submits) {
+            return new Owner(
+                    Json.FORMAT,
+                    job,
+                    Host.NAME,
+                    ProcessHandle.current().pid(),
+                    tempDir.path().toString(),
+                    0,
+                    submits ? SlurmSpec.jobName(job) : null,
+                    null);
+        }
+
+        Owner with(long otherPid, long otherHeartbeat) {
+            return new Owner(format, job, host, otherPid, tempDir, otherHeartbeat, slurm, ticket);
+        }
+
+        Owner waiting(long place, long renewals) {
+            return new Owner(format, job, host, pid, tempDir, renewals, null, place);
+        }
+
+        long place() {
+            return Objects.requireNonNullElse(ticket, 0L);
+        }
+    }
+
+    interface SlurmQueue {
+        boolean hasJobs(String name) throws IOException;
+    }
+
+    LockOwnerFiles(Path folder, Owner self, SlurmQueue queue, LongSupplier nanoClock) throws IOException {
+        this.nanoClock = nanoClock;
+        this.queue = queue;
+        this.folder = Files.createDirectories(folder);
+        this.self = self;
+    }
+
+    /** The jobs that are in the way. */
+    List<Owner> liveOthers() throws IOException {
+        List<Owner> liveOthers = new ArrayList<>();
+        for (String name : Objects.requireNonNullElse(folder.toFile().list(), new String[0])) {
+            Owner other = name.endsWith(SUFFIX) ? read(name) : self;
+            if (other.job().equals(self.job())) {
+                continue;
+            }
+            if ((other.pid() != 0 && isAlive(other)) || (other.slurm() != null && queue.hasJobs(other.slurm()))) {
+                liveOthers.add(other);
+            } else if (!dead.contains(other)) {
+                dead.add(other);
+            }
+        }
+        return liveOthers;
+    }
+
+    boolean tryAcquire() throws IOException {
+        Json.write(file(), self);
+        if (liveOthers().isEmpty()) {
+            return true;
+        }
+        release();
+        return false;
+    }
+
+    /** Those that were found to have died holding it. Each stays on record until it is forgotten. */
+    List<Owner> dead() {
+        return List.copyOf(dead);
+    }
+
+    void forget(Owner owner) throws IOException {
+        Files.deleteIfExists(file(owner.job()));
+    }
+
+    /** Returns false if another job has taken us for dead. */
+    boolean heartbeat() throws IOException {
+        if (!Files.exists(file())) {
+            return false;
+        }
+        Json.write(file(), self.with(self.pid(), ++beats));
+        return true;
+    }
+
+    /** Leaves the hold to Slurm's jobs. Returns whether we still had it. */
+    boolean handOverToSlurm() throws IOException {
+        boolean held = Files.exists(file());
+        if (held) {
+            Json.write(file(), self.with(0, beats));
+        }
+        return held;
+    }
+
+    Path file() {
+        return file(self.job());
+    }
+
+    /** Returns whether we were still a owner. A file that cannot be removed is a dead owner's to the next job. */
+    boolean release() {
+        boolean held = Files.exists(file());
+        file().toFile().delete();
+        return held;
+    }
+
+    /** A waiter needs a heartbeat even on this host, or one that was suspended would stop the queue. */
+    private boolean isAlive(Owner other) {
+        boolean beating = nanoClock.getAsLong() - firstSeen.computeIfAbsent(other, key -> nanoClock.getAsLong())
+                < HEARTBEAT_TIMEOUT.toNanos();
+        if (!other.host().equals(self.host())) {
+            return beating;
+        }
+        return (beating || other.ticket() == null)
+                && ProcessHandle.of(other.pid())
+                        .flatMap(process -> process.info().commandLine())
+                        .filter(words -> words.contains("/" + other.job() + " "))
+                        .isPresent();
+    }
+
+    /** A file that cannot be read may be a live job's, so it is waited for like one on another host. */
+    private Owner read(String name) {
+        try {
+            return Json.read(folder.resolve(name), Owner.class);
+        } catch (IOException e) {
+            String job = name.substring(0, name.length() - SUFFIX.length());
+            return new Owner(Json.FORMAT, job, "?", -1, "", 0, null, null);
+        }
+    }
+
+    private Path file(String job) {
+        return folder.resolve(job + SUFFIX);
+    }
+}

@@ -1,0 +1,77 @@
+package gpufleet.agent.discovery;
+
+import gpufleet.agent.gpu.ResourceRequest;
+import gpufleet.agent.protocol.Metric;
+import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.agent.protocol.SuitePolicy.Label;
+import gpufleet.agent.protocol.TestPattern;
+import gpufleet.agent.runner.Runner;
+import gpufleet.agent.runner.TestMetadata;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+
+/** A test's labels, from its framework and from the recipe, and what they ask for it. */
+final class LabelResolver {
+    private final Suite suite;
+    private final Runner runner;
+    private final boolean onGpus;
+    private final Map<String, List<TestPattern>> members = new HashMap<>();
+    private final Map<String, List<Label>> rules = new HashMap<>();
+
+    LabelResolver(Suite suite, Runner runner, Set<String> listed, boolean onGpus) {
+        this.onGpus = onGpus;
+        this.suite = suite;
+        this.runner = runner;
+        suite.policy()
+                .labels()
+                .forEach(label -> members.put(label.name(), TestPattern.compileAmong(listed, label.tests())));
+    }
+
+    List<String> of(String test) {
+        List<String> labels = new ArrayList<>(runner.metadata(test).labels());
+        members.forEach((label, patterns) ->
+                labels.addAll(TestPattern.anyMatches(patterns, test) ? List.of(label) : List.of()));
+        return labels;
+    }
+
+    boolean nightlyOnly(String label) {
+        return rules(label).stream().anyMatch(Label::nightly);
+    }
+
+    /** A label wins over the framework's word, and that over the suite's. Of two labels the later wins. */
+    ResourceRequest request(String test) {
+        TestMetadata metadata = runner.metadata(test);
+        int gpus = suite.gpus();
+        boolean exclusive = metadata.serial();
+        Duration limit = Objects.requireNonNullElse(metadata.timeout(), Duration.ofMillis(suite.timeoutMillis()));
+        List<Label> applying =
+                of(test).stream().flatMap(label -> rules(label).stream()).toList();
+        for (Label rule :
+                suite.policy().labels().stream().filter(applying::contains).toList()) {
+            gpus = Objects.requireNonNullElse(rule.gpus(), rule.exclusive() ? Suite.ALL_GPUS : gpus);
+            exclusive |= rule.exclusive();
+            limit = rule.timeoutMillis() == null ? limit : Duration.ofMillis(rule.timeoutMillis());
+        }
+        ResourceRequest request =
+                new ResourceRequest(gpus, Math.max(0, suite.gpuMemory()), exclusive, metadata.locks(), limit);
+        for (Metric.Rule rule : suite.policy().metrics()) {
+            if (rule.appliesTo(test)) {
+                return request.forMetrics(test, onGpus);
+            }
+        }
+        return request;
+    }
+
+    private List<Label> rules(String label) {
+        return rules.computeIfAbsent(
+                label,
+                key -> suite.policy().labels().stream()
+                        .filter(rule -> TestPattern.globMatches(rule.name(), label))
+                        .toList());
+    }
+}

@@ -1,0 +1,66 @@
+package gpufleet.agent.discovery;
+
+import gpufleet.agent.protocol.TestUnit;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
+
+/** The output of a command that lists tests, up to the stated limits. Past them, the command is cut off. */
+final class ListingOutput implements Consumer<String> {
+    static final int MAX_TESTS = 2_000_000;
+    static final int MAX_NAME_LENGTH = 60_000;
+
+    /** Twice this fits in the journal's longest line. */
+    static final int MAX_TOTAL_NAME_LENGTH = 100_000_000;
+
+    private static final int MAX_LINES = 4 * MAX_TESTS;
+
+    private final List<String> lines = new ArrayList<>();
+    private long characters;
+
+    @Override
+    public void accept(String line) {
+        characters += line.length();
+        if (overflowed()) {
+            throw new IllegalStateException("the list is too long");
+        }
+        lines.add(line);
+    }
+
+    boolean overflowed() {
+        return lines.size() >= MAX_LINES || characters > 2L * MAX_TOTAL_NAME_LENGTH;
+    }
+
+    List<String> lines() {
+        return lines;
+    }
+
+    static String tooLong() {
+        return "the list is too long: a suite may have " + MAX_TESTS + " tests, with "
+                + MAX_TOTAL_NAME_LENGTH / 1_000_000 + " MB of names in all";
+    }
+
+    /** Results go by name, so of two tests with one name, one's failure could hide behind the other. */
+    static void validate(List<TestUnit> units) throws IOException {
+        Set<String> names = new HashSet<>();
+        long characters = 0;
+        for (TestUnit unit : units) {
+            for (String test : unit.names()) {
+                characters += test.length();
+                if (test.length() > MAX_NAME_LENGTH) {
+                    throw new IOException("a test's name is longer than " + MAX_NAME_LENGTH + " characters: "
+                            + test.substring(0, 60) + "…");
+                } else if (!names.add(test)) {
+                    throw new IOException("the test '" + test + "' is listed twice");
+                } else if (test.indexOf('\0') >= 0) {
+                    throw new IOException("the list holds NUL bytes; it must have one name a line");
+                } else if (names.size() > MAX_TESTS || characters > MAX_TOTAL_NAME_LENGTH) {
+                    throw new IOException(tooLong());
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,35 @@
+package gpufleet.agent.discovery;
+
+import gpufleet.agent.protocol.Recipe.Backend;
+import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.agent.runner.Runner;
+import gpufleet.agent.runner.command.CommandRunner;
+import gpufleet.agent.runner.ctest.CtestRunner;
+import gpufleet.agent.runner.gtest.GtestRunner;
+import gpufleet.agent.runner.hat.HatRunner;
+import gpufleet.agent.runner.julia.JuliaRunner;
+import gpufleet.agent.runner.junit.JunitRunner;
+import gpufleet.agent.runner.maven.MavenRunner;
+import gpufleet.agent.runner.pytest.PytestRunner;
+import gpufleet.agent.runner.support.RunnerOptions;
+import java.nio.file.Path;
+
+/** The one place that knows every runner. */
+public final class Runners {
+    private Runners() {}
+
+    public static Runner of(Suite suite, Backend backend, Path checkout) {
+        RunnerOptions keys =
+                new RunnerOptions(suite, checkout.resolve(suite.dir()).normalize());
+        return switch (suite.runner()) {
+            case COMMAND -> new CommandRunner(keys);
+            case HAT -> new HatRunner(keys, backend);
+            case CTEST -> new CtestRunner(keys);
+            case GTEST -> new GtestRunner(keys);
+            case JUNIT -> new JunitRunner(keys);
+            case MAVEN -> new MavenRunner(keys);
+            case PYTEST -> new PytestRunner(keys);
+            case JULIA -> new JuliaRunner(keys);
+        };
+    }
+}

@@ -1,0 +1,66 @@
+package gpufleet.agent.execution;
+
+import gpufleet.agent.discovery.SuiteTarget;
+import gpufleet.agent.job.EventSink;
+import gpufleet.agent.job.RecipeShell;
+import gpufleet.agent.protocol.JobFiles;
+import gpufleet.agent.protocol.JournalEvent;
+import gpufleet.agent.runner.support.ChangedFiles;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+
+/** Copies the files that a suite's recipe names into the job's folder after each round, before the next overwrites them. */
+final class ArtifactCollector {
+    private static final int MAX_FILES = 1000;
+
+    private final SuiteTarget target;
+    private final Path dir;
+    private final RecipeShell shell;
+    private final EventSink journal;
+    private final List<ChangedFiles> watched = new ArrayList<>();
+    private final Set<Path> seen = new HashSet<>();
+    private int kept;
+
+    ArtifactCollector(SuiteTarget target, Path checkout, RecipeShell shell, EventSink journal) throws IOException {
+        this.target = target;
+        this.dir = checkout.resolve(target.suite().dir()).normalize();
+        this.shell = shell;
+        this.journal = journal;
+        for (String glob : target.suite().policy().artifacts()) {
+            watched.add(new ChangedFiles(dir, glob));
+        }
+    }
+
+    /** @param onlyNew whether a further copy of a file would add nothing */
+    void collect(int attempt, boolean onlyNew) throws IOException {
+        Set<Path> files = new LinkedHashSet<>();
+        for (ChangedFiles glob : watched) {
+            files.addAll(glob.changed());
+        }
+        files.removeIf(file -> onlyNew && seen.contains(file));
+        int left = files.size();
+        for (Path file : files) {
+            Integer laterAttempt = seen.add(file) ? null : attempt;
+            if (kept < MAX_FILES && Files.size(file) <= JobFiles.MAX_FILE_BYTES) {
+                journal.add(new JournalEvent.Kept(
+                        target.backend().name(),
+                        target.suite().name(),
+                        dir.relativize(file).toString(),
+                        shell.saveFile(file),
+                        laterAttempt));
+                kept++;
+                left--;
+            }
+        }
+        if (left > 0) {
+            journal.notice(target.key() + ": " + left + " artifacts stay in the checkout; at most " + MAX_FILES + " of "
+                    + (JobFiles.MAX_FILE_BYTES >> 20) + " MiB each come back");
+        }
+    }
+}

@@ -1,0 +1,50 @@
+package gpufleet.agent.execution;
+
+import gpufleet.agent.job.EventSink;
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.protocol.JournalEvent;
+import gpufleet.agent.protocol.ProcessUsage;
+import gpufleet.agent.protocol.SuiteTimings;
+import gpufleet.agent.schedule.WorkItem;
+import java.io.IOException;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Notices a suite that has stopped using its GPU. A library that finds CUDA broken may fall back to the CPU and pass. Quick
+ * units slip between two samples, so only those count that were seen before and ran long enough to be seen again.
+ */
+final class CpuFallbackDetector {
+    private static final double LONG_ENOUGH_SECONDS = 3;
+
+    private final @Nullable SuiteTimings timings;
+    private volatile boolean seen;
+    private volatile @Nullable String missed;
+
+    CpuFallbackDetector(@Nullable SuiteTimings timings) {
+        this.timings = timings;
+    }
+
+    void add(WorkItem work, ProcessUsage usage) {
+        if (Boolean.TRUE.equals(usage.seenOnGpu())) {
+            seen = true;
+        } else if (usage.seenOnGpu() != null && usage.seconds() >= LONG_ENOUGH_SECONDS && timings != null) {
+            SuiteTimings past = timings;
+            work.parts().stream()
+                    .filter(part -> past.gpuMemory(part.unit()) != null)
+                    .findFirst()
+                    .ifPresent(part -> missed = part.unit());
+        }
+    }
+
+    /** @param whole whether all of the suite ran here. A part of it may be just the part that needs no GPU */
+    void report(String key, boolean whole, EventSink journal) throws IOException {
+        String message = key + ": nothing was seen on the GPU, though '" + missed + "' was in an earlier run;"
+                + " it may have fallen back to the CPU. If the suite needs no GPU now, give it gpus = 0";
+        if (!seen && missed != null) {
+            journal.add(
+                    whole
+                            ? new JournalEvent.Fault(JobStatus.GPU_UNUSED, message, null)
+                            : new JournalEvent.Notice(message));
+        }
+    }
+}

@@ -1,0 +1,27 @@
+package gpufleet.agent.execution;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+
+/** Whether a suite, here or on another server, has failed fast. */
+final class FailFast {
+    private final Path request;
+    private volatile boolean triggered;
+
+    /** @param request the file by which the controller says that another server has failed fast */
+    FailFast(Path request) {
+        this.request = request;
+    }
+
+    void trigger() {
+        triggered = true;
+    }
+
+    boolean isTriggeredHere() {
+        return triggered;
+    }
+
+    boolean isTriggered() {
+        return triggered || Files.exists(request);
+    }
+}

@@ -1,0 +1,55 @@
+package gpufleet.agent.execution;
+
+import gpufleet.agent.job.RecipeShell;
+import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.protocol.ProcessUsage;
+import gpufleet.agent.protocol.TestPattern;
+import gpufleet.agent.runner.Batch;
+import gpufleet.agent.runner.GpuOomDetector;
+import gpufleet.agent.runner.OutcomeResolver.Resolution;
+import gpufleet.agent.runner.TestResult;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One process of a batch, run and judged.
+ *
+ * @param outOfMemory whether its output anywhere says that a GPU's memory ran out
+ */
+record ProcessResult(
+        Resolution resolution,
+        RecipeShell.@Nullable Finished process,
+        @Nullable ProcessUsage usage,
+        boolean outOfMemory) {
+
+    static ProcessResult notStarted(List<String> tests, String why) {
+        List<TestResult> unrun = tests.stream()
+                .map(test -> new TestResult(test, Outcome.NOT_RUN, 0, why))
+                .toList();
+        return new ProcessResult(new Resolution(unrun, List.of(), null, List.of(), false), null, null, false);
+    }
+
+    /** An error outside the listed tests comes first, so that a journal that is cut off never shows their passes without it. */
+    List<TestResult> wanted(Batch batch) {
+        List<TestPattern> only = TestPattern.compileAll(batch.only());
+        List<TestResult> wanted = new ArrayList<>();
+        for (TestResult result : resolution.results()) {
+            if (batch.isBatchError(result) && !batch.isDynamic()) {
+                wanted.add(0, result);
+            } else if (only.isEmpty()
+                    || batch.isBatchError(result)
+                    || only.stream().anyMatch(pattern -> pattern.matchesOrIsWithin(result.name()))) {
+                wanted.add(result);
+            }
+        }
+        return wanted;
+    }
+
+    /** Where a test has no output of its own, the process's speaks for it. */
+    boolean ranOutOfMemory(TestResult result) {
+        return result.outcome().isFailure()
+                && (GpuOomDetector.matches(result.message() + "\n" + result.output())
+                        || (outOfMemory && result.output().isEmpty()));
+    }
+}

@@ -1,0 +1,79 @@
+package gpufleet.agent.execution;
+
+import gpufleet.agent.discovery.ListedSuite;
+import gpufleet.agent.discovery.ListingBarrier;
+import gpufleet.agent.discovery.SuiteTarget;
+import gpufleet.agent.gpu.Lease;
+import gpufleet.agent.gpu.Vendor;
+import gpufleet.agent.host.TempDirectory;
+import gpufleet.agent.job.EventSink;
+import gpufleet.agent.job.RecipeShell;
+import gpufleet.agent.monitor.GpuMonitor;
+import gpufleet.agent.monitor.ProcessGpuUsage;
+import gpufleet.agent.protocol.ProcessUsage;
+import gpufleet.agent.runner.Batch;
+import gpufleet.agent.runner.GpuOomDetector;
+import gpufleet.agent.runner.OutcomeResolver;
+import gpufleet.agent.runner.OutcomeResolver.Resolution;
+import gpufleet.agent.runner.Runner;
+import gpufleet.agent.runner.SanitizerDetector;
+import gpufleet.agent.schedule.WorkItem;
+import java.io.IOException;
+import java.util.Map;
+import java.util.function.LongSupplier;
+
+/** Runs a batch in the recipe's shell, on its lease's GPUs, and resolves its outcomes. */
+record ShellExecutor(
+        ListedSuite listed,
+        RecipeShell shell,
+        GpuMonitor monitor,
+        ListingBarrier barrier,
+        CpuFallbackDetector fallbackDetector,
+        EventSink journal)
+        implements ProcessExecutor {
+    @Override
+    public ProcessResult run(WorkItem work, Batch batch, Lease lease, int attempt) throws IOException {
+        SuiteTarget target = listed.target();
+        Map<String, String> env = target.env();
+        env.put("GPUFLEET_TEST", batch.name());
+        env.put("GPUFLEET_ATTEMPT", Integer.toString(attempt));
+        // A unit that asks for no GPU still stays within those that we may use.
+        String mask = Vendor.visibleDevicesScript(
+                lease.devices().isEmpty() ? target.inventory().devices() : lease.devices());
+        try (TempDirectory tmp = shell.newTempDir()) {
+            Runner.Invocation invocation = listed.runner().invocation(batch, tmp.path());
+            SanitizerDetector sanitizer = new SanitizerDetector();
+            GpuOomDetector memory = new GpuOomDetector();
+            MetricChecker metrics = new MetricChecker(target, journal, batch, lease);
+            barrier.holdOrAwait(tmp.path());
+            // The wait at the barrier does not count against its time limit.
+            LongSupplier progress = () -> barrier.isPending() ? System.nanoTime() : invocation.progress();
+            ProcessGpuUsage gpuUsage = monitor.begin(batch.name(), lease);
+            RecipeShell.Task task = new RecipeShell.Task(
+                    invocation.command(),
+                    target.suite().dir(),
+                    env,
+                    mask,
+                    work.request().timeout(),
+                    progress,
+                    gpuUsage.meter);
+            RecipeShell.Finished process = shell.run(task, tmp, line -> {
+                sanitizer.read(line);
+                memory.read(line);
+                metrics.read(line);
+                invocation.read(line);
+            });
+            barrier.await();
+            Resolution resolution = OutcomeResolver.resolve(
+                    batch, process.exit(), invocation.finish(process.exit()), sanitizer.error());
+            boolean passed = process.exit().ok()
+                    && resolution.results().stream()
+                            .allMatch(result -> result.outcome().isPass());
+            monitor.end(gpuUsage, process.exit(), passed);
+            Resolution measured = metrics.apply(resolution);
+            ProcessUsage usage = gpuUsage.usage(process.number(), process.exit().seconds(), metrics.metrics());
+            fallbackDetector.add(work, usage);
+            return new ProcessResult(measured, process, usage, memory.seen());
+        }
+    }
+}

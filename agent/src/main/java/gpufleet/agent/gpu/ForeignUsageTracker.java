@@ -1,0 +1,99 @@
+package gpufleet.agent.gpu;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import java.util.function.LongPredicate;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Tells, from reading to reading, other people's use of one GPU from ours. In a container the driver's process ids mean
+ * nothing, so what cannot be traced counts as theirs only if it was there while we ran nothing.
+ */
+public final class ForeignUsageTracker {
+    /** One bad answer from a busy driver proves nothing. */
+    private static final int MISSES_TO_FAIL = 2;
+
+    private final Device device;
+    private volatile ForeignGpuUsage usage = ForeignGpuUsage.NONE;
+    private Set<Long> foreignPids = Set.of();
+    private @Nullable Long firstErrors;
+    private long untraced;
+    private long ownBytes;
+    private int misses;
+
+    public ForeignUsageTracker(Device device) {
+        this.device = device;
+    }
+
+    public Device device() {
+        return device;
+    }
+
+    public ForeignGpuUsage usage() {
+        return usage;
+    }
+
+    /** The bytes in use that are nobody else's, by the last sample. */
+    public long ownBytes() {
+        return ownBytes;
+    }
+
+    /** Whether another reading must say if the GPU has failed. */
+    public boolean missedLastSample() {
+        return misses > 0 && usage.failure() == null;
+    }
+
+    public void markFailed(String why) {
+        usage = new ForeignGpuUsage(
+                0, List.of(), Objects.requireNonNullElse(usage.failure(), why), usage.sampleNumber() + 1);
+    }
+
+    /**
+     * @param idle whether none of our units ran on it during the sample
+     * @param own whether a process is known to be ours
+     * @param visible whether a process can be seen from here
+     */
+    public void update(GpuSample sample, boolean idle, LongPredicate own, LongPredicate visible) {
+        GpuSample.DeviceSample measured = sample.devices().get(device.parentId());
+        if (!checkHealth(measured, sample.errorText()) || measured == null) {
+            return;
+        }
+        List<GpuSample.GpuProcess> foreign = new ArrayList<>();
+        long traced = 0;
+        // The tool does not say on which slice a process is.
+        for (GpuSample.GpuProcess process :
+                device.isMigSlice() ? List.<GpuSample.GpuProcess>of() : sample.processes()) {
+            if (process.deviceId().equals(device.parentId()) && own.test(process.pid())) {
+                traced += process.bytesKnown();
+            } else if (process.deviceId().equals(device.parentId())
+                    && (idle || foreignPids.contains(process.pid()) || visible.test(process.pid()))) {
+                foreign.add(process);
+            }
+        }
+        long foreignBytes =
+                foreign.stream().mapToLong(GpuSample.GpuProcess::bytesKnown).sum();
+        long rest = device.isMigSlice() || measured.used() == null
+                ? 0
+                : Math.max(0, measured.used() - foreignBytes - traced);
+        untraced = idle ? rest : Math.min(untraced, rest);
+        foreignPids = foreign.stream().map(GpuSample.GpuProcess::pid).collect(Collectors.toSet());
+        ownBytes = traced + rest - untraced;
+        usage = new ForeignGpuUsage(foreignBytes + untraced, foreign, null, usage.sampleNumber() + 1);
+    }
+
+    private boolean checkHealth(GpuSample.@Nullable DeviceSample measured, String errorText) {
+        misses = measured == null ? misses + 1 : 0;
+        if (misses >= MISSES_TO_FAIL) {
+            markFailed(errorText.isEmpty() ? "the driver no longer lists it" : errorText);
+        } else if (measured != null) {
+            firstErrors = Objects.requireNonNullElse(firstErrors, measured.errors());
+            if (measured.errors() > firstErrors) {
+                markFailed("it has new uncorrected memory errors");
+            }
+        }
+        return usage.failure() == null;
+    }
+}

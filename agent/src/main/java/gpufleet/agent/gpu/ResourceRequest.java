@@ -1,0 +1,50 @@
+package gpufleet.agent.gpu;
+
+import java.time.Duration;
+import java.util.HashSet;
+import java.util.Objects;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a unit needs while it runs.
+ *
+ * @param gpus how many GPUs, or {@code Suite.ALL_GPUS}
+ * @param memory bytes on each, or 0 for whole GPUs
+ * @param exclusive whether nothing may run beside it
+ * @param locks units that share one never run together
+ */
+public record ResourceRequest(int gpus, long memory, boolean exclusive, Set<String> locks, Duration timeout) {
+    private static final String MEASURED = "\0measured ";
+
+    public ResourceRequest withMemory(long bytes) {
+        return isMeasured() ? this : new ResourceRequest(gpus, bytes, exclusive, locks, timeout);
+    }
+
+    /** For a test whose metrics count: whole GPUs or, with none, the whole job. A lock of its own keeps it out of any shared process. */
+    public ResourceRequest forMetrics(String test, boolean onGpus) {
+        Set<String> more = new HashSet<>(locks);
+        more.add(MEASURED + test);
+        return new ResourceRequest(gpus, 0, exclusive || !onGpus || gpus == 0, more, timeout);
+    }
+
+    private boolean isMeasured() {
+        return !locks.isEmpty() && locks.stream().anyMatch(lock -> lock.startsWith(MEASURED));
+    }
+
+    /** Spelt out, since the generated ones take a short job a tenth of its time to link. */
+    @Override
+    public boolean equals(@Nullable Object other) {
+        return other instanceof ResourceRequest that
+                && gpus == that.gpus
+                && memory == that.memory
+                && exclusive == that.exclusive
+                && locks.equals(that.locks)
+                && timeout.equals(that.timeout);
+    }
+
+    @Override
+    public int hashCode() {
+        return Objects.hash(gpus, memory, exclusive, locks, timeout);
+    }
+}

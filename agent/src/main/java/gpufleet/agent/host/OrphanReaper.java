@@ -1,0 +1,73 @@
+package gpufleet.agent.host;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.Closeable;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+
+/** A shell that outlives a killed agent just long enough to end its commands and remove its temporary folder. */
+public final class OrphanReaper implements Closeable {
+    /** Its input ends when the agent does, however that comes about. The last line holds the commands' leaders. */
+    private static final String SCRIPT = """
+            while read -r line; do [ "$line" = done ] && exit; leaders=$line; done
+            for signal in TERM KILL; do
+              marked=$(grep -lasF "GPUFLEET_MARK=$1" /proc/[0-9]*/environ | cut -d/ -f3)
+              for id in $leaders; do kill -s $signal -- "-$id" "$id"; done
+              for id in $marked; do kill -s $signal "$id"; done
+              [ $signal = TERM ] && sleep 2
+            done
+            chmod -R u+w "$2"; rm -rf "$2"
+            """;
+
+    private final OutputStream input;
+    private final Set<Long> leaders = new LinkedHashSet<>();
+
+    OrphanReaper(List<String> shell, String mark, Path tempDir) throws IOException {
+        List<String> words = new ArrayList<>(shell);
+        words.addAll(List.of(SCRIPT, "gpufleet-watchdog", mark, tempDir.toString()));
+        this.input = new ProcessBuilder(words)
+                .redirectOutput(ProcessBuilder.Redirect.DISCARD)
+                .redirectError(ProcessBuilder.Redirect.DISCARD)
+                .start()
+                .getOutputStream();
+    }
+
+    synchronized void started(long leader) {
+        leaders.add(leader);
+        sendLeaders();
+    }
+
+    synchronized void ended(long leader) {
+        leaders.remove(leader);
+        sendLeaders();
+    }
+
+    @Override
+    public synchronized void close() {
+        send("done");
+    }
+
+    private void sendLeaders() {
+        StringBuilder line = new StringBuilder();
+        for (long leader : leaders) {
+            line.append(leader).append(' ');
+        }
+        send(line.toString());
+    }
+
+    /** If someone has ended the watchdog, the next run does its work. */
+    private void send(String line) {
+        try {
+            input.write(line.concat("\n").getBytes(UTF_8));
+            input.flush();
+        } catch (IOException gone) {
+            leaders.clear();
+        }
+    }
+}

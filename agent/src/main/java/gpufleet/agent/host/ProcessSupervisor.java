@@ -1,0 +1,240 @@
+package gpufleet.agent.host;
+
+import gpufleet.agent.protocol.Secrets;
+import gpufleet.agent.util.ExitStatus;
+import java.io.File;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+
+/** Runs a job's commands, each in a session of its own, and sees that none outlives its limit or the job. */
+public final class ProcessSupervisor {
+    private static final long POLL_MILLIS = 100;
+    private static final int TERMINATED = 128 + 15;
+
+    /** Looking for leftovers takes milliseconds, so after quicker commands it waits until the job ends. */
+    private static final Duration MIN_DURATION_TO_SCAN = Duration.ofMillis(250);
+
+    private static final List<String> SHELL = shell();
+    private static final List<String> SECRETS = System.getenv().keySet().stream()
+            .filter(name -> name.startsWith(Secrets.PREFIX))
+            .toList();
+
+    private final String jobMark;
+    private final AtomicInteger started = new AtomicInteger();
+    private final ExecutorService pumps = Executors.newCachedThreadPool();
+    private final Set<String> running = ConcurrentHashMap.newKeySet();
+    private final ProcessTree.PidSnapshot olderPids = ProcessTree.PidSnapshot.now();
+    private volatile boolean stopped;
+    private volatile @Nullable OrphanReaper activeReaper;
+
+    /** @param job a name that no other job on this machine has */
+    public ProcessSupervisor(String job) {
+        this.jobMark = job + "/";
+    }
+
+    /** Until it is closed, the commands and the folder do not outlive a killed agent. */
+    public OrphanReaper startReaper(TempDirectory tempDir) throws IOException {
+        OrphanReaper reaper = new OrphanReaper(SHELL, jobMark, tempDir.path());
+        activeReaper = reaper;
+        return reaper;
+    }
+
+    /**
+     * Runs the command to its end, with no input.
+     *
+     * @param err null to merge it into {@code out}
+     * @throws JobStoppedException if the job is stopped before or meanwhile
+     */
+    public ExitStatus run(ShellCommand command, OutputStream out, @Nullable OutputStream err) throws IOException {
+        checkNotStopped();
+        String mark = jobMark + started.incrementAndGet() + "/";
+        running.add(mark);
+        try {
+            return run(command, mark, out, err);
+        } finally {
+            running.remove(mark);
+        }
+    }
+
+    private ExitStatus run(ShellCommand command, String mark, OutputStream out, @Nullable OutputStream err)
+            throws IOException {
+        long start = System.nanoTime();
+        Process process =
+                builder(command, mark).redirectErrorStream(err == null).start();
+        Optional<OrphanReaper> reaper = Optional.ofNullable(activeReaper);
+        reaper.ifPresent(each -> each.started(process.pid()));
+        try {
+            return supervise(process, command, mark, start, out, err);
+        } finally {
+            reaper.ifPresent(each -> each.ended(process.pid()));
+        }
+    }
+
+    private ExitStatus supervise(
+            Process process,
+            ShellCommand command,
+            String mark,
+            long start,
+            OutputStream out,
+            @Nullable OutputStream err)
+            throws IOException {
+        command.meter().started(process.pid(), mark);
+        List<Future<?>> output = new ArrayList<>(List.of(pump(process.getInputStream(), out)));
+        if (err != null) {
+            output.add(pump(process.getErrorStream(), err));
+        }
+        boolean ended = await(process, command);
+        Duration took = Duration.ofNanos(System.nanoTime() - start);
+        if (!ended || took.compareTo(MIN_DURATION_TO_SCAN) > 0 || !drained(output, POLL_MILLIS)) {
+            List<String> programs = ProcessTree.terminate(
+                    process.toHandle(), mark, command.meter().members(), olderPids);
+            command.meter().setLeftovers(ended ? programs : List.of());
+        }
+        // A child that escaped with the pipe must not hold up the job.
+        drained(output, TimeUnit.SECONDS.toMillis(5));
+        awaitOwnSignal(ended ? process.exitValue() : 0, took);
+        checkNotStopped();
+        return new ExitStatus(ended ? process.exitValue() : -1, !ended, took);
+    }
+
+    /**
+     * A shutdown, or Slurm ending a job, signals the commands along with us. One that hears first has not failed, nor
+     * passed if it then leaves in good order; so our own signal gets a moment to arrive.
+     */
+    private void awaitOwnSignal(int status, Duration took) {
+        long millis = status == TERMINATED ? 1000 : Host.NODE == null ? 0 : Math.min(300, took.toMillis() / 10);
+        long end = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(millis);
+        while (!stopped && end - System.nanoTime() > 0) {
+            LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(1));
+        }
+    }
+
+    /** Makes every running and later command end with {@link JobStoppedException}. */
+    public void stop() {
+        stopped = true;
+    }
+
+    public void checkNotStopped() {
+        if (stopped) {
+            throw new JobStoppedException();
+        }
+    }
+
+    /** Ends whatever this job's commands left running, and returns those programs. */
+    public List<String> killLeftovers() {
+        return ProcessTree.terminate(null, jobMark, List.of(), olderPids);
+    }
+
+    /** The same for a job whose agent was killed. */
+    public static void killLeftoversOf(String job) {
+        ProcessTree.terminate(null, job + "/", List.of(), ProcessTree.PidSnapshot.NONE);
+    }
+
+    /** If a command of this job that is over left the process behind, ends it and the others of that command, and returns those programs. */
+    public List<String> killIfOrphaned(long pid) {
+        String mark = ProcFs.variable(pid, ProcessTree.MARK);
+        return mark.startsWith(jobMark) && !running.contains(mark)
+                ? ProcessTree.terminate(null, mark, List.of(), olderPids)
+                : List.of();
+    }
+
+    private static ProcessBuilder builder(ShellCommand command, String mark) {
+        List<String> words = new ArrayList<>(SHELL);
+        words.add(command.script());
+        ProcessBuilder builder =
+                new ProcessBuilder(words).directory(command.dir().toFile()).redirectInput(new File("/dev/null"));
+        Map<String, String> env = builder.environment();
+        // The launcher gave the agent a UTF-8 locale; commands get the login's.
+        String locale = env.remove("GPUFLEET_LOGIN_LC_ALL");
+        if (locale != null) {
+            env.compute("LC_ALL", (name, ours) -> locale.isEmpty() ? null : locale);
+        }
+        SECRETS.forEach(env::remove);
+        env.putAll(command.env());
+        env.put(ProcessTree.MARK, mark);
+        return builder;
+    }
+
+    private boolean await(Process process, ShellCommand command) {
+        long deadline = System.nanoTime() + command.limit().toNanos();
+        long progress = 0;
+        try {
+            while (!stopped && deadline - System.nanoTime() > 0) {
+                long slice = Math.min(deadline - System.nanoTime(), TimeUnit.MILLISECONDS.toNanos(POLL_MILLIS));
+                if (process.waitFor(slice, TimeUnit.NANOSECONDS)) {
+                    return true;
+                }
+                long now = command.progress().getAsLong();
+                deadline = now == progress
+                        ? deadline
+                        : System.nanoTime() + command.limit().toNanos();
+                progress = now;
+            }
+        } catch (InterruptedException e) {
+            stop();
+        }
+        return !process.isAlive();
+    }
+
+    private Future<?> pump(InputStream from, OutputStream to) {
+        return pumps.submit(() -> {
+            try (from) {
+                return from.transferTo(to);
+            }
+        });
+    }
+
+    private boolean drained(List<Future<?>> output, long millis) throws IOException {
+        try {
+            for (Future<?> stream : output) {
+                stream.get(millis, TimeUnit.MILLISECONDS);
+            }
+            return true;
+        } catch (ExecutionException e) {
+            throw new IOException("cannot keep a command's output: " + e.getCause(), e);
+        } catch (TimeoutException e) {
+            return false;
+        } catch (InterruptedException e) {
+            stop();
+            return false;
+        }
+    }
+
+    /** The words that run a script in a group of its own. macOS has no setsid, but it has perl. */
+    private static List<String> shell() {
+        List<String> words = new ArrayList<>();
+        onPath("setsid")
+                .ifPresentOrElse(
+                        words::add,
+                        () -> onPath("perl")
+                                .ifPresent(perl -> words.addAll(List.of(perl, "-e", "setpgrp; exec @ARGV"))));
+        words.addAll(List.of(onPath("bash").orElse("bash"), "--norc", "-c"));
+        return words;
+    }
+
+    private static Optional<String> onPath(String program) {
+        for (String dir : System.getenv().getOrDefault("PATH", "").split(":", -1)) {
+            if (dir.startsWith("/") && new File(dir, program).canExecute()) {
+                return Optional.of(dir + "/" + program);
+            }
+        }
+        return Optional.empty();
+    }
+}

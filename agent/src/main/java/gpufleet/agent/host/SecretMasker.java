@@ -1,0 +1,93 @@
+package gpufleet.agent.host;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import gpufleet.agent.protocol.Secrets;
+import gpufleet.agent.util.ChunkOutputStream;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Stream;
+
+/** Keeps secrets, and credentials in URLs, out of all that the agent writes down. */
+public final class SecretMasker {
+    private static final String STARS = "***";
+
+    /** Shorter ones would be found everywhere. */
+    private static final int MIN_LENGTH = 4;
+
+    /** How much of an unfinished line waits, in case a secret began in it. */
+    private static final int MAX_PENDING = 8192;
+
+    /** The controller matches these stored fields with its own job or with Slurm's answers. All others are masked. */
+    private static final Set<String> VERBATIM =
+            Set.of("backend", "suite", "step", "commit", "matched", "build", "array");
+
+    /** Two tests can differ in nothing but a URL, so only known values are taken out of names. */
+    private static final Set<String> NAMES = Set.of("name", "names", "unit", "test", "tests", "path");
+
+    private volatile List<String> values = List.of();
+
+    /** Each line counts by itself, since output may be indented or cut. */
+    public synchronized void add(String secret) {
+        values = Stream.concat(values.stream(), secret.lines().map(String::strip))
+                .filter(line -> line.length() >= MIN_LENGTH)
+                .distinct()
+                .sorted(Comparator.comparingInt(String::length).reversed())
+                .toList();
+    }
+
+    /** The text of one field of a journal's line, by its stored name. */
+    public String maskField(String name, String text) {
+        return VERBATIM.contains(name) ? text : replaceAll(values, NAMES.contains(name) ? text : Secrets.redact(text));
+    }
+
+    /** @param prose false for a file that may be binary, and so keeps all but the known values */
+    public OutputStream filter(OutputStream out, boolean prose) {
+        return new Filter(out, prose);
+    }
+
+    private static String replaceAll(List<String> secrets, String text) {
+        String rest = text;
+        for (String secret : secrets) {
+            rest = rest.replace(secret, STARS);
+        }
+        return rest;
+    }
+
+    /** It reads bytes as Latin-1, which leaves all others as they are. */
+    private final class Filter extends ChunkOutputStream {
+        private final List<String> secrets = new ArrayList<>();
+        private final OutputStream out;
+        private final boolean prose;
+        private String pending = "";
+
+        Filter(OutputStream out, boolean prose) {
+            this.out = out;
+            this.prose = prose;
+            for (String value : values) {
+                secrets.add(new String(value.getBytes(UTF_8), ISO_8859_1));
+            }
+        }
+
+        @Override
+        public synchronized void write(byte[] bytes, int offset, int length) throws IOException {
+            String raw = pending.concat(new String(bytes, offset, length, ISO_8859_1));
+            String text = replaceAll(secrets, prose ? Secrets.redact(raw) : raw);
+            int done = Math.max(text.lastIndexOf('\n') + 1, text.length() - MAX_PENDING);
+            pending = text.substring(done);
+            out.write(text.getBytes(ISO_8859_1), 0, done);
+        }
+
+        /** Leaves the stream below open, since a command's two streams share one log. */
+        @Override
+        public synchronized void close() throws IOException {
+            out.write(pending.getBytes(ISO_8859_1));
+            pending = "";
+        }
+    }
+}

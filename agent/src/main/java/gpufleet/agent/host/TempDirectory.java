@@ -1,0 +1,54 @@
+package gpufleet.agent.host;
+
+import java.io.File;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.LinkOption;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.Objects;
+import java.util.concurrent.ThreadLocalRandom;
+
+/** A private temporary folder that closing removes. */
+public record TempDirectory(Path path) implements AutoCloseable {
+
+    /** Under the system's temporary folder: a home may be slow, and too long a path for MPI's sockets. */
+    public static TempDirectory create() throws IOException {
+        Path wanted = Path.of(System.getenv().getOrDefault("TMPDIR", "/tmp"));
+        boolean usable = wanted.isAbsolute() && Files.isDirectory(wanted);
+        // Creating it fails if the name is taken, so the name need not come from SecureRandom, which is slow to start.
+        String name = "gpufleet-" + Long.toHexString(ThreadLocalRandom.current().nextLong());
+        return new TempDirectory(Files.createDirectory(
+                (usable ? wanted : Path.of("/tmp")).resolve(name),
+                PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------"))));
+    }
+
+    /** Removes the folder of a job that died. The name comes from a file, so it must look like one of ours. */
+    public static void removeLeftover(String path) {
+        if (path.matches("/.*/gpufleet-\\p{XDigit}+")) {
+            remove(new File(path));
+        }
+    }
+
+    public TempDirectory child(String name) throws IOException {
+        return new TempDirectory(Files.createDirectory(path.resolve(name)));
+    }
+
+    /** Removes what it can: clean-up never changes a verdict. */
+    @Override
+    public void close() {
+        remove(path.toFile());
+    }
+
+    private static void remove(File file) {
+        if (!file.delete() && Files.isDirectory(file.toPath(), LinkOption.NOFOLLOW_LINKS)) {
+            file.setReadable(true);
+            file.setWritable(true);
+            file.setExecutable(true);
+            for (File child : Objects.requireNonNullElse(file.listFiles(), new File[0])) {
+                remove(child);
+            }
+            file.delete();
+        }
+    }
+}

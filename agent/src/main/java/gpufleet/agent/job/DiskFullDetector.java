@@ -1,0 +1,50 @@
+package gpufleet.agent.job;
+
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.protocol.JournalEvent;
+import java.nio.file.Path;
+import java.util.Optional;
+
+/** Tells a full disk from a failure of the code under test. */
+public final class DiskFullDetector {
+    private static final long FULL = 1 << 20;
+
+    /** A compiler removes what it could not finish, so some room may be back by the time we look. */
+    private static final long LOW = 1 << 30;
+
+    private static final String NO_SPACE = "No space left on device";
+    private static final String QUOTA = "Disk quota exceeded";
+
+    private DiskFullDetector() {}
+
+    /** @param output the end of a failed command's output */
+    static void check(String output, Path... folders) throws JobAbortedException {
+        for (Path folder : folders) {
+            long usable = folder.toFile().getUsableSpace();
+            if (usable < (output.contains(NO_SPACE) ? LOW : FULL)
+                    && folder.toFile().getTotalSpace() > 0) {
+                throw full("the disk that holds " + folder + " is full");
+            }
+        }
+        if (output.contains(QUOTA)) {
+            throw full("the account's disk quota is used up");
+        }
+    }
+
+    /** The fault that an exception comes down to. */
+    public static Optional<JournalEvent.Fault> faultIn(Throwable failure) {
+        for (Throwable cause = failure; cause != null; cause = cause.getCause()) {
+            String message = String.valueOf(cause.getMessage());
+            if (cause instanceof JobAbortedException known) {
+                return Optional.of(known.fault());
+            } else if (cause.getCause() == null && (message.contains(NO_SPACE) || message.contains(QUOTA))) {
+                return Optional.of(full(message).fault());
+            }
+        }
+        return Optional.empty();
+    }
+
+    private static JobAbortedException full(String what) {
+        return new JobAbortedException(JobStatus.DISK_FULL, what + "; free some space, as 'gpufleet clean' does");
+    }
+}

@@ -1,0 +1,26 @@
+package gpufleet.agent.job;
+
+import gpufleet.agent.protocol.JobFiles;
+import java.nio.file.Files;
+import java.nio.file.Path;
+
+/**
+ * Where a job's files are. They differ only for a part that Slurm runs.
+ *
+ * @param job holds the job, and the files by which the controller stops it
+ * @param own holds the journal and the logs
+ */
+public record JobPaths(Path job, Path own) {
+    public boolean isSlurmTask() {
+        return !job.equals(own);
+    }
+
+    /** One that no other job has. */
+    public String name() {
+        return job.getFileName() + (isSlurmTask() ? "." + own.getFileName() : "");
+    }
+
+    public boolean cancelAsked() {
+        return Files.exists(job.resolve(JobFiles.CANCEL));
+    }
+}

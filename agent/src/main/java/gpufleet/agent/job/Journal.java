@@ -1,0 +1,60 @@
+package gpufleet.agent.job;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import gpufleet.agent.host.SecretMasker;
+import gpufleet.agent.protocol.JournalEvent;
+import gpufleet.agent.protocol.JournalFormat;
+import java.io.Closeable;
+import java.io.FileOutputStream;
+import java.io.IOException;
+import java.nio.file.Path;
+
+/** The job's journal. Lines are only ever added, each in one write, so that any prefix of it is true. */
+public final class Journal implements EventSink, Closeable {
+    private final FileOutputStream out;
+    private final SecretMasker masker;
+    private boolean writeFailed;
+    private boolean hasFault;
+    private volatile boolean unsynced;
+
+    public Journal(Path file, SecretMasker masker) throws IOException {
+        this.masker = masker;
+        this.out = new FileOutputStream(file.toFile(), true);
+    }
+
+    @Override
+    public synchronized void add(JournalEvent event) throws IOException {
+        if (writeFailed) {
+            throw new IOException("an earlier write to the journal failed");
+        }
+        hasFault |= event instanceof JournalEvent.Fault;
+        writeFailed = true;
+        out.write(JournalFormat.line(event, masker::maskField).getBytes(UTF_8));
+        writeFailed = false;
+        unsynced = true;
+    }
+
+    public synchronized boolean hasFault() {
+        return hasFault;
+    }
+
+    public SecretMasker masker() {
+        return masker;
+    }
+
+    /** Makes the lines so far outlast a power cut, and show on other hosts. */
+    public void sync() throws IOException {
+        if (unsynced) {
+            unsynced = false;
+            out.getFD().sync();
+        }
+    }
+
+    @Override
+    public void close() throws IOException {
+        try (out) {
+            sync();
+        }
+    }
+}

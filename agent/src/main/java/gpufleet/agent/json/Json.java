@@ -1,0 +1,89 @@
+package gpufleet.agent.json;
+
+import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.JsonFactoryBuilder;
+import com.fasterxml.jackson.core.JsonGenerator;
+import com.fasterxml.jackson.core.JsonParser;
+import java.io.IOException;
+import java.io.StringWriter;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.BinaryOperator;
+
+/** Reads and writes the records that gpufleet stores. */
+public final class Json {
+    /** The version of every stored format. Raise it, and migrate, when a field changes its meaning. */
+    public static final int FORMAT = 1;
+
+    /** Tests' names are keys too, and there is no end of them to remember. */
+    public static final JsonFactory FACTORY = new JsonFactoryBuilder()
+            .disable(JsonFactory.Feature.INTERN_FIELD_NAMES)
+            .build();
+
+    private Json() {}
+
+    /** A record that is a file of its own. */
+    public interface Stored {
+        int format();
+    }
+
+    public static String text(Object value) {
+        return text(value, (field, text) -> text);
+    }
+
+    /** @param texts gives what to write for each text, from its field's name and itself */
+    public static String text(Object value, BinaryOperator<String> texts) {
+        StringWriter text = new StringWriter();
+        try (JsonGenerator json = FACTORY.createGenerator(text)) {
+            RecordCodec.write(json, value, "", texts);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+        return text.toString();
+    }
+
+    public static <T extends Stored> T read(Path file, Class<T> type) throws IOException {
+        return read(file, Files.readAllBytes(file), type);
+    }
+
+    /** @param file for messages */
+    public static <T extends Stored> T read(Path file, byte[] bytes, Class<T> type) throws IOException {
+        T value;
+        try {
+            value = parse(bytes, type);
+        } catch (IOException | RuntimeException e) {
+            throw new IOException(file + " is damaged", e);
+        }
+        if (value.format() != FORMAT) {
+            throw new IOException(file + " is not in format " + FORMAT + "; a newer gpufleet may have written it");
+        }
+        return value;
+    }
+
+    public static <T> T parse(byte[] bytes, Class<T> type) throws IOException {
+        try (JsonParser json = FACTORY.createParser(bytes)) {
+            json.nextToken();
+            return type.cast(RecordCodec.read(json, type));
+        }
+    }
+
+    /** Replaces the file in one step, so that a reader never sees half of it. */
+    public static void write(Path file, Stored value) throws IOException {
+        replace(file, text(value) + "\n");
+    }
+
+    public static void replace(Path file, String text) throws IOException {
+        Path draft = file.resolveSibling(file.getFileName() + "."
+                + Long.toHexString(ThreadLocalRandom.current().nextLong()));
+        try {
+            Files.writeString(draft, text);
+            Files.move(draft, file, StandardCopyOption.ATOMIC_MOVE);
+        } catch (IOException e) {
+            Files.deleteIfExists(draft);
+            throw e;
+        }
+    }
+}

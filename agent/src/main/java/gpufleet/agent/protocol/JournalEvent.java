@@ -1,0 +1,202 @@
+package gpufleet.agent.protocol;
+
+import gpufleet.agent.json.JsonNames;
+import gpufleet.agent.json.StoredNames;
+import gpufleet.agent.protocol.Recipe.Needs;
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** One line of a journal: a fact that the agent saw. Times called {@code at} are the server's epoch milliseconds. */
+public sealed interface JournalEvent {
+
+    /** The first line. */
+    @StoredNames(event = "Started", value = "format at checkout")
+    record Started(int format, long at, String checkout) implements JournalEvent {}
+
+    /** The agent turned to something: {@code detail} is the build step, the suite, or whom it waits for. */
+    @StoredNames(event = "Entered", value = "at phase detail")
+    record Entered(long at, Phase phase, String detail) implements JournalEvent {}
+
+    /** Something that the user should know, and that leaves the verdict alone. */
+    @StoredNames(event = "Notice", value = "text")
+    record Notice(String text) implements JournalEvent {}
+
+    /** The commit that git reports for the checkout. */
+    @StoredNames(event = "CheckedOut", value = "commit")
+    record CheckedOut(String commit) implements JournalEvent {}
+
+    /**
+     * @param detail the devices, or why there are none
+     * @param gpus those that we may use
+     * @param toolkit the version of CUDA or ROCm, if one is installed
+     */
+    @StoredNames(event = "Probed", value = "needs presence detail gpus=cards toolkit")
+    record Probed(
+            Needs needs,
+            Presence presence,
+            String detail,
+            List<GpuInfo> gpus,
+            @Nullable String toolkit) implements JournalEvent {
+        public Probed {
+            gpus = Objects.requireNonNullElse(gpus, List.of());
+        }
+    }
+
+    /** A build step that succeeded, or did not need to run. */
+    @StoredNames(event = "Built", value = "step ran seconds log")
+    record Built(
+            String step,
+            boolean ran,
+            double seconds,
+            @Nullable Log log) implements JournalEvent {}
+
+    /**
+     * @param matched the job's patterns and labels that chose something here
+     * @param excludedUnits how many units the patterns left out
+     * @param problem why the suite could not be listed
+     * @param totals in a pool, that of which {@code units} is this member's share
+     */
+    @StoredNames(event = "Listed", value = "backend suite units matched excludedUnits=leftOut problem log totals=whole")
+    record Listed(
+            String backend,
+            String suite,
+            List<TestUnit> units,
+            List<String> matched,
+            int excludedUnits,
+            @Nullable String problem,
+            @Nullable Log log,
+            @Nullable SuiteTotals totals)
+            implements JournalEvent {}
+
+    /**
+     * All the chosen tests of a suite, as one member of a pool listed them.
+     *
+     * @param digest the sum of their names' hashes
+     * @param slots how many units this member can run at once
+     */
+    @StoredNames("tests digest slots=lanes")
+    record SuiteTotals(int tests, long digest, int slots) {}
+
+    /** These dynamic units and parameterized tests have reported all that they will. */
+    @StoredNames(event = "Settled", value = "backend suite names")
+    record Settled(String backend, String suite, List<String> names) implements JournalEvent {}
+
+    /**
+     * A test's standing after an attempt. One with more {@code attempts} replaces it.
+     *
+     * @param passedBefore true for a failure that came after a pass; else null
+     * @param remainder true if it stands for those tests of its unit that a crash kept from running; else null
+     */
+    @StoredNames(
+            event = "Tested",
+            value = "at backend suite unit name outcome attempts seconds message log usage passedBefore remainder")
+    record Tested(
+            long at,
+            String backend,
+            String suite,
+            String unit,
+            String name,
+            Outcome outcome,
+            int attempts,
+            double seconds,
+            String message,
+            @Nullable Log log,
+            @Nullable ProcessUsage usage,
+            @Nullable Boolean passedBefore,
+            @Nullable Boolean remainder)
+            implements JournalEvent {
+        public Tested {
+            // Journals from before the field show it only in the name.
+            remainder = (remainder == null && name.endsWith(" (the rest)") && name.equals(unit + " (the rest)")) ? Boolean.TRUE
+                    : remainder;
+        }
+
+        /** One that no process reported. */
+        public static Tested withoutProcess(
+                long at, Listed suite, String unit, String name, Outcome outcome, String why) {
+            return new Tested(
+                    at, suite.backend(), suite.suite(), unit, name, outcome, 0, 0, why, null, null, null, null);
+        }
+
+        /** Whether it can be run again only with all of its unit. */
+        public boolean standsForUnit() {
+            return name.equals(unit) || Boolean.TRUE.equals(remainder);
+        }
+
+        public List<Metric> metrics() {
+            return usage == null || usage.metrics() == null
+                    ? List.of()
+                    : usage.metrics().stream()
+                            .filter(metric -> metric.test().equals(name))
+                            .toList();
+        }
+    }
+
+    /** A submitter has given its parts to Slurm. Each is an id, or null if there was no need of that job. */
+    @StoredNames(event = "Submitted", value = "build array")
+    record Submitted(@Nullable String build, @Nullable String array) implements JournalEvent {}
+
+    /**
+     * A file that a suite wrote, kept in the job's folder under a log's number.
+     *
+     * @param attempt null for the file's first copy; else the attempt that wrote it again
+     */
+    @StoredNames(event = "Kept", value = "backend suite path number attempt")
+    record Kept(
+            String backend,
+            String suite,
+            String path,
+            int number,
+            @Nullable Integer attempt) implements JournalEvent {}
+
+    /** A test has failed for good, and the job was asked to start nothing after that. */
+    @StoredNames(event = "FailedFast", value = "at")
+    record FailedFast(long at) implements JournalEvent {}
+
+    /** The job cannot give a green answer. */
+    @StoredNames(event = "Fault", value = "status message log")
+    record Fault(JobStatus status, String message, @Nullable Log log) implements JournalEvent {}
+
+    /** The last line. A journal without it belongs to a job that is running or lost. */
+    @StoredNames(event = "Ended", value = "at cancelled")
+    record Ended(long at, boolean cancelled) implements JournalEvent {}
+
+    /** A command's output: a file in the job's folder, and its last lines if the command went wrong. */
+    @StoredNames("number tail")
+    record Log(int number, String tail) {}
+
+    @StoredNames("wait sync probe build list test gpu_wait")
+    enum Phase {
+        WAIT,
+        SYNC,
+        PROBE,
+        BUILD,
+        LIST,
+        TEST,
+        GPU_WAIT;
+
+        @Override
+        public String toString() {
+            return JsonNames.of(this);
+        }
+    }
+
+    @StoredNames("present cpu_only absent broken")
+    enum Presence {
+        PRESENT,
+        /** OpenCL works, on the processor alone. */
+        CPU_ONLY,
+        ABSENT,
+        BROKEN;
+
+        public boolean usable() {
+            return this == PRESENT || this == CPU_ONLY;
+        }
+
+        @Override
+        public String toString() {
+            return JsonNames.of(this);
+        }
+    }
+}

@@ -1,0 +1,31 @@
+package gpufleet.agent.protocol;
+
+import gpufleet.agent.json.StoredNames;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What one process took; its tests share this. Memory is sampled, in bytes, and null where it could not be read.
+ *
+ * @param process a number that no other process of the job has
+ * @param gpus their UUIDs
+ * @param gpuMemory the peak on any one GPU
+ * @param seenOnGpu whether it was seen using a GPU; null if there was no chance to look
+ * @param metrics null if it printed none
+ * @param node the host that Slurm ran it on; null on a plain server
+ */
+@StoredNames("process startedAt=began seconds gpus=cards memory gpuMemory seenOnGpu=onCard metrics=figures node")
+public record ProcessUsage(
+        int process,
+        long startedAt,
+        double seconds,
+        List<String> gpus,
+        @Nullable Long memory,
+        @Nullable Long gpuMemory,
+        @Nullable Boolean seenOnGpu,
+        @Nullable List<Metric> metrics,
+        @Nullable String node) {
+    public ProcessUsage {
+        gpus = List.copyOf(gpus);
+    }
+}

@@ -1,0 +1,85 @@
+package gpufleet.agent.protocol;
+
+import gpufleet.agent.json.StoredNames;
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * How a suite's tests are treated, whatever its runner. Every list of tests holds {@link TestPattern}s.
+ *
+ * @param retryLimits for each round of retries, the number of failures at which it is not worth making; the last
+ *     serves for later rounds
+ * @param disabledFile a file in the checkout with more of {@code disabled}, one a line
+ * @param artifacts globs of files to bring back
+ */
+@StoredNames("retries retryLimits failOnFlaky labels disabled disabledFile knownFailures newTests artifacts"
+        + " metrics=figures")
+public record SuitePolicy(
+        int retries,
+        List<Integer> retryLimits,
+        boolean failOnFlaky,
+        List<Label> labels,
+        List<String> disabled,
+        @Nullable String disabledFile,
+        List<KnownFailure> knownFailures,
+        @Nullable NewTests newTests,
+        List<String> artifacts,
+        List<Metric.Rule> metrics) {
+    public SuitePolicy {
+        metrics = Objects.requireNonNullElse(metrics, List.of());
+    }
+
+    /**
+     * @param name a glob over the labels that the framework gives, and itself the label of {@code tests}
+     * @param exclusive whether its tests get all the GPUs, with nothing beside them
+     */
+    @StoredNames("name tests gpus timeoutMillis exclusive nightly")
+    public record Label(
+            String name,
+            List<String> tests,
+            @Nullable Integer gpus,
+            @Nullable Long timeoutMillis,
+            boolean exclusive,
+            boolean nightly) {}
+
+    /**
+     * @param backends empty for all
+     * @param gpu text that the GPU's model holds; empty for any
+     */
+    @StoredNames("tests backends gpu reason")
+    public record KnownFailure(List<String> tests, List<String> backends, String gpu, String reason) {}
+
+    /** Tests that the last run of the branch {@code base} lacked must pass this often, each time within the limit. */
+    @StoredNames("base passes timeoutMillis")
+    public record NewTests(String base, int passes, long timeoutMillis) {}
+
+    public SuitePolicy withRetries(int retryCount, boolean flakyFails) {
+        return new SuitePolicy(
+                retryCount,
+                retryLimits,
+                flakyFails,
+                labels,
+                disabled,
+                disabledFile,
+                knownFailures,
+                newTests,
+                artifacts,
+                metrics);
+    }
+
+    /** For finding out why tests fail: however many do, each is tried again. */
+    public SuitePolicy forTrial(int retryCount) {
+        return new SuitePolicy(
+                retryCount,
+                List.of(Integer.MAX_VALUE),
+                false,
+                labels,
+                disabled,
+                disabledFile,
+                knownFailures,
+                null,
+                List.of(),
+                metrics);
+    }
+}

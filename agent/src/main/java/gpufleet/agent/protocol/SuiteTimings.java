@@ -1,0 +1,61 @@
+package gpufleet.agent.protocol;
+
+import gpufleet.agent.json.StoredNames;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What earlier runs showed of one suite on one backend. Only the units that matter are named.
+ *
+ * @param tests how many it had
+ * @param startup the seconds that a process takes beyond its tests
+ * @param defaultSeconds the seconds of a test in a unit that is not named
+ * @param buckets the milliseconds of the units that are not named, summed by {@link ShardMap#bucket}; empty if they are few
+ */
+@StoredNames("tests startup defaultSeconds=usual units buckets")
+public record SuiteTimings(
+        int tests, double startup, double defaultSeconds, Map<String, UnitTimings> units, List<Long> buckets) {
+    public SuiteTimings {
+        buckets = Objects.requireNonNullElse(buckets, List.of());
+    }
+
+    public SuiteTimings(int tests, double startup, double defaultSeconds, Map<String, UnitTimings> units) {
+        this(tests, startup, defaultSeconds, units, List.of());
+    }
+
+    /** Frameworks round a quick test's time to nothing, but a thousand of them take seconds. */
+    public static final double MIN_SECONDS = 0.002;
+
+    /**
+     * @param tests how many it had; a dynamic unit counts as one
+     * @param secondsPerTest the seconds of a test that is not among the {@code slowTests}
+     */
+    @StoredNames("tests secondsPerTest=each slowTests=slow gpuMemory")
+    public record UnitTimings(
+            int tests,
+            double secondsPerTest,
+            Map<String, Double> slowTests,
+            @Nullable Long gpuMemory) {
+        public double seconds() {
+            double seconds = secondsPerTest * (tests - slowTests.size());
+            for (double test : slowTests.values()) {
+                seconds += test;
+            }
+            return seconds;
+        }
+    }
+
+    public double seconds(String unit, String test) {
+        UnitTimings timing = units.get(unit);
+        return Math.max(
+                MIN_SECONDS,
+                timing == null ? defaultSeconds : timing.slowTests().getOrDefault(test, timing.secondsPerTest()));
+    }
+
+    public @Nullable Long gpuMemory(String unit) {
+        UnitTimings timing = units.get(unit);
+        return timing == null ? null : timing.gpuMemory();
+    }
+}

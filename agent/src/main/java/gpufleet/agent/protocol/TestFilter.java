@@ -1,0 +1,36 @@
+package gpufleet.agent.protocol;
+
+import gpufleet.agent.json.StoredNames;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Which tests a job is to run. A test must meet every part that is given.
+ *
+ * @param tests {@link TestPattern}s
+ * @param labels globs
+ * @param nightly whether tests with a nightly-only label run too
+ * @param affected the tests or suites that a change can affect; null for all
+ * @param selectors what did not pass last time; null for all
+ */
+@StoredNames("tests labels nightly affected selectors=only")
+public record TestFilter(
+        List<String> tests,
+        List<String> labels,
+        boolean nightly,
+        @Nullable List<String> affected,
+        @Nullable List<Selector> selectors) {
+    public static final TestFilter ALL = new TestFilter(List.of(), List.of(), false, null, null);
+
+    /** @param test null for the whole unit; {@code unit} is null for the whole suite */
+    @StoredNames("backend suite unit test")
+    public record Selector(
+            String backend,
+            String suite,
+            @Nullable String unit,
+            @Nullable String test) {}
+
+    public boolean isNarrowing() {
+        return !tests.isEmpty() || !labels.isEmpty() || affected != null || selectors != null;
+    }
+}

@@ -1,0 +1,39 @@
+package gpufleet.agent.protocol;
+
+import gpufleet.agent.json.StoredNames;
+import java.util.List;
+import java.util.regex.Pattern;
+
+/**
+ * What a runner can select and start, with the tests that it must then report.
+ *
+ * @param tests empty if they are known only by running it; such a unit is called open
+ */
+@StoredNames("name tests")
+public record TestUnit(String name, List<String> tests) {
+
+    private static final Pattern CASE = Pattern.compile("(?:\\[\\d+])+$");
+
+    /** A list can hold a million of these, so none keeps a spare copy of its name or spare room. */
+    public TestUnit {
+        tests = tests.size() == 1 && tests.get(0).equals(name) ? List.of(name) : List.copyOf(tests);
+    }
+
+    public static TestUnit single(String test) {
+        return new TestUnit(test, List.of(test));
+    }
+
+    public static TestUnit dynamic(String name) {
+        return new TestUnit(name, List.of());
+    }
+
+    /** A test whose cases are known only when it runs is listed as {@code name[*]}, and reports {@code name[1]}. */
+    public static String parameterizedName(String test) {
+        return test.endsWith("]") ? CASE.matcher(test).replaceFirst("[*]") : test;
+    }
+
+    /** Its tests or, if it is open, itself. */
+    public List<String> names() {
+        return tests.isEmpty() ? List.of(name) : tests;
+    }
+}

@@ -1,0 +1,33 @@
+package gpufleet.agent.runner;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What one process said of its tests.
+ *
+ * @param results in the order in which they ran
+ * @param running tests that had begun, or may have, and never ended
+ * @param exitExplained whether the results account for an exit status other than 0
+ * @param invalid why nothing that the process reported can count, such as the wrong backend
+ */
+public record ParsedOutput(
+        List<TestResult> results,
+        List<String> running,
+        Completion completion,
+        boolean exitExplained,
+        @Nullable String invalid) {
+
+    /** How far the framework got. */
+    public enum Completion {
+        NOT_STARTED,
+        ABORTED,
+        FINISHED
+    }
+
+    /** The usual case: a failed test explains a bad exit. */
+    public static ParsedOutput of(List<TestResult> results, List<String> running, Completion completion) {
+        boolean failed = results.stream().anyMatch(result -> result.outcome().isFailure());
+        return new ParsedOutput(results, running, running.isEmpty() ? completion : Completion.ABORTED, failed, null);
+    }
+}

@@ -1,0 +1,19 @@
+package gpufleet.agent.runner;
+
+import java.time.Duration;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a framework says of a test before it runs.
+ *
+ * @param locks tests that share one never run together
+ * @param serial whether nothing may run beside it
+ */
+public record TestMetadata(List<String> labels, @Nullable Duration timeout, Set<String> locks, boolean serial) {
+    /** For units whose reports could be taken for each other's. */
+    public static final TestMetadata SHARED_REPORTS = new TestMetadata(List.of(), null, Set.of("reports"), false);
+
+    public static final TestMetadata NONE = new TestMetadata(List.of(), null, Set.of(), false);
+}

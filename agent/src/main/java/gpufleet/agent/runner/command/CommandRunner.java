@@ -1,0 +1,114 @@
+package gpufleet.agent.runner.command;
+
+import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.protocol.TestUnit;
+import gpufleet.agent.runner.Batch;
+import gpufleet.agent.runner.ParsedOutput;
+import gpufleet.agent.runner.ParsedOutput.Completion;
+import gpufleet.agent.runner.Runner;
+import gpufleet.agent.runner.TestMetadata;
+import gpufleet.agent.runner.TestResult;
+import gpufleet.agent.runner.support.ChangedFiles;
+import gpufleet.agent.runner.support.JunitXml;
+import gpufleet.agent.runner.support.RunnerOptions;
+import gpufleet.agent.util.ExitStatus;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
+/** Any command: as one test that passes with status 0, or as the tests in the JUnit XML that it writes. */
+public final class CommandRunner implements Runner {
+    private static final Pattern VARIABLE = Pattern.compile("\\$\\{?(TMPDIR|GPUFLEET_TEST)}?");
+
+    private final RunnerOptions options;
+    private final @Nullable Pattern expected;
+
+    public CommandRunner(RunnerOptions options) {
+        this.options = options;
+        this.expected = options.get("expect").map(Pattern::compile).orElse(null);
+    }
+
+    @Override
+    public Optional<String> listCommand(Path tempDir) {
+        return options.get("list");
+    }
+
+    @Override
+    public List<TestUnit> units(Listing listing) throws IOException {
+        List<String> names = options.get("list").isPresent()
+                ? listing.requireSuccess().lines()
+                : List.of(options.suite().name());
+        return names.stream()
+                .filter(name -> !name.isBlank())
+                .map(name -> options.get("reports").isPresent() ? TestUnit.dynamic(name) : TestUnit.single(name))
+                .toList();
+    }
+
+    /** Units whose reports go to one place would read each other's. */
+    @Override
+    public TestMetadata metadata(String name) {
+        boolean shared = options.get("reports")
+                .filter(glob -> !VARIABLE.matcher(glob).find())
+                .isPresent();
+        return shared ? TestMetadata.SHARED_REPORTS : TestMetadata.NONE;
+    }
+
+    @Override
+    public Invocation invocation(Batch batch, Path tempDir) throws IOException {
+        Optional<String> glob = options.get("reports")
+                .map(pattern -> VARIABLE.matcher(pattern)
+                        .replaceAll(variable -> Matcher.quoteReplacement(
+                                variable.group(1).equals("TMPDIR") ? tempDir.toString() : batch.name())));
+        return new CommandInvocation(batch.name(), glob.isEmpty() ? null : new ChangedFiles(options.dir(), glob.get()));
+    }
+
+    private final class CommandInvocation implements Invocation {
+        private final String name;
+        private final @Nullable ChangedFiles reports;
+        private boolean seen = expected == null;
+
+        CommandInvocation(String name, @Nullable ChangedFiles reports) {
+            this.name = name;
+            this.reports = reports;
+        }
+
+        @Override
+        public String command() {
+            return options.wrapped(options.command(List.of()));
+        }
+
+        @Override
+        public void read(String line) {
+            seen = seen || (expected != null && expected.matcher(line).find());
+        }
+
+        @Override
+        public ParsedOutput finish(ExitStatus exit) throws IOException {
+            List<TestResult> results =
+                    new ArrayList<>(reports == null ? List.of() : JunitXml.read(reports.changed(), name));
+            if (exit.timedOut() || exit.signalled()) {
+                return ParsedOutput.of(results, List.of(), Completion.ABORTED);
+            }
+            boolean skipped = options.get("skip-exit").equals(Optional.of(Integer.toString(exit.status())));
+            if (exit.ok() && !seen) {
+                results.add(new TestResult(
+                        name, Outcome.FAILED, exit.seconds(), "no line of the output matches: " + expected));
+            } else if (results.isEmpty() && !exit.ok()) {
+                results.add(new TestResult(
+                        name, skipped ? Outcome.SKIPPED : Outcome.FAILED, exit.seconds(), exit.describe()));
+                return new ParsedOutput(results, List.of(), Completion.FINISHED, true, null);
+            } else if (reports == null) {
+                results.add(new TestResult(name, Outcome.PASSED, exit.seconds(), ""));
+            } else if (results.isEmpty()) {
+                results.add(new TestResult(
+                        name, Outcome.NOT_RUN, exit.seconds(), "it wrote no new report with a test in it"));
+            }
+            return ParsedOutput.of(results, List.of(), Completion.FINISHED);
+        }
+    }
+}

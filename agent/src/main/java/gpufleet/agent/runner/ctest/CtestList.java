@@ -1,0 +1,129 @@
+package gpufleet.agent.runner.ctest;
+
+import com.fasterxml.jackson.core.JacksonException;
+import com.fasterxml.jackson.jr.ob.JSON;
+import gpufleet.agent.protocol.TestUnit;
+import gpufleet.agent.runner.TestMetadata;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
+
+/** The tests of {@code ctest --show-only=json-v1}. Those tied by a fixture or by DEPENDS form one unit. */
+final class CtestList {
+    /** So that CTest's own TIMEOUT fires first, and a fixture's clean-up still runs. */
+    private static final Duration GRACE = Duration.ofSeconds(5);
+
+    private final Map<String, Test> tests = new LinkedHashMap<>();
+    private final Map<String, String> parents = new HashMap<>();
+    private final Map<String, TestMetadata> metadata = new HashMap<>();
+    private final List<TestUnit> units = new ArrayList<>();
+
+    private record Test(String name, int number, Map<String, Object> properties) {
+        List<String> texts(String property) {
+            Object value = properties.get(property);
+            return value instanceof List<?> items
+                    ? items.stream().map(String::valueOf).toList()
+                    : List.of();
+        }
+
+        long timeoutMillis() {
+            return properties.get("TIMEOUT") instanceof Number seconds ? Math.round(seconds.doubleValue() * 1000) : 0;
+        }
+    }
+
+    static CtestList parse(List<String> lines) throws IOException {
+        // A project's discovery scripts may print before the JSON does.
+        String json = String.join(
+                "\n", lines.stream().dropWhile(line -> !line.equals("{")).toList());
+        CtestList list = new CtestList();
+        try {
+            if (!(JSON.std.mapFrom(json).get("tests") instanceof List<?> entries)) {
+                throw new IOException("ctest's list has no 'tests'");
+            }
+            for (Object entry : entries) {
+                list.add((Map<?, ?>) entry);
+            }
+        } catch (JacksonException | RuntimeException e) {
+            throw new IOException("ctest gave no list; 'dir' must be a build folder with tests enabled", e);
+        }
+        list.group();
+        return list;
+    }
+
+    List<TestUnit> units() {
+        return units;
+    }
+
+    Set<String> names() {
+        return tests.keySet();
+    }
+
+    int number(String name) {
+        return tests.containsKey(name) ? tests.get(name).number() : 0;
+    }
+
+    TestMetadata metadata(String name) {
+        return metadata.getOrDefault(name, TestMetadata.NONE);
+    }
+
+    private void add(Map<?, ?> entry) throws IOException {
+        Map<String, Object> properties = new HashMap<>();
+        if (entry.get("properties") instanceof List<?> listed) {
+            for (Object item : listed) {
+                Map<?, ?> property = (Map<?, ?>) item;
+                properties.put(String.valueOf(property.get("name")), property.get("value"));
+            }
+        }
+        Test test = new Test(String.valueOf(entry.get("name")), tests.size() + 1, properties);
+        if (tests.put(test.name(), test) != null) {
+            throw new IOException("the test '" + test.name() + "' is listed twice");
+        }
+        test.texts("DEPENDS").forEach(other -> union(test.name(), other));
+        Stream.of("FIXTURES_SETUP", "FIXTURES_REQUIRED", "FIXTURES_CLEANUP")
+                .flatMap(property -> test.texts(property).stream())
+                .forEach(fixture -> union(test.name(), "\0" + fixture));
+    }
+
+    private void group() {
+        Map<String, List<Test>> groups = new LinkedHashMap<>();
+        tests.values()
+                .forEach(t -> groups.computeIfAbsent(root(t.name()), key -> new ArrayList<>())
+                        .add(t));
+        groups.forEach((root, members) -> {
+            // Any part of a group brings its fixtures along, so two parts must not run together.
+            Set<String> locks = new HashSet<>(members.size() > 1 ? Set.of("group " + root) : Set.of());
+            members.forEach(test -> locks.addAll(test.texts("RESOURCE_LOCK")));
+            boolean serial = members.stream()
+                    .anyMatch(t -> Boolean.TRUE.equals(t.properties().get("RUN_SERIAL")));
+
+            long longest = members.stream().mapToLong(Test::timeoutMillis).max().orElse(0);
+            for (Test test : members) {
+                Duration limit = test.timeoutMillis() > 0 ? GRACE.plusMillis(longest) : null;
+                metadata.put(test.name(), new TestMetadata(test.texts("LABELS"), limit, locks, serial));
+            }
+            String name = members.get(0).name() + (members.size() > 1 ? " and its group" : "");
+            units.add(new TestUnit(name, members.stream().map(Test::name).toList()));
+        });
+    }
+
+    private void union(String one, String other) {
+        if (!root(one).equals(root(other))) {
+            parents.put(root(one), root(other));
+        }
+    }
+
+    private String root(String name) {
+        String root = name;
+        for (String next = parents.get(root); next != null; next = parents.get(root)) {
+            root = next;
+        }
+        return root;
+    }
+}

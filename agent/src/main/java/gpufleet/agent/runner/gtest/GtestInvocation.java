@@ -1,0 +1,177 @@
+package gpufleet.agent.runner.gtest;
+
+import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.runner.Batch;
+import gpufleet.agent.runner.ParsedOutput;
+import gpufleet.agent.runner.ParsedOutput.Completion;
+import gpufleet.agent.runner.Runner;
+import gpufleet.agent.runner.TailBuffer;
+import gpufleet.agent.runner.TestResult;
+import gpufleet.agent.util.ExitStatus;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Reads GoogleTest's markers, from one process or from the mixed output of several ranks. Its XML is of no use: a crash
+ * leaves none, and ranks overwrite each other's. A test passes only when every rank has ended it.
+ */
+public final class GtestInvocation implements Runner.Invocation {
+    private static final Pattern MARKER = Pattern.compile(
+            "\\[( RUN      |       OK |  FAILED  |  SKIPPED )\\] ([^\\s,:\\[]+)(: ?)?(.*?)(?=\\[[ A-Z=-]{10}\\] |$)");
+    private static final Pattern BANNER = Pattern.compile("\\[={10}\\] Running (\\d{1,9}) test");
+    private static final Pattern TOTAL = Pattern.compile("\\[={10}\\] \\d+ tests? .*ran\\b");
+    private static final Pattern MILLIS = Pattern.compile("\\((\\d{1,9}) ms\\)");
+    private static final Pattern FAILURE_LOCATION = Pattern.compile("\\S.*: (Failure|Skipped)");
+
+    private final String command;
+    private final Batch batch;
+    private final Set<String> listed;
+    private final Map<String, Test> tests = new LinkedHashMap<>();
+    private final Set<String> brokenSuites = new HashSet<>();
+    private volatile int begun;
+    private @Nullable Test current;
+    private int banners;
+    private int announced;
+    private int totals;
+    private boolean totalFailed;
+
+    private static final class Test {
+        final TailBuffer output = new TailBuffer();
+        final StringBuilder message = new StringBuilder();
+        final long began = System.nanoTime();
+        Outcome outcome = Outcome.PASSED;
+        int starts;
+        int ends;
+        int messageLines;
+        double seconds;
+    }
+
+    public GtestInvocation(String command, Batch batch) {
+        this.command = command;
+        this.batch = batch;
+        this.listed = Set.copyOf(batch.tests());
+    }
+
+    @Override
+    public String command() {
+        return command;
+    }
+
+    @Override
+    public long progress() {
+        return begun;
+    }
+
+    @Override
+    public void read(String tagged) {
+        String line = GtestRunner.RANK.matcher(tagged).replaceAll("");
+        Matcher banner = BANNER.matcher(line);
+        if (banner.find()) {
+            banners++;
+            announced = Integer.parseInt(banner.group(1));
+        }
+        totals += TOTAL.matcher(line).find() ? 1 : 0;
+        Matcher marker = MARKER.matcher(line);
+        boolean marked = false;
+        while (marker.find()) {
+            marked = true;
+            mark(marker.group(1).strip(), marker.group(2), marker.group(4));
+        }
+        if (!marked && current != null) {
+            printed(current, line);
+        }
+    }
+
+    private void mark(String kind, String name, String suffix) {
+        boolean failed = kind.equals("FAILED");
+        if (kind.equals("RUN") && (batch.isDynamic() || listed.contains(name))) {
+            current = tests.computeIfAbsent(name, key -> new Test());
+            current.starts++;
+            begun = tests.size();
+        } else if (tests.containsKey(name)) {
+            end(
+                    tests.get(name),
+                    failed ? Outcome.FAILED : kind.equals("OK") ? Outcome.PASSED : Outcome.SKIPPED,
+                    suffix);
+        } else if (failed && suffix.startsWith("SetUpTestSuite")) {
+            brokenSuites.add(name);
+        } else if (failed) {
+            totalFailed |= !name.equals("0");
+        }
+    }
+
+    private void end(Test test, Outcome outcome, String suffix) {
+        test.outcome = outcome.worseThan(test.outcome) ? outcome : test.outcome;
+        // The closing list repeats the markers of what did not pass.
+        if (test.ends < test.starts) {
+            test.ends++;
+            Matcher millis = MILLIS.matcher(suffix);
+            boolean timed = millis.find();
+            double seconds =
+                    (timed ? Long.parseLong(millis.group(1)) : (System.nanoTime() - test.began) / 1_000_000) / 1000.0;
+            test.seconds = Math.max(test.seconds, seconds);
+            if (!timed && test.message.isEmpty()) {
+                test.message.append(suffix.strip());
+            }
+        }
+        current = outcome == Outcome.FAILED || test.ends == test.starts ? null : current;
+    }
+
+    /** The message is the first few lines from the first place that GoogleTest names. */
+    private static void printed(Test test, String line) {
+        test.output.addLine(line);
+        if (test.messageLines < 6
+                && (test.messageLines > 0 || FAILURE_LOCATION.matcher(line).matches())) {
+            test.message.append(test.messageLines++ > 0 ? "\n" : "").append(line);
+        }
+    }
+
+    @Override
+    public ParsedOutput finish(ExitStatus exit) {
+        int ranks = Math.max(
+                banners,
+                tests.values().stream().mapToInt(test -> test.starts).max().orElse(0));
+        List<TestResult> results = new ArrayList<>();
+        List<String> running = new ArrayList<>();
+        tests.forEach((name, test) -> {
+            if (test.outcome == Outcome.FAILED || test.ends >= ranks) {
+                results.add(result(name, test));
+            } else if (test.ends < test.starts) {
+                running.add(name);
+            }
+        });
+        boolean failed = results.stream().anyMatch(result -> result.outcome().isFailure());
+        if (!brokenSuites.isEmpty() || (totalFailed && !failed)) {
+            String why = brokenSuites.isEmpty()
+                    ? "its total counts a failure"
+                    : "SetUpTestSuite or TearDownTestSuite failed";
+            results.add(new TestResult(batch.name(), Outcome.FAILED, 0, why));
+        }
+        boolean begunAtAll = banners + totals + tests.size() > 0;
+        batch.tests().stream()
+                .filter(name -> begunAtAll && !tests.containsKey(name) && name.matches("(.*[./])?DISABLED_.*"))
+                .forEach(name -> results.add(new TestResult(name, Outcome.SKIPPED, 0, "disabled")));
+        boolean whole = totals >= ranks || tests.size() >= Math.max(announced, 1);
+        boolean allEnded = tests.values().stream().allMatch(test -> test.ends >= ranks);
+        return ParsedOutput.of(
+                results,
+                running,
+                !begunAtAll ? Completion.NOT_STARTED : whole && allEnded ? Completion.FINISHED : Completion.ABORTED);
+    }
+
+    private TestResult result(String name, Test test) {
+        if (test.outcome == Outcome.SKIPPED && brokenSuites.contains(name.replaceFirst("\\.[^.]*$", ""))) {
+            return new TestResult(name, Outcome.NOT_RUN, 0, "SetUpTestSuite failed");
+        }
+        String message =
+                test.outcome == Outcome.PASSED ? "" : test.message.toString().strip();
+        return new TestResult(name, test.outcome, test.seconds, message, test.output.toString());
+    }
+}

@@ -1,0 +1,66 @@
+package gpufleet.agent.runner.hat;
+
+import gpufleet.agent.protocol.Recipe.Backend;
+import gpufleet.agent.protocol.TestUnit;
+import gpufleet.agent.runner.Batch;
+import gpufleet.agent.runner.Runner;
+import gpufleet.agent.runner.support.RunnerOptions;
+import gpufleet.agent.runner.support.TestMethodScanner;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+
+/** HAT's test engine, one JVM a class. HAT's own suite launcher is not used: it drops stderr and hides crashes. */
+public final class HatRunner implements Runner {
+    private static final String SOURCES = "tests/src/main/java/hat/test";
+
+    private final RunnerOptions options;
+    private final Backend backend;
+
+    public HatRunner(RunnerOptions options, Backend backend) {
+        this.options = options;
+        this.backend = backend;
+    }
+
+    @Override
+    public Optional<String> listCommand(Path tempDir) {
+        return Optional.empty();
+    }
+
+    @Override
+    public List<TestUnit> units(Listing listing) throws IOException {
+        String usual = Files.isDirectory(options.dir().resolve(SOURCES)) ? SOURCES : "hat/" + SOURCES;
+        Path sources =
+                options.dir().resolve(options.get("sources").orElse(usual)).normalize();
+        if (!Files.isDirectory(sources)) {
+            throw new IOException("there is no folder " + sources + "; set the suite's 'sources'");
+        }
+        List<TestUnit> units = new ArrayList<>();
+        try (Stream<Path> files = Files.list(sources)) {
+            for (Path file : files.sorted().toList()) {
+                if (String.valueOf(file.getFileName()).matches("Test[a-zA-Z0-9]*\\.java")) {
+                    units.add(TestMethodScanner.unit(file, "HatTest"));
+                }
+            }
+        }
+        // The engine throws on a class without tests.
+        return units.stream().filter(unit -> !unit.tests().isEmpty()).toList();
+    }
+
+    /** The engine takes a whole class or one method. */
+    @Override
+    public List<Batch> select(Batch whole, List<String> tests) {
+        return tests.stream().map(test -> Batch.of(TestUnit.single(test))).toList();
+    }
+
+    @Override
+    public Invocation invocation(Batch batch, Path tempDir) {
+        boolean findsItself = options.command(List.of()).contains("GPUFLEET_TEST");
+        return new HatInvocation(
+                options.wrapped(options.command(findsItself ? List.of() : List.of(batch.name()))), batch, backend);
+    }
+}

@@ -1,0 +1,173 @@
+package gpufleet.agent.runner.support;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.runner.TailBuffer;
+import gpufleet.agent.runner.TestResult;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.io.Reader;
+import java.nio.CharBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import javax.xml.stream.XMLInputFactory;
+import javax.xml.stream.XMLStreamConstants;
+import javax.xml.stream.XMLStreamException;
+import javax.xml.stream.XMLStreamReader;
+
+/** Reads JUnit XML of any size and dialect. Headers count attempts as often as tests, so only test cases count. */
+public final class JunitXml {
+    /** Bounds the memory that a report of nothing but failures can take. */
+    private static final int MOST_OUTPUTS = 1000;
+
+    private final List<TestResult> results = new ArrayList<>();
+    private int outputs;
+
+    private JunitXml() {}
+
+    /** What cannot be read becomes a result that is not green, under {@code owner}. */
+    public static List<TestResult> read(List<Path> files, String owner) {
+        JunitXml reader = new JunitXml();
+        for (Path file : files) {
+            try (Reader text = new LenientXml(new InputStreamReader(Files.newInputStream(file), UTF_8))) {
+                reader.read(factory().createXMLStreamReader(text), owner);
+            } catch (IOException | XMLStreamException | RuntimeException e) {
+                String why = String.valueOf(e.getMessage()).replace('\n', ' ');
+                reader.results.add(
+                        new TestResult(owner, Outcome.NOT_RUN, 0, "the report " + file + " is damaged: " + why));
+            }
+        }
+        return reader.results;
+    }
+
+    private static XMLInputFactory factory() {
+        XMLInputFactory factory = XMLInputFactory.newDefaultFactory();
+        factory.setProperty(XMLInputFactory.SUPPORT_DTD, false);
+        factory.setProperty(XMLInputFactory.IS_NAMESPACE_AWARE, false);
+        factory.setProperty("jdk.xml.cdataChunkSize", 1 << 13);
+        // With no DTD the only entities are &lt; and its like, of which a large report has millions.
+        factory.setProperty("jdk.xml.totalEntitySizeLimit", 0);
+        factory.setProperty("jdk.xml.maxGeneralEntitySizeLimit", 0);
+        return factory;
+    }
+
+    private void read(XMLStreamReader xml, String owner) throws XMLStreamException {
+        int first = results.size();
+        boolean headerSaysFailed = false;
+        while (xml.hasNext()) {
+            if (xml.next() == XMLStreamConstants.START_ELEMENT) {
+                switch (xml.getLocalName()) {
+                    case "testcase" -> results.add(testCase(xml, owner));
+                    case "failure", "error" ->
+                        results.add(new TestResult(owner, Outcome.FAILED, 0, attribute(xml, "message")));
+                    default ->
+                        headerSaysFailed |=
+                                (attribute(xml, "failures") + attribute(xml, "errors")).matches("0*[1-9]\\d*");
+                }
+            }
+        }
+        if (headerSaysFailed
+                && results.stream()
+                        .skip(first)
+                        .noneMatch(result -> result.outcome().needsAttention())) {
+            results.add(
+                    new TestResult(owner, Outcome.FAILED, 0, "a report's header counts failures that no test shows"));
+        }
+    }
+
+    private TestResult testCase(XMLStreamReader xml, String owner) throws XMLStreamException {
+        String name = name(attribute(xml, "classname"), attribute(xml, "name"));
+        String time = attribute(xml, "time").replace(",", "");
+        String status = attribute(xml, "status");
+        boolean suppressed = attribute(xml, "result").equals("suppressed");
+        Outcome outcome = name.isEmpty() ? Outcome.NOT_RUN : ofStatus(status, suppressed);
+        String message = name.isEmpty() ? "a report has a test case without a name" : "";
+        Texts texts = new Texts();
+        boolean inTrace = false;
+        for (int depth = 1; depth > 0; ) {
+            int event = xml.next();
+            if (event == XMLStreamConstants.START_ELEMENT && depth++ == 1) {
+                Outcome output = ofElement(xml, status);
+                inTrace = output.needsAttention();
+                if (output.worseThan(outcome) || (output == outcome && message.isEmpty())) {
+                    outcome = output;
+                    message = message(xml);
+                }
+            } else if (event == XMLStreamConstants.END_ELEMENT) {
+                depth--;
+            } else if (xml.hasText()) {
+                texts.add(CharBuffer.wrap(xml.getTextCharacters(), xml.getTextStart(), xml.getTextLength()), inTrace);
+            }
+        }
+        String output = outcome.needsAttention() && outputs++ < MOST_OUTPUTS ? texts.joined() : "";
+        return new TestResult(name.isEmpty() ? owner : name, outcome, seconds(time), message, output);
+    }
+
+    private static String message(XMLStreamReader xml) {
+        return attribute(xml, "message").isEmpty() ? attribute(xml, "type") : attribute(xml, "message");
+    }
+
+    private static double seconds(String time) {
+        return time.matches("\\d{1,9}(\\.\\d*)?([eE]-\\d\\d?)?") ? Double.parseDouble(time) : 0;
+    }
+
+    private static String name(String type, String method) {
+        return type.isEmpty() || type.equals(method) ? method : method.isEmpty() ? type : type + "#" + method;
+    }
+
+    /** CTest and GoogleTest put some outcomes in attributes alone. */
+    private static Outcome ofStatus(String status, boolean suppressed) {
+        return switch (status) {
+            case "fail", "failed", "error" -> Outcome.FAILED;
+            case "disabled", "notrun", "skipped" -> Outcome.SKIPPED;
+            default -> suppressed ? Outcome.SKIPPED : Outcome.PASSED;
+        };
+    }
+
+    private static Outcome ofElement(XMLStreamReader xml, String status) {
+        return switch (xml.getLocalName()) {
+            case "failure", "error" -> Outcome.FAILED;
+            case "flakyFailure", "flakyError" -> Outcome.FLAKY;
+            case "skipped" -> {
+                // CTest files a missing executable and a failed fixture with the skips.
+                boolean blocked =
+                        status.equals("notrun") && !attribute(xml, "message").startsWith("SKIP_");
+                yield blocked
+                        ? Outcome.NOT_RUN
+                        : attribute(xml, "type").equals("pytest.xfail") ? Outcome.XFAIL : Outcome.SKIPPED;
+            }
+            default -> Outcome.PASSED;
+        };
+    }
+
+    private static String attribute(XMLStreamReader xml, String name) {
+        return Objects.requireNonNullElse(xml.getAttributeValue(null, name), "");
+    }
+
+    /** A trace says most at its start, and a test's own output at its end. */
+    private static final class Texts {
+        private static final int TRACE_CHARS = 2000;
+        private static final int TRACE_LINES = 12;
+
+        private final TailBuffer printed = new TailBuffer();
+        private final StringBuilder trace = new StringBuilder();
+
+        void add(CharBuffer text, boolean inTrace) {
+            if (!inTrace) {
+                printed.add(text);
+            } else if (trace.length() < TRACE_CHARS) {
+                trace.append(text, 0, Math.min(text.length(), TRACE_CHARS));
+            }
+        }
+
+        String joined() {
+            List<String> start =
+                    trace.toString().strip().lines().limit(TRACE_LINES).toList();
+            return (printed.toString().strip() + "\n" + String.join("\n", start)).strip();
+        }
+    }
+}

@@ -1,0 +1,34 @@
+package gpufleet.agent.util;
+
+import java.util.List;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+
+/** The only place where text becomes part of a shell command. */
+public final class Bash {
+    private static final Pattern PLAIN = Pattern.compile("[A-Za-z0-9_@%+:,./-]+");
+
+    /** A login that is not interactive has not defined {@code module}. */
+    private static final String FIND_MODULE = """
+            for f in /etc/profile.d/{z00_lmod,lmod,modules}.sh; do
+              type module >/dev/null 2>&1 || { [ -r "$f" ] && . "$f"; }
+            done
+            """;
+
+    private Bash() {}
+
+    public static String quote(String text) {
+        return PLAIN.matcher(text).matches() ? text : "'" + text.replace("'", "'\\''") + "'";
+    }
+
+    public static String join(List<String> words) {
+        return words.stream().map(Bash::quote).collect(Collectors.joining(" "));
+    }
+
+    /** The text as a script's first lines. It runs through eval, so that a stray quote or brace stays its own. */
+    public static String prelude(String setup, String onFailure) {
+        return setup.isBlank()
+                ? ""
+                : (setup.contains("module") ? FIND_MODULE : "") + "eval " + quote(setup) + " >&2" + onFailure + "\n";
+    }
+}

@@ -1,0 +1,43 @@
+package gpufleet.analysis;
+
+import gpufleet.verdict.TestId;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Recent runs, oldest first, with their metrics and their least steady tests. */
+public record Trends(List<Run> runs, List<Series> metrics, List<Flaky> flakiest) {
+    /**
+     * @param commit empty if the servers had none in common
+     * @param foundFlaky the failures that triage called so
+     */
+    public record Run(
+            String id,
+            long began,
+            String branch,
+            String commit,
+            String verdict,
+            boolean nightly,
+            double seconds,
+            int passed,
+            int flaky,
+            int failed,
+            int skipped,
+            int notRun,
+            int foundFlaky) {}
+
+    /** One metric of one test, on one model. */
+    public record Series(String suite, String test, String metric, String backend, String model, List<Point> points) {}
+
+    public record Point(String run, double value, @Nullable Double baseline) {}
+
+    /**
+     * @param retried runs in which it passed only on a retry
+     * @param contradicted failures at a commit at which it also passed
+     * @param lone other failures with a pass on either side
+     */
+    public record Flaky(TestId test, int runs, int retried, int contradicted, int lone) {
+        public int score() {
+            return retried + contradicted + lone;
+        }
+    }
+}

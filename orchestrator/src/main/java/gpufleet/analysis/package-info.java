@@ -1,0 +1,5 @@
+/** Compares a run with earlier ones, and groups its failures. */
+@NullMarked
+package gpufleet.analysis;
+
+import org.jspecify.annotations.NullMarked;

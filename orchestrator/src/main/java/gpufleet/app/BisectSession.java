@@ -1,0 +1,149 @@
+package gpufleet.app;
+
+import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.agent.protocol.TestPattern;
+import gpufleet.analysis.RunDiff;
+import gpufleet.analysis.RunReport;
+import gpufleet.analysis.TriageResult;
+import gpufleet.follow.FollowMode;
+import gpufleet.history.History;
+import gpufleet.model.Commit;
+import gpufleet.model.Plan;
+import gpufleet.plan.RunOptions;
+import gpufleet.plan.RunRequest;
+import gpufleet.triage.Bisection;
+import gpufleet.triage.FailureCase;
+import gpufleet.triage.TrialRunner;
+import gpufleet.util.DidYouMean;
+import gpufleet.util.Text;
+import gpufleet.util.UsageException;
+import gpufleet.verdict.RunResult;
+import gpufleet.verdict.TestId;
+import java.io.IOException;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.List;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Finds the first commit at which a test fails.
+ *
+ * @param good null for where it last passed
+ * @param bad null for the latest run's commit if it failed there, and else BRANCH
+ * @param tries how often it runs at each commit
+ */
+public record BisectSession(
+        Workspace workspace,
+        String test,
+        @Nullable String good,
+        @Nullable String bad,
+        @Nullable String server,
+        @Nullable String backend,
+        int tries) {
+
+    /**
+     * @param run in which the test was seen to fail, or not to
+     * @param inconclusive why there is no culprit though the test fails; else null
+     */
+    public record Result(
+            RunSession run,
+            TriageResult.@Nullable Culprit culprit,
+            @Nullable String inconclusive,
+            boolean cancelled) {}
+
+    public Result run(RunSession.Display display, Consumer<String> progress) throws IOException {
+        String knownGood = good == null ? null : workspace.fork().pin(good).commit();
+        RunSession run = workspace
+                .store()
+                .latest(plan -> plan.goal() == Goal.TEST && bad == null, any -> true)
+                .map(latest -> new RunSession(workspace, latest))
+                .orElse(null);
+        RunReport report = run == null ? null : run.report();
+        List<FailureCase> failures = report == null ? List.of() : failures(report.result(), report.diff());
+        if (run == null || failures.isEmpty()) {
+            RunRequest request = new RunRequest(
+                    Goal.TEST,
+                    Stream.ofNullable(server).toList(),
+                    Stream.ofNullable(backend).toList(),
+                    List.of(),
+                    List.of(test),
+                    List.of(),
+                    true,
+                    List.of(),
+                    false,
+                    RunOptions.DEFAULT);
+            run = workspace.create(request, RunSource.at(bad), workspace.store().trials());
+            run.follow(FollowMode.FINISH, display);
+            failures = failures(run.record().result(), RunDiff.NONE);
+        }
+        if (failures.isEmpty()) {
+            return new Result(run, null, null, run.record().cancelRequested());
+        }
+        FailureCase failure = choose(failures);
+        String from = knownGood != null ? knownGood : failure.good() != null ? failure.good() : lastGood(failure.id());
+        return bisect(run, failure.between(from, failure.bad()), from, progress);
+    }
+
+    private Result bisect(RunSession run, FailureCase failure, String from, Consumer<String> progress)
+            throws IOException {
+        Plan plan = run.record().plan();
+        List<Commit> range = workspace.fork().between(from, plan.pinOf(failure.bad()));
+        progress.accept(Text.line("bisecting " + failure.id() + ": " + Text.count(range.size(), "commit") + " after "
+                + Text.shortId(from)));
+        TrialRunner trials = run.trialRunner(progress);
+        try {
+            TriageResult.Culprit culprit = new Bisection(trials, failure, plan.servers(), tries).run(range, true);
+            run.record()
+                    .addTriage(List.of(new TriageResult(
+                            failure.id(),
+                            TriageResult.Cause.CODE,
+                            List.of("bisected from " + Text.shortId(from) + " on "
+                                    + failure.server().name()),
+                            culprit)));
+            return new Result(run, culprit, null, false);
+        } catch (Bisection.InconclusiveException e) {
+            return new Result(run, null, e.getMessage(), trials.whyStopped().isPresent());
+        }
+    }
+
+    private List<FailureCase> failures(RunResult result, RunDiff diff) {
+        List<FailureCase> here = FailureCase.in(result, diff).stream()
+                .filter(failure -> (server == null
+                                || server.equals(failure.server().name()))
+                        && (backend == null || backend.equals(failure.id().backend())))
+                .toList();
+        List<TestPattern> pattern = TestPattern.compileAmong(
+                here.stream().map(failure -> failure.id().name()).collect(Collectors.toSet()), List.of(test));
+        return here.stream()
+                .filter(failure -> TestPattern.anyMatches(pattern, failure.id().name()))
+                .toList();
+    }
+
+    /** Of its places, one with a known good commit, and then a pool, where the search is quicker. */
+    private FailureCase choose(List<FailureCase> failures) {
+        List<String> names =
+                failures.stream().map(failure -> failure.id().name()).distinct().toList();
+        if (names.size() > 1) {
+            throw new UsageException(
+                    "'" + test + "' matches " + names.size() + " failing tests" + DidYouMean.hint("", names));
+        }
+        return Collections.min(
+                failures,
+                Comparator.comparing((FailureCase failure) -> failure.good() == null)
+                        .thenComparing(failure -> failure.server().pool() == null));
+    }
+
+    private String lastGood(TestId id) throws IOException {
+        try (History history = History.open(workspace.store(), null)) {
+            return history.results(id, Integer.MAX_VALUE, false).stream()
+                    .filter(entry -> entry.outcome().isPass() && !entry.commit().isEmpty())
+                    .map(History.Entry::commit)
+                    .reduce((earlier, later) -> later)
+                    .orElseThrow(() -> new UsageException(
+                            "no recorded run shows " + id + " passing; name a good commit with --good"));
+        }
+    }
+}

@@ -1,0 +1,182 @@
+package gpufleet.app;
+
+import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.agent.protocol.JournalEvent.Kept;
+import gpufleet.agent.protocol.JournalEvent.Log;
+import gpufleet.analysis.RunDiff;
+import gpufleet.analysis.RunReport;
+import gpufleet.follow.FollowMode;
+import gpufleet.follow.LogDownloader;
+import gpufleet.follow.ProgressListener;
+import gpufleet.follow.RunCoordinator;
+import gpufleet.history.EvaluatedRun;
+import gpufleet.history.History;
+import gpufleet.model.FleetConfig;
+import gpufleet.model.RetentionPolicy;
+import gpufleet.report.Summary;
+import gpufleet.report.export.JsonReport;
+import gpufleet.report.export.JunitReport;
+import gpufleet.report.html.HtmlReport;
+import gpufleet.state.JobState;
+import gpufleet.store.JournalMirror;
+import gpufleet.store.RunRecord;
+import gpufleet.store.TimingStore;
+import gpufleet.timing.TimingCache;
+import gpufleet.triage.TrialRunner;
+import gpufleet.util.Text;
+import gpufleet.verdict.RunResult;
+import gpufleet.verdict.Verdict;
+import java.io.Closeable;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
+
+/** What a front end can do with one recorded run. Starting a run and attaching to one are the same from here on. */
+public final class RunSession implements Summary.LocalFiles {
+    private final Workspace workspace;
+    private final RunRecord run;
+    private volatile boolean cancelled;
+
+    /** Shows a run from when it is about to be followed. */
+    public interface Display {
+        ProgressListener open(RunSession session) throws IOException;
+    }
+
+    public RunSession(Workspace workspace, RunRecord run) {
+        this.workspace = workspace;
+        this.run = run;
+    }
+
+    public RunRecord record() {
+        return run;
+    }
+
+    /** Follows the run to its end, and says what changed. */
+    public RunReport finish(Display display) throws IOException {
+        if (run.plan().goal() == Goal.TEST) {
+            History.warmUp();
+        }
+        try (Closeable unused = run.markFollowed()) {
+            follow(FollowMode.FINISH, display);
+            return report();
+        }
+    }
+
+    public void follow(FollowMode mode, Display display) throws IOException {
+        try (ProgressListener progress = display.open(this)) {
+            workspace.cancellation().onCancel(() -> cancel(progress));
+            RunCoordinator.follow(run, mode, progress, workspace.services());
+        } catch (IOException e) {
+            throw new IOException(
+                    "cannot keep the run's record in " + run.folder() + " (" + e.getMessage()
+                            + "). The servers go on and keep every result; once there is room: " + attachCommand(),
+                    e);
+        }
+        try {
+            new TimingStore(workspace.store()).update(run);
+        } catch (IOException e) {
+            LoggerFactory.getLogger(RunSession.class).info("the next run reads this one's times from its record", e);
+        }
+    }
+
+    /** Copies what the servers' journals hold now. */
+    public void refresh() throws IOException {
+        RunCoordinator.follow(run, FollowMode.REFRESH, ProgressListener.SILENT, workspace.services());
+    }
+
+    public void fetchLogs(JournalMirror server, List<Log> logs) throws IOException {
+        LogDownloader.fetch(server, logs, workspace.services().connections());
+    }
+
+    public TimingCache timings() throws IOException {
+        return new TimingStore(workspace.store()).read(run);
+    }
+
+    public String attachCommand() {
+        return workspace.rerun().command("attach", List.of(run.plan().run()));
+    }
+
+    /** A history that cannot be used costs the list of changes, and never the verdict. */
+    public RunReport report() {
+        RunResult result = run.result();
+        if (run.plan().goal() == Goal.TEST) {
+            try (History history = History.open(workspace.store(), new EvaluatedRun(run, result))) {
+                return new RunReport(result, history.diff(result), run.triage());
+            } catch (IOException e) {
+                workspace.warn(Text.line("gpufleet: cannot say what changed: " + e.getMessage()));
+            }
+        }
+        return new RunReport(result, RunDiff.NONE, List.of());
+    }
+
+    public void write(ReportFiles files, RunReport report) throws IOException {
+        ReportFiles.write(files.json(), out -> JsonReport.write(report.result(), out));
+        ReportFiles.write(files.junit(), out -> JunitReport.write(report.result(), out));
+        ReportFiles.write(files.html(), out -> HtmlReport.write(report, workspace.rerun(), this, out));
+    }
+
+    /** Runs this run's tests again, for triage and bisection, until the workspace's work is cancelled. */
+    public TrialRunner trialRunner(Consumer<String> progress) {
+        TrialRunner trials =
+                new TrialRunner(run.plan(), workspace.services(), line -> progress.accept(Text.line(line)));
+        workspace.cancellation().onCancel(() -> trials.stop("it was cancelled"));
+        return trials;
+    }
+
+    /** Applies KEEP, or else the given rule, on the servers that have just answered. Clean-up never changes a verdict. */
+    public void prune(@Nullable RetentionPolicy otherwise) {
+        FleetConfig config = workspace.configIfValid().orElse(null);
+        RetentionPolicy keep = config == null || config.keep() == null ? otherwise : config.keep();
+        if (config == null || keep == null || cancelled) {
+            return;
+        }
+        Set<String> answered = run.states().stream()
+                .filter(JobState::ended)
+                .map(JobState::name)
+                .collect(Collectors.toSet());
+        try {
+            workspace
+                    .cleaner(false)
+                    .prune(
+                            keep,
+                            config.servers().stream()
+                                    .filter(server -> answered.contains(server.name()))
+                                    .toList());
+        } catch (IOException e) {
+            workspace.warn(Text.line("gpufleet: old runs were not removed: " + e));
+        }
+    }
+
+    public boolean wasCancelled() {
+        return cancelled;
+    }
+
+    public Verdict verdict(RunResult result) {
+        return cancelled ? Verdict.CANCELLED : result.verdict();
+    }
+
+    @Override
+    public Path log(String server, Log log) {
+        return run.mirrorOfLog(server, log.number()).log(log.number());
+    }
+
+    @Override
+    public Path artifacts(String server, Kept kept) {
+        return run.mirrorOfLog(server, kept.number()).artifacts();
+    }
+
+    private void cancel(ProgressListener progress) {
+        cancelled = true;
+        try {
+            run.requestCancel();
+            progress.message("Stopping the servers. Ctrl-C again leaves without waiting for them.");
+        } catch (IOException e) {
+            progress.message("Cannot cancel the run: " + e);
+        }
+    }
+}

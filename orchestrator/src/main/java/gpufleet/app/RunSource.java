@@ -1,0 +1,33 @@
+package gpufleet.app;
+
+import gpufleet.util.UsageException;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Which code a run tests, and which tests follow from that and from the last run.
+ *
+ * @param ref null for BRANCH
+ * @param worktree a working tree to test instead; empty for the current one
+ * @param noBuild whether each checkout is taken as it stands
+ * @param failed whether to take only what the last run did not pass
+ */
+public record RunSource(
+        @Nullable String ref,
+        @Nullable String worktree,
+        boolean noBuild,
+        @Nullable String changedSince,
+        boolean failed) {
+    public RunSource {
+        if (noBuild && (ref != null || changedSince != null)) {
+            throw new UsageException(
+                    "--no-build tests each checkout as it stands, so it cannot go with --ref or --changed-since");
+        }
+        if (worktree != null && (ref != null || noBuild)) {
+            throw new UsageException("--worktree says what to test, so it cannot go with --ref or --no-build");
+        }
+    }
+
+    public static RunSource at(@Nullable String ref) {
+        return new RunSource(ref, null, false, null, false);
+    }
+}

@@ -1,0 +1,140 @@
+package gpufleet.app;
+
+import gpufleet.agent.protocol.Secrets;
+import gpufleet.cleanup.Cleaner;
+import gpufleet.config.FleetConfigReader;
+import gpufleet.follow.RunServices;
+import gpufleet.launch.Transport;
+import gpufleet.model.FleetConfig;
+import gpufleet.model.PinnedCommit;
+import gpufleet.model.Plan;
+import gpufleet.plan.Planner;
+import gpufleet.plan.RunRequest;
+import gpufleet.remote.ConnectionFactory;
+import gpufleet.report.RerunCommand;
+import gpufleet.source.ForkRepository;
+import gpufleet.source.Worktree;
+import gpufleet.store.RunStore;
+import gpufleet.util.Text;
+import gpufleet.util.UsageException;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** One configuration, with its recorded runs and its connections. A process may have many, also of one file. */
+public final class Workspace implements AutoCloseable {
+    private final Path file;
+    private final RerunCommand rerun;
+    private final Consumer<String> warnings;
+    private final Transport transport;
+    private final ConnectionFactory connections;
+    private final Cancellation cancellation = new Cancellation();
+    private @Nullable FleetConfig config;
+
+    /** @param rerun how the user calls gpufleet, for the commands that messages and pages suggest */
+    public Workspace(Path file, RerunCommand rerun, Consumer<String> warnings, Transport transport) {
+        this.transport = transport;
+        this.connections = new ConnectionFactory(transport.connector());
+        this.file = file;
+        this.rerun = rerun;
+        this.warnings = warnings;
+    }
+
+    public Path file() {
+        return file;
+    }
+
+    public RerunCommand rerun() {
+        return rerun;
+    }
+
+    public Cancellation cancellation() {
+        return cancellation;
+    }
+
+    public void warn(String text) {
+        warnings.accept(Text.sanitize(text));
+    }
+
+    public synchronized FleetConfig config() {
+        config = config != null ? config : FleetConfigReader.read(file, this::warn);
+        return config;
+    }
+
+    /** A recorded run can be followed whatever has become of the configuration. */
+    synchronized Optional<FleetConfig> configIfValid() {
+        try {
+            config = config != null ? config : FleetConfigReader.read(file, warning -> {});
+            return Optional.of(config);
+        } catch (UsageException e) {
+            return Optional.empty();
+        }
+    }
+
+    public ForkRepository fork() {
+        return new ForkRepository(config().fork(), config().sshConfig(), store().forkMirror(), config().secrets());
+    }
+
+    public RunStore store() {
+        return new RunStore(file);
+    }
+
+    /** Pins the commit and plans a run. It contacts no server. */
+    public Plan plan(RunRequest request, RunSource source) throws IOException {
+        return plan(new Planner(config(), request), request, source);
+    }
+
+    /** Plans and records a run, connecting to its servers meanwhile. Following it starts its jobs. */
+    public RunSession create(RunRequest request, RunSource source) throws IOException {
+        return create(request, source, store());
+    }
+
+    RunSession create(RunRequest request, RunSource source, RunStore store) throws IOException {
+        Planner planner = new Planner(config(), request);
+        if (!source.failed()) {
+            connections.connectEarly(planner.addresses());
+        }
+        return new RunSession(this, store.create(plan(planner, request, source)));
+    }
+
+    /** @param id a run's id or the start of one, or null for the latest */
+    public RunSession open(@Nullable String id) throws IOException {
+        return new RunSession(this, store().open(id));
+    }
+
+    public Cleaner cleaner(boolean dryRun) {
+        return new Cleaner(store(), connections, dryRun);
+    }
+
+    RunServices services() {
+        return new RunServices(
+                store(),
+                transport,
+                connections,
+                () -> configIfValid().map(FleetConfig::secrets).orElse(Secrets.NONE));
+    }
+
+    @Override
+    public void close() {
+        connections.close();
+    }
+
+    private Plan plan(Planner planner, RunRequest request, RunSource source) throws IOException {
+        ForkRepository fork = fork();
+        String worktree = source.worktree();
+        PinnedCommit pin = source.noBuild()
+                ? null
+                : worktree == null
+                        ? fork.pin(Objects.requireNonNullElse(source.ref(), config().branch()))
+                        : Worktree.snapshot(
+                                worktree.isEmpty() ? null : Path.of(worktree), config().fork(), config().file());
+        List<String> changed =
+                pin == null || source.changedSince() == null ? null : fork.changedSince(source.changedSince(), pin);
+        return planner.plan(
+                RunStore.newId(), pin, PlanningInputsLoader.load(store(), config(), request, source.failed(), changed));
+    }
+}

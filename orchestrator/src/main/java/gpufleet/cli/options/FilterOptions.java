@@ -1,0 +1,43 @@
+package gpufleet.cli.options;
+
+import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.plan.RunOptions;
+import gpufleet.plan.RunRequest;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+/** The options that choose tests, for running or listing. */
+public final class FilterOptions {
+    @Parameters(paramLabel = "TEST", description = "A test's name, a glob with * and ?, a CLASS or CLASS#method.")
+    List<String> tests = new ArrayList<>();
+
+    @Option(names = "--suite", split = ",", paramLabel = "NAME", description = "Only these suites.")
+    List<String> suites = new ArrayList<>();
+
+    @Option(names = "--no-build", description = "Take each checkout as it stands, and report its commit.")
+    boolean noBuild;
+
+    @Option(names = "--label", split = ",", paramLabel = "LABEL", description = "Only tests with one of these labels.")
+    List<String> labels = new ArrayList<>();
+
+    @Option(names = "--nightly", description = "Also the tests that have a nightly-only label.")
+    boolean nightly;
+
+    @Option(names = "--failed", description = "Only what failed or did not run in the last run.")
+    boolean failed;
+
+    @Option(
+            names = "--changed-since",
+            paramLabel = "REF",
+            description = "Only the tests that the recipe's map ties to paths changed since REF.")
+    @Nullable
+    String changedSince;
+
+    public RunRequest request(Goal goal, TargetOptions targets, RunOptions options) {
+        return new RunRequest(
+                goal, targets.servers, targets.backends, suites, tests, labels, nightly, List.of(), false, options);
+    }
+}

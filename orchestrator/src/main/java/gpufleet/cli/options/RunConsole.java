@@ -1,0 +1,86 @@
+package gpufleet.cli.options;
+
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.analysis.RunReport;
+import gpufleet.app.ReportFiles;
+import gpufleet.app.RunSession;
+import gpufleet.follow.FollowMode;
+import gpufleet.follow.ProgressListener;
+import gpufleet.report.ConsoleOutput;
+import gpufleet.report.PlanText;
+import gpufleet.report.RerunCommand;
+import gpufleet.report.Summary;
+import gpufleet.report.progress.ActionsLog;
+import gpufleet.report.progress.LiveProgress;
+import gpufleet.report.progress.PlainProgress;
+import gpufleet.store.RunRecord;
+import gpufleet.verdict.Verdict;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.slf4j.LoggerFactory;
+
+/** Shows a run on the console. */
+public record RunConsole(ConsoleOutput console, RerunCommand rerun) implements RunSession.Display {
+    @Override
+    public ProgressListener open(RunSession session) throws IOException {
+        RunRecord run = session.record();
+        Logging.toFile(run.folder().resolve("controller.log"));
+        console.out().println(PlanText.headline(run.plan()));
+        return console.terminal() == null
+                ? new PlainProgress(console.out())
+                : new LiveProgress(console.terminal(), run.states(), session.timings(), console.colour());
+    }
+
+    public Summary summary(RunSession session) {
+        return new Summary(session.record().result(), console, rerun, session);
+    }
+
+    public void print(RunSession session, RunReport report) {
+        new Summary(report.result(), console, rerun, session).print(report);
+    }
+
+    /** Follows the run to its end, reports it, and returns the exit code. */
+    public int finish(RunSession session, ReportFiles files) throws IOException {
+        ActionsLog actions = ActionsLog.open(console.out());
+        RunReport report;
+        try (actions) {
+            report = session.finish(this);
+            actions.endFold();
+            print(session, report);
+        }
+        actions.annotate(report.result());
+        session.write(files, report);
+        session.prune(null);
+        markCdsArchiveComplete();
+        return session.verdict(report.result()).exitCode();
+    }
+
+    /** Starts the jobs and leaves. */
+    public int detach(RunSession session) throws IOException {
+        session.follow(FollowMode.START, this);
+        if (session.wasCancelled()) {
+            return finish(session, ReportFiles.NONE);
+        }
+        int servers = session.record().plan().servers().size();
+        long failed = session.record().states().stream()
+                .filter(job -> job.launchState().status() != JobStatus.RUNNING)
+                .count();
+        console.out()
+                .println("Started on " + (servers - failed) + " of " + servers + " servers. For the result: "
+                        + session.attachCommand());
+        return failed == 0 ? 0 : Verdict.INCOMPLETE.exitCode();
+    }
+
+    /** Tells the launcher that the archive of classes which this JVM is about to write will be a whole run's. */
+    private static void markCdsArchiveComplete() {
+        String marker = System.getProperty("gpufleet.proof");
+        try {
+            if (marker != null) {
+                Files.writeString(Path.of(marker), "\n");
+            }
+        } catch (IOException e) {
+            LoggerFactory.getLogger(RunConsole.class).debug("the next run starts without an archive", e);
+        }
+    }
+}

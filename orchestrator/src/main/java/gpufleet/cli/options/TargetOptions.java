@@ -1,0 +1,44 @@
+package gpufleet.cli.options;
+
+import gpufleet.app.RunSession;
+import gpufleet.app.RunSource;
+import gpufleet.plan.RunRequest;
+import gpufleet.report.PlanText;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+
+/** The options of every command that starts jobs: where, and at which commit. */
+public final class TargetOptions {
+    @Option(names = "--server", split = ",", paramLabel = "NAME", description = "Only these servers.")
+    public List<String> servers = new ArrayList<>();
+
+    @Option(names = "--backend", split = ",", paramLabel = "NAME", description = "Only these backends.")
+    public List<String> backends = new ArrayList<>();
+
+    @Option(names = "--ref", paramLabel = "REF", description = "A branch, tag or commit, in place of BRANCH.")
+    private @Nullable String ref;
+
+    @Option(
+            names = "--worktree",
+            arity = "0..1",
+            paramLabel = "DIR",
+            description = "Test the working tree here, or at DIR, with its edits and untracked files.")
+    private @Nullable String worktree;
+
+    @Option(names = "--dry-run", description = "Show the plan, and contact no server.")
+    public boolean dryRun;
+
+    /** Records a new run or, for a dry run, shows its plan and returns null. */
+    public @Nullable RunSession create(GlobalOptions global, RunRequest request, FilterOptions filters)
+            throws IOException {
+        RunSource source = new RunSource(ref, worktree, filters.noBuild, filters.changedSince, filters.failed);
+        if (dryRun) {
+            PlanText.inFull(global.workspace().plan(request, source)).forEach(global.out()::println);
+            return null;
+        }
+        return global.workspace().create(request, source);
+    }
+}

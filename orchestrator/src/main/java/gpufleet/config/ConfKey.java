@@ -1,0 +1,56 @@
+package gpufleet.config;
+
+import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+
+/** The keys of remoteTesting.conf. */
+enum ConfKey {
+    SERVERS,
+    REMOTE_USERS,
+    FORK,
+    BRANCH,
+    BACKENDS,
+    REMOTE_PATH,
+    RECIPE,
+    SSH_CONFIG,
+    SETUP,
+    CONNECTION,
+    RECONNECT,
+    JAVA,
+    JAVA_ARCHIVE,
+    GPUS,
+    GPU_WAIT,
+    LEASE_DIR,
+    JOBS,
+    POOL,
+    SLURM,
+    SLURM_BUILD,
+    SHARDS,
+    SECRETS,
+    KEEP,
+    NOTIFY;
+
+    static Optional<ConfKey> named(String typed) {
+        String name = typed.toUpperCase(Locale.ROOT).replaceAll("[- ]", "_");
+        return Arrays.stream(values()).filter(key -> key.name().equals(name)).findFirst();
+    }
+
+    static List<String> names() {
+        return Arrays.stream(values()).map(ConfKey::name).toList();
+    }
+
+    boolean knownToHat() {
+        return compareTo(REMOTE_PATH) <= 0;
+    }
+
+    boolean isPerServer() {
+        return !List.of(SERVERS, FORK, BRANCH, RECIPE, SECRETS, KEEP, NOTIFY).contains(this);
+    }
+
+    /** Such a value is left to bash, comments and all. */
+    boolean holdsShell() {
+        return this == SETUP || this == NOTIFY;
+    }
+}

@@ -1,0 +1,38 @@
+package gpufleet.connection;
+
+import java.io.IOException;
+import java.io.OutputStream;
+import java.time.Duration;
+import java.util.OptionalInt;
+
+/** A way to start bash on a server. All else is built on that, so a server needs no SFTP and opens no port. */
+public interface Connection extends AutoCloseable {
+    /**
+     * What bash is started with: it reads a script that ends in NUL, and leaves the rest of its input to that script.
+     * No text of ours or the user's passes through the login shell, which may be tcsh or fish.
+     */
+    String BOOTSTRAP = "IFS= read -r -d \"\" script && eval \"$script\"";
+
+    String COMMAND = "bash --norc -c '" + BOOTSTRAP + "'";
+
+    /** The sinks must not block. */
+    Channel start(OutputStream out, OutputStream err) throws IOException;
+
+    default boolean isOpen() {
+        return true;
+    }
+
+    @Override
+    void close();
+
+    /** One running bash. */
+    interface Channel extends AutoCloseable {
+        OutputStream input();
+
+        /** Its exit status once all its output has arrived; -1 if the link broke; empty if it still runs. */
+        OptionalInt await(Duration timeout) throws InterruptedException;
+
+        @Override
+        void close();
+    }
+}

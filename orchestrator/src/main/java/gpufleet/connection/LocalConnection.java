@@ -1,0 +1,17 @@
+package gpufleet.connection;
+
+import java.io.IOException;
+import java.io.OutputStream;
+
+/** This machine as a server. */
+public final class LocalConnection implements Connection {
+    @Override
+    public Channel start(OutputStream out, OutputStream err) throws IOException {
+        ProcessBuilder builder = new ProcessBuilder("bash", "--norc", "-c", BOOTSTRAP);
+        builder.environment().put("GPUFLEET_CONTROLLER_JAVA", System.getProperty("java.home") + "/bin/java");
+        return new ProcessChannel(builder, out, err);
+    }
+
+    @Override
+    public void close() {}
+}

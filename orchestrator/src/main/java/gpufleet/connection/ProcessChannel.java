@@ -1,0 +1,58 @@
+package gpufleet.connection;
+
+import gpufleet.agent.util.Tasks;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.time.Duration;
+import java.util.OptionalInt;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+
+/** A bash that is a process here, or at the far end of one. */
+public final class ProcessChannel implements Connection.Channel {
+    private final Process process;
+    private final Future<Integer> ended;
+
+    public ProcessChannel(ProcessBuilder builder, OutputStream out, OutputStream err) throws IOException {
+        Process started = builder.start();
+        Future<Long> errors = Tasks.submit(() -> started.getErrorStream().transferTo(err));
+        this.process = started;
+        this.ended = Tasks.submit(() -> {
+            started.getInputStream().transferTo(out);
+            errors.get();
+            return started.waitFor();
+        });
+    }
+
+    public boolean isAlive() {
+        return process.isAlive();
+    }
+
+    @Override
+    public OutputStream input() {
+        return process.getOutputStream();
+    }
+
+    @Override
+    public OptionalInt await(Duration timeout) throws InterruptedException {
+        try {
+            return OptionalInt.of(ended.get(timeout.toMillis(), TimeUnit.MILLISECONDS));
+        } catch (TimeoutException e) {
+            return OptionalInt.empty();
+        } catch (ExecutionException e) {
+            return OptionalInt.of(-1);
+        }
+    }
+
+    /** The streams are closed aside, since a blocked write would hold that up. */
+    @Override
+    public void close() {
+        if (process.isAlive()) {
+            process.descendants().forEach(ProcessHandle::destroy);
+            process.toHandle().destroy();
+        }
+        Tasks.submit(process.getOutputStream(), OutputStream::close);
+    }
+}

@@ -1,0 +1,197 @@
+package gpufleet.connection.ssh;
+
+import com.jcraft.jsch.ChannelExec;
+import com.jcraft.jsch.JSch;
+import com.jcraft.jsch.JSchAlgoNegoFailException;
+import com.jcraft.jsch.JSchException;
+import com.jcraft.jsch.JSchHostKeyException;
+import com.jcraft.jsch.Session;
+import com.jcraft.jsch.Slf4jLogger;
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.util.Tasks;
+import gpufleet.connection.Connection;
+import gpufleet.connection.ServerException;
+import java.io.FilterOutputStream;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.net.UnknownHostException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Objects;
+import java.util.OptionalInt;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
+
+/** One JSch session with a server. An unknown host key is refused, whatever the ssh configuration allows. */
+final class JschConnection implements Connection {
+    private static final int KEEP_ALIVE_MILLIS = 10_000;
+    private static final int CHANNEL_MILLIS = 30_000;
+    private static final String ML_KEM = "mlkem768x25519-sha256";
+    private static final int FIRST_JAVA_WITH_ML_KEM = 24;
+
+    private final Session session;
+    private final @Nullable CommandProxy proxy;
+
+    private JschConnection(Session session, @Nullable CommandProxy proxy) {
+        this.session = session;
+        this.proxy = proxy;
+    }
+
+    static Connection open(SshSettings settings) throws IOException {
+        KnownHosts known = new KnownHosts(settings);
+        SshIdentities keys = new SshIdentities(settings);
+        Session session = session(settings, known, keys);
+        String command = settings.proxyCommand().orElse(null);
+        JschConnection connection = new JschConnection(
+                session,
+                command == null ? null : new CommandProxy(settings.process(List.of("sh", "-c", "exec " + command))));
+        connection.logIn(settings, known, keys);
+        return connection;
+    }
+
+    private static Session session(SshSettings settings, KnownHosts known, SshIdentities keys) throws IOException {
+        try {
+            JSch jsch = new JSch();
+            jsch.setInstanceLogger(new Slf4jLogger());
+            known.install(jsch);
+            Session session = jsch.getSession(settings.user(), settings.host(), settings.port());
+            session.setIdentityRepository(keys);
+            session.setHostKeyAlias(settings.principal());
+            session.setConfig("StrictHostKeyChecking", "yes");
+            session.setConfig("PreferredAuthentications", "publickey");
+            session.setConfig("MaxAuthTries", "100");
+            // JSch finds out whether an algorithm works by making a key with it, for every session. Java 17 has all the
+            // others.
+            boolean mayHaveMlKem = Runtime.version().feature() >= FIRST_JAVA_WITH_ML_KEM;
+            session.setConfig("CheckKexes", mayHaveMlKem ? ML_KEM : "");
+            if (!mayHaveMlKem) {
+                session.setConfig("kex", JSch.getConfig("kex").replace(ML_KEM + ",", ""));
+            }
+            session.setConfig("CheckSignatures", "");
+            session.setConfig("CheckCiphers", "");
+            session.setDaemonThread(true);
+            session.setServerAliveInterval(KEEP_ALIVE_MILLIS);
+            session.setServerAliveCountMax(3);
+            return session;
+        } catch (JSchException e) {
+            throw new IOException(e);
+        }
+    }
+
+    /** Through a proxy JSch's own time-out never fires. */
+    private void logIn(SshSettings settings, KnownHosts known, SshIdentities keys) throws ServerException {
+        session.setProxy(proxy);
+        String failure;
+        try {
+            Tasks.submit(() -> {
+                        session.connect(settings.connectSeconds() * 1000);
+                        return session;
+                    })
+                    .get(2L * settings.connectSeconds(), TimeUnit.SECONDS);
+            return;
+        } catch (ExecutionException e) {
+            Throwable cause = Objects.requireNonNullElse(e.getCause(), e);
+            failure = describe(cause);
+            if (cause instanceof JSchHostKeyException) {
+                throw known.refusal(session);
+            } else if (failure.matches("(?s)Auth (fail|cancel).*|.*authentication failures.*")) {
+                throw keys.refusal();
+            } else if (cause instanceof JSchAlgoNegoFailException) {
+                throw new ServerException(JobStatus.LOGIN_REFUSED, "it shares no algorithm with us: " + failure);
+            }
+        } catch (TimeoutException | InterruptedException e) {
+            failure = "it did not answer in time";
+        }
+        String via = proxy == null ? "" : proxy.errorText();
+        close();
+        throw ServerException.linkLost("cannot connect to " + settings.host() + " port " + settings.port() + ": "
+                + (via.isEmpty() ? failure : via));
+    }
+
+    private static String describe(Throwable failure) {
+        Throwable root = Objects.requireNonNullElse(failure.getCause(), failure);
+        return root instanceof UnknownHostException ? "there is no such host" : String.valueOf(root.getMessage());
+    }
+
+    @Override
+    public Channel start(OutputStream out, OutputStream err) throws IOException {
+        try {
+            return new Exec((ChannelExec) session.openChannel("exec"), out, err);
+        } catch (JSchException e) {
+            throw ServerException.linkLost("the link broke: " + e.getMessage());
+        }
+    }
+
+    @Override
+    public boolean isOpen() {
+        return session.isConnected();
+    }
+
+    /** On a silent link, a blocked write would hold up the farewell. */
+    @Override
+    public void close() {
+        if (proxy != null) {
+            proxy.close();
+        }
+        try {
+            Tasks.submit(() -> {
+                        session.disconnect();
+                        return true;
+                    })
+                    .get(1, TimeUnit.SECONDS);
+        } catch (InterruptedException | ExecutionException | TimeoutException e) {
+            LoggerFactory.getLogger(JschConnection.class).debug("the link did not close", e);
+        }
+    }
+
+    private static final class Exec implements Channel {
+        private final ChannelExec channel;
+        private final OutputStream input;
+        private final CountDownLatch outputEnded = new CountDownLatch(1);
+
+        Exec(ChannelExec channel, OutputStream out, OutputStream err) throws JSchException, IOException {
+            this.channel = channel;
+            channel.setCommand(COMMAND);
+            channel.setErrStream(err, true);
+            channel.setOutputStream(new FilterOutputStream(out) {
+                @Override
+                public void write(byte[] bytes, int offset, int length) throws IOException {
+                    out.write(bytes, offset, length);
+                }
+
+                @Override
+                public void close() {
+                    outputEnded.countDown();
+                }
+            });
+            this.input = channel.getOutputStream();
+            channel.connect(CHANNEL_MILLIS);
+        }
+
+        @Override
+        public OutputStream input() {
+            return input;
+        }
+
+        /** The status is -1 for a moment after a real end, so only a closed channel's counts. */
+        @Override
+        public OptionalInt await(Duration timeout) throws InterruptedException {
+            long deadline = System.nanoTime() + timeout.toNanos();
+            if (outputEnded.await(timeout.toNanos(), TimeUnit.NANOSECONDS)) {
+                while (!channel.isClosed() && deadline - System.nanoTime() > 0) {
+                    Thread.sleep(1);
+                }
+            }
+            return channel.isClosed() ? OptionalInt.of(channel.getExitStatus()) : OptionalInt.empty();
+        }
+
+        @Override
+        public void close() {
+            channel.disconnect();
+        }
+    }
+}

@@ -1,0 +1,55 @@
+package gpufleet.connection.ssh;
+
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.connection.Connection;
+import gpufleet.connection.ServerException;
+import gpufleet.model.ServerAddress;
+import java.io.IOException;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Semaphore;
+
+/** Chooses the SSH client for a server, and logs in. JSch is quicker for many servers; OpenSSH knows every way in. */
+public final class SshClientSelector {
+    /** A default sshd starts to drop connections when ten have not yet logged in. */
+    private static final int HANDSHAKES_AT_ONCE = 8;
+
+    private static final Map<String, Semaphore> HANDSHAKES = new ConcurrentHashMap<>();
+
+    private SshClientSelector() {}
+
+    public static Connection open(ServerAddress.Client client, SshSettings settings) throws IOException {
+        // Servers behind a jump host share its sshd, whose name ends the command.
+        String sshd = settings.proxyCommand()
+                .map(command -> command.replaceFirst(".* ", ""))
+                .orElse(settings.keyName());
+        Semaphore handshakes = HANDSHAKES.computeIfAbsent(sshd, key -> new Semaphore(HANDSHAKES_AT_ONCE));
+        handshakes.acquireUninterruptibly();
+        try {
+            return switch (client) {
+                case BUILTIN -> JschConnection.open(settings);
+                case SYSTEM -> SystemSshConnection.open(settings);
+                case AUTO -> settings.needsSystemSsh() ? SystemSshConnection.open(settings) : jschThenSystem(settings);
+            };
+        } finally {
+            handshakes.release();
+        }
+    }
+
+    /** If both fail, ours tells more: which keys were offered, and which were locked. */
+    private static Connection jschThenSystem(SshSettings settings) throws IOException {
+        try {
+            return JschConnection.open(settings);
+        } catch (ServerException ours) {
+            if (ours.status() == JobStatus.UNREACHABLE) {
+                throw ours;
+            }
+            try {
+                return SystemSshConnection.open(settings);
+            } catch (ServerException theirs) {
+                ours.addSuppressed(theirs);
+                throw ours;
+            }
+        }
+    }
+}

@@ -1,0 +1,19 @@
+package gpufleet.doctor;
+
+/**
+ * One of the doctor's checks of one server.
+ *
+ * @param fix empty if all is well
+ */
+public record Finding(Level level, String check, String text, String fix) {
+    public enum Level {
+        OK,
+        /** Runs by hand will work, or may. */
+        WARNING,
+        PROBLEM
+    }
+
+    public static Finding ok(String check, String text) {
+        return new Finding(Level.OK, check, text, "");
+    }
+}

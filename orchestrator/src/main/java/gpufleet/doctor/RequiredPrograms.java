@@ -1,0 +1,42 @@
+package gpufleet.doctor;
+
+import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.agent.protocol.RunnerKind;
+import gpufleet.model.FleetConfig;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** The programs that a recipe needs on a server: those that it names, and those that start its commands. */
+public final class RequiredPrograms {
+    private static final Pattern PROGRAM =
+            Pattern.compile("\\s*(?:\\w+=[^\\s'\"$`]*+ +)*+([A-Za-z][\\w.+-]*+)(?![^\\s;])(?! *\\()");
+
+    private RequiredPrograms() {}
+
+    public static List<String> of(FleetConfig config, List<String> backends) {
+        Set<String> tools = new TreeSet<>(config.tools().getOrDefault("", List.of()));
+        List<String> commands = new ArrayList<>();
+        for (String backend : backends) {
+            tools.addAll(config.tools().getOrDefault(backend, List.of()));
+            config.recipe().build().stream()
+                    .filter(step -> step.backends().isEmpty() || step.backends().contains(backend))
+                    .forEach(step -> commands.add(step.command()));
+            for (Suite suite : config.recipe().suitesOn(backend)) {
+                commands.add(suite.options()
+                        .getOrDefault(
+                                "command",
+                                suite.runner() == RunnerKind.CTEST
+                                        ? "ctest"
+                                        : suite.options().getOrDefault("java", "java")));
+                commands.add(suite.options().getOrDefault("wrap", ""));
+                commands.add(suite.options().getOrDefault("list", ""));
+            }
+        }
+        commands.stream().map(PROGRAM::matcher).filter(Matcher::lookingAt).forEach(found -> tools.add(found.group(1)));
+        return List.copyOf(tools);
+    }
+}

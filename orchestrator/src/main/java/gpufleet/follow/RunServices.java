@@ -1,0 +1,57 @@
+package gpufleet.follow;
+
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.protocol.Secrets;
+import gpufleet.connection.ServerException;
+import gpufleet.launch.Launcher;
+import gpufleet.launch.Transport;
+import gpufleet.model.Plan;
+import gpufleet.model.Plan.ServerJob;
+import gpufleet.remote.ConnectionFactory;
+import gpufleet.source.ForkRepository;
+import gpufleet.source.PackBuilder;
+import gpufleet.store.RunStore;
+import gpufleet.util.UsageException;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Objects;
+import java.util.function.Supplier;
+
+/**
+ * What a controller brings to a run beyond its record.
+ *
+ * @param secrets asked for only if a job must be started
+ */
+public record RunServices(
+        RunStore store, Transport transport, ConnectionFactory connections, Supplier<Secrets> secrets) {
+    Launcher.Inputs launchInputs(Plan plan, ServerJob server, ProgressListener progress) {
+        return new Launcher.Inputs() {
+            @Override
+            public List<String> pack(List<String> held, Path file) throws IOException {
+                ForkRepository fork = new ForkRepository(
+                        plan.fork(), server.address().sshConfig(), store.forkMirror(), secrets.get());
+                try {
+                    return PackBuilder.write(fork, Objects.requireNonNull(plan.pin()), held, file);
+                } catch (IOException | UsageException e) {
+                    throw new ServerException(JobStatus.SYNC_FAILED, "cannot send it the commit: " + e.getMessage());
+                }
+            }
+
+            @Override
+            public Secrets secrets() {
+                return secrets.get();
+            }
+
+            @Override
+            public String storeTag() throws IOException {
+                return store.tag();
+            }
+
+            @Override
+            public void say(String text) {
+                progress.message(server.name() + ": " + text);
+            }
+        };
+    }
+}

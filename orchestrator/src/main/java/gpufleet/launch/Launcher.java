@@ -1,0 +1,35 @@
+package gpufleet.launch;
+
+import gpufleet.agent.protocol.Secrets;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+
+/** Starts, probes and stops one job on its server. */
+public interface Launcher {
+
+    /** Starting a job twice is harmless. */
+    void start(Inputs inputs) throws IOException;
+
+    Liveness probe() throws IOException;
+
+    /** Asks the job to stop, even if it has not started yet. Its journal says when it has. */
+    void cancel() throws IOException;
+
+    /** @param why if it is not alive, what the server can say of that */
+    record Liveness(boolean alive, String why) {}
+
+    /** What starting a job may need from the controller. */
+    interface Inputs {
+        /** Packs the pinned commit, less the {@code held} commits and trees. Returns the commits at which its history is cut off. */
+        List<String> pack(List<String> held, Path file) throws IOException;
+
+        Secrets secrets();
+
+        /** Tells this configuration's jobs from others in the same home. */
+        String storeTag() throws IOException;
+
+        /** Tells the user of something slow. */
+        void say(String text);
+    }
+}

@@ -1,0 +1,147 @@
+package gpufleet.launch;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import gpufleet.agent.json.Json;
+import gpufleet.agent.protocol.Job.Source;
+import gpufleet.agent.protocol.JobFiles;
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.protocol.Secrets;
+import gpufleet.connection.ServerException;
+import gpufleet.model.Plan.ServerJob;
+import gpufleet.remote.JavaRuntime;
+import gpufleet.remote.JobScripts;
+import gpufleet.remote.Resources;
+import gpufleet.remote.ScriptPrelude;
+import java.io.ByteArrayInputStream;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
+import java.util.UUID;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Brings a server what a job needs and it lacks: Java, the agent and the commit. */
+final class Provisioner {
+    private static final Logger LOG = LoggerFactory.getLogger(Provisioner.class);
+
+    private final JobScripts scripts;
+    private final ServerJob server;
+    private final Launcher.Inputs inputs;
+
+    /** Loaded on first use, so that only starting a job pays for it. */
+    private static final class AgentJar {
+        static final byte[] BYTES = Resources.bytes("gpufleet-agent.jar");
+        static final String NAME = UUID.nameUUIDFromBytes(BYTES) + ".jar";
+
+        private AgentJar() {}
+    }
+
+    Provisioner(JobScripts scripts, ServerJob server, Launcher.Inputs inputs) {
+        this.scripts = scripts;
+        this.server = server;
+        this.inputs = inputs;
+    }
+
+    /**
+     * Runs the script once the job's folder is ready. Where nothing is lacking, all takes one request.
+     *
+     * @param guard a line of bash that ends the request if the job was started before
+     * @param start prints {@code started}
+     */
+    void launch(String guard, String start) throws IOException {
+        Source source = server.job().source();
+        // This machine can fetch all that the controller can.
+        boolean mayLack =
+                source != null && (source.pushed() || !server.address().local());
+        List<String> reply = prepare(guard, source != null && mayLack ? source.commit() : "", true, start);
+        for (String platform : JobScripts.valuesAfter("need-java ", reply)) {
+            JavaRuntime runtime = new JavaRuntime(server.address());
+            runtime.checkSuits(platform);
+            inputs.say("it has no Java 17; sending a runtime, once");
+            scripts.upload("$job/runtime.tar", runtime.archive());
+        }
+        for (String platform : JobScripts.valuesAfter("want-java ", reply)) {
+            JavaRuntime runtime = new JavaRuntime(server.address());
+            if (runtime.suits(platform)) {
+                inputs.say("its nodes may have no Java 17; sending a runtime, once");
+                scripts.upload("$job/runtime.tar", runtime.archive());
+            }
+        }
+        if (reply.contains("need-agent")) {
+            LOG.info("{}: uploading the agent {}", server.name(), AgentJar.NAME);
+            scripts.upload(
+                    "$base/agent/" + AgentJar.NAME, new ByteArrayInputStream(AgentJar.BYTES), AgentJar.BYTES.length);
+        }
+        if (reply.contains("need-commit")) {
+            sendCommit(JobScripts.valuesAfter("have ", reply));
+        }
+        if (!reply.contains("started") && !prepare(guard, "", false, start).contains("started")) {
+            throw new ServerException(JobStatus.START_FAILED, "what was uploaded to ~/.gpufleet is not there");
+        }
+    }
+
+    private List<String> prepare(String guard, String commit, boolean first, String start) throws IOException {
+        Source source = server.job().source();
+        String json = Json.text(server.job());
+        String script = guard + "\n"
+                + ScriptPrelude.script(
+                        server.address(),
+                        server.job().machine(),
+                        source == null || source.pushed() ? "" : source.fork(),
+                        secrets(json))
+                + JobScripts.assignments(Map.of(
+                        "agent",
+                        AgentJar.NAME,
+                        "agent_size",
+                        Integer.toString(AgentJar.BYTES.length),
+                        "job_json",
+                        json,
+                        "lab",
+                        inputs.storeTag(),
+                        "for_nodes",
+                        first && server.job().slurm() != null ? "yes" : "",
+                        "commit",
+                        commit))
+                + Resources.text("prepare.sh") + start;
+        List<String> reply = scripts.query(script);
+        for (String why : JobScripts.valuesAfter("no-java ", reply)) {
+            throw new ServerException(JobStatus.NO_JAVA, why);
+        }
+        return reply;
+    }
+
+    /** A server gets no other server's secrets. */
+    private Secrets secrets(String json) throws ServerException {
+        List<String> wanted = Secrets.variablesIn(json);
+        Map<String, String> values = new TreeMap<>(inputs.secrets().values());
+        if (!values.keySet().containsAll(wanted)) {
+            throw new ServerException(
+                    JobStatus.START_FAILED, "its secrets are never recorded, and the configuration no longer has them");
+        }
+        values.keySet().removeIf(name -> name.matches(Secrets.PREFIX + "\\w+_\\d+") && !wanted.contains(name));
+        return new Secrets(values);
+    }
+
+    private void sendCommit(List<String> held) throws IOException {
+        if (!Objects.requireNonNull(server.job().source()).pushed()) {
+            inputs.say("it cannot read the fork; sending the commit from here");
+        }
+        Path pack = Files.createTempFile("gpufleet", ".pack");
+        try {
+            List<String> boundaries = inputs.pack(held, pack);
+            if (!boundaries.isEmpty()) {
+                byte[] list = String.join("\n", boundaries).getBytes(UTF_8);
+                scripts.upload("$job/" + JobFiles.SHALLOW, new ByteArrayInputStream(list), list.length);
+            }
+            LOG.info("{}: sending {} bytes of git objects", server.name(), Files.size(pack));
+            scripts.upload("$job/" + JobFiles.PACK, pack);
+        } finally {
+            Files.delete(pack);
+        }
+    }
+}

@@ -1,0 +1,61 @@
+package gpufleet.nightly;
+
+import gpufleet.analysis.FailureGroup;
+import gpufleet.analysis.RunReport;
+import gpufleet.report.ConsoleOutput;
+import gpufleet.report.PlanText;
+import gpufleet.report.RunDiffText;
+import gpufleet.report.Summary;
+import gpufleet.util.Text;
+import gpufleet.verdict.RunResult;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.commons.lang3.StringUtils;
+
+/** A nightly run in a few lines, for mail or chat. Its first line can serve as a subject. */
+public final class NightlyMessage {
+    private static final int MAX_ITEMS = 8;
+    private static final int MAX_WIDTH = 400;
+
+    private NightlyMessage() {}
+
+    public static String of(RunReport report, Path page) {
+        RunResult run = report.result();
+        List<String> problems = new ArrayList<>();
+        run.servers()
+                .forEach(server ->
+                        server.problems().forEach(problem -> problems.add(server.name() + ": " + problem.message())));
+        problems.addAll(run.problems());
+        Stream<String> changes = RunDiffText.sections(report.diff(), List.of()).stream()
+                .filter(section -> !section.noun().isEmpty())
+                .map(section -> section.items().size() + " " + section.noun());
+        String summary = Stream.concat(
+                        changes,
+                        problems.isEmpty() ? Stream.empty() : Stream.of(Text.count(problems.size(), "problem")))
+                .collect(Collectors.joining(", "));
+
+        List<String> lines = new ArrayList<>(List.of(
+                Text.label(run.verdict()) + ": " + (summary.isEmpty() ? "no change" : summary) + " ("
+                        + PlanText.source(run.plan()) + ")",
+                ""));
+        lines.addAll(RunDiffText.lines(report.diff(), report.triage(), MAX_ITEMS, ConsoleOutput.DISCARD));
+        if (!problems.isEmpty()) {
+            lines.add("Problems (" + problems.size() + "):");
+            problems.stream().limit(MAX_ITEMS).forEach(problem -> lines.add("    " + problem));
+        }
+        FailureGroup.in(run).stream()
+                .filter(group ->
+                        group.tests().size() > 1 || !group.commonFactors().isEmpty())
+                .limit(3)
+                .forEach(group -> lines.add(RunDiffText.heading(group)));
+        lines.addAll(List.of("", Summary.totals(run)));
+        return lines.stream()
+                        .map(Text::line)
+                        .map(line -> StringUtils.abbreviate(line, MAX_WIDTH) + "\n")
+                        .collect(Collectors.joining())
+                + Text.line("Report: " + page) + "\n";
+    }
+}

@@ -1,0 +1,180 @@
+package gpufleet.nightly;
+
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.util.Tasks;
+import gpufleet.analysis.RunReport;
+import gpufleet.analysis.Trends;
+import gpufleet.app.ReportFiles;
+import gpufleet.app.RunSession;
+import gpufleet.app.RunSource;
+import gpufleet.app.Workspace;
+import gpufleet.config.FleetConfigReader;
+import gpufleet.history.History;
+import gpufleet.model.RetentionPolicy;
+import gpufleet.plan.RunRequest;
+import gpufleet.report.html.HtmlPage;
+import gpufleet.state.LaunchState;
+import gpufleet.store.RunRecord;
+import gpufleet.triage.AutoTriage;
+import gpufleet.triage.TrialRunner;
+import gpufleet.util.Text;
+import gpufleet.util.UsageException;
+import gpufleet.verdict.Verdict;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.nio.channels.FileChannel;
+import java.nio.channels.OverlappingFileLockException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.time.Duration;
+import java.util.Map;
+import java.util.concurrent.Future;
+import org.slf4j.LoggerFactory;
+
+/** One unattended run, from its lock to its message. However it goes wrong, somebody is finalReport. */
+public record NightlyRun(Workspace workspace, ReportFiles files, Notify when, PrintWriter out) {
+    private static final int NIGHTS_IN_TRENDS = 366;
+    private static final int MAX_FLAKY_TESTS = 10;
+
+    public enum Notify {
+        TROUBLE,
+        CHANGE,
+        ALWAYS
+    }
+
+    public int run(RunRequest request, Duration budget, RunSession.Display display) {
+        try {
+            workspace.config();
+            files.check();
+            try (FileChannel lock = FileChannel.open(
+                    workspace.store().file("nightly.lock"), StandardOpenOption.CREATE, StandardOpenOption.WRITE)) {
+                if (isTaken(lock) || lastIsStillGoing()) {
+                    throw new IOException(
+                            "the last nightly run is still going; 'status' shows it, and 'cancel' stops it");
+                }
+                files.removeStale();
+                return test(request, budget, display);
+            }
+        } catch (IOException | RuntimeException e) {
+            LoggerFactory.getLogger(NightlyRun.class).info("giving up", e);
+            String why = e instanceof UsageException || e.getClass() == IOException.class
+                    ? String.valueOf(e.getMessage())
+                    : e.toString();
+            String message = "INCOMPLETE: the nightly run could not be made ("
+                    + workspace.file().toAbsolutePath() + ")\n\n" + Text.sanitize(why) + "\n";
+            // Yesterday's page must not pass for today's.
+            if (Files.exists(workspace.file())) {
+                writeIndex(why);
+            }
+            workspace.warn(message.stripTrailing());
+            notify(message, Map.of("GPUFLEET_VERDICT", Verdict.INCOMPLETE.toString()));
+            return e instanceof UsageException ? UsageException.EXIT : Verdict.INCOMPLETE.exitCode();
+        }
+    }
+
+    /** Where the file system has no locks, the look at the last run must do. */
+    private static boolean isTaken(FileChannel lock) {
+        try {
+            return lock.tryLock() == null;
+        } catch (OverlappingFileLockException inThisProcess) {
+            return true;
+        } catch (IOException noLocks) {
+            return false;
+        }
+    }
+
+    /** Its controller may have died, and left the servers at work. Looking also completes its record. */
+    private boolean lastIsStillGoing() throws IOException {
+        RunRecord last = workspace
+                .store()
+                .latest(plan -> plan.scope().nightly(), run -> true)
+                .orElse(null);
+        if (last == null) {
+            return false;
+        }
+        new RunSession(workspace, last).refresh();
+        return last.states().stream()
+                .anyMatch(job -> !job.ended()
+                        && job.launchState().stage() == LaunchState.Stage.STARTED
+                        && job.launchState().status() == JobStatus.RUNNING
+                        && job.launchState().resultsLate() == null);
+    }
+
+    private int test(RunRequest request, Duration budget, RunSession.Display display) throws IOException {
+        RunSession session = workspace.create(request, RunSource.at(null));
+        RunRecord run = session.record();
+        RunReport report = session.finish(display);
+        if (report.result().verdict() == Verdict.RED && !budget.isZero()) {
+            report = triage(session, report, budget);
+        }
+        Path page = run.folder().resolve("report.html");
+        RunReport finalReport = report;
+        runOrWarn("the reports", () -> {
+            session.write(files, finalReport);
+            session.write(new ReportFiles(null, null, page), finalReport);
+        });
+        session.prune(RetentionPolicy.DEFAULT);
+        writeIndex("");
+        Verdict verdict = report.result().verdict();
+        if (verdict != Verdict.GREEN
+                || when == Notify.ALWAYS
+                || (when == Notify.CHANGE && report.diff().hasChanges())) {
+            String message = NightlyMessage.of(report, page);
+            out.print(message);
+            out.flush();
+            notify(
+                    message,
+                    Map.of(
+                            "GPUFLEET_VERDICT",
+                            verdict.toString(),
+                            "GPUFLEET_RUN",
+                            run.plan().run(),
+                            "GPUFLEET_REPORT",
+                            page.toString()));
+        }
+        return session.verdict(report.result()).exitCode();
+    }
+
+    private void writeIndex(String error) {
+        runOrWarn("the index page", () -> {
+            try (History history = History.open(workspace.store(), null)) {
+                Trends trends = history.trends(NIGHTS_IN_TRENDS, MAX_FLAKY_TESTS);
+                ReportFiles.write(
+                        workspace.store().file("index.html"), page -> HtmlPage.writeIndex(trends, error, page));
+            }
+        });
+    }
+
+    private RunReport triage(RunSession session, RunReport report, Duration budget) throws IOException {
+        RunRecord run = session.record();
+        TrialRunner trialRunner = session.trialRunner(line -> {});
+        Future<?> timer = Tasks.submit(() -> {
+            Thread.sleep(budget.toMillis());
+            trialRunner.stop("the time budget ran out");
+            return true;
+        });
+        runOrWarn("the triage", () -> run.addTriage(new AutoTriage(trialRunner, report, workspace.fork()).run()));
+        timer.cancel(true);
+        return new RunReport(report.result(), report.diff(), run.triage());
+    }
+
+    private void notify(String message, Map<String, String> facts) {
+        FleetConfigReader.notifyCommand(workspace.file())
+                .ifPresent(
+                        command -> runOrWarn("NOTIFY", () -> Notifier.send(command, workspace.file(), message, facts)));
+    }
+
+    private interface Step {
+        void run() throws IOException;
+    }
+
+    /** Its failure is said, and changes neither the verdict nor the message. */
+    private void runOrWarn(String what, Step step) {
+        try {
+            step.run();
+        } catch (IOException e) {
+            workspace.warn("gpufleet: " + what + " failed: " + e.getMessage());
+        }
+    }
+}

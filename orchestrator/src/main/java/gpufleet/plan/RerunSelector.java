@@ -1,0 +1,69 @@
+package gpufleet.plan;
+
+import gpufleet.agent.protocol.Job;
+import gpufleet.agent.protocol.JournalEvent.Presence;
+import gpufleet.agent.protocol.JournalEvent.Tested;
+import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.agent.protocol.TestFilter.Selector;
+import gpufleet.state.JobState;
+import gpufleet.state.SuiteState;
+import gpufleet.verdict.RunResult;
+import gpufleet.verdict.ServerResult;
+import gpufleet.verdict.ServerResult.BackendResult;
+import java.util.ArrayList;
+import java.util.List;
+
+/** What a server has to run again for {@code --failed}: all that kept its last run from being green. */
+public final class RerunSelector {
+    private RerunSelector() {}
+
+    public static List<Selector> of(JobState server, RunResult run) {
+        ServerResult result = run.servers().stream()
+                .filter(each -> each.name().equals(server.name()))
+                .findFirst()
+                .orElseThrow();
+        // In a pool a member may well have listed nothing, or passed nothing.
+        boolean coveredByGroup = server.serverJob().group() != null
+                && result.problems().isEmpty()
+                && run.problems().isEmpty();
+        Job job = server.job();
+        List<Selector> selectors = new ArrayList<>();
+        for (BackendResult cell : result.backends()) {
+            for (Suite suite : job.recipe().suitesOn(cell.backend())) {
+                SuiteState state = server.suites().get(Job.key(cell.backend(), suite.name()));
+                List<Tested> results = cell.tests().stream()
+                        .filter(test -> test.suite().equals(suite.name()))
+                        .toList();
+                boolean unlisted = state == null
+                        ? cell.presence() != Presence.ABSENT || cell.incomplete()
+                        : state.listed().problem() != null
+                                || (results.isEmpty() && state.listed().excludedUnits() == 0);
+                if (!coveredByGroup && (unlisted || SuiteState.nonePassedOrFailed(results))) {
+                    selectors.addAll(askedLastTime(job, cell.backend(), suite.name()));
+                }
+                results.stream()
+                        .filter(test -> suite.policy().failOnFlaky()
+                                ? test.outcome().needsAttention()
+                                : !test.outcome().isAcceptable())
+                        .forEach(test -> selectors.add(selectorOf(test)));
+            }
+        }
+        return selectors;
+    }
+
+    /** What went wrong round a unit's tests, and not in one of them, needs the whole unit again. */
+    public static Selector selectorOf(Tested test) {
+
+        return new Selector(test.backend(), test.suite(), test.unit(), test.standsForUnit() ? null : test.name());
+    }
+
+    private static List<Selector> askedLastTime(Job job, String backend, String suite) {
+        List<Selector> only = job.filter().selectors();
+        return only == null
+                ? List.of(new Selector(backend, suite, null, null))
+                : only.stream()
+                        .filter(part ->
+                                part.backend().equals(backend) && part.suite().equals(suite))
+                        .toList();
+    }
+}

@@ -1,0 +1,24 @@
+package gpufleet.plan;
+
+import gpufleet.agent.protocol.SuitePolicy;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** How a command line asks for tests to be run. Where it is null, the configuration decides. */
+public record RunOptions(
+        @Nullable Integer jobs,
+        @Nullable Integer retries,
+        int repeat,
+        boolean failFast,
+        boolean failOnFlaky,
+        @Nullable Integer seed,
+        boolean nightly) {
+    public static final RunOptions DEFAULT = new RunOptions(null, null, 1, false, false, null, false);
+    public static final RunOptions NIGHTLY = new RunOptions(null, null, 1, false, false, null, true);
+
+    SuitePolicy applyTo(SuitePolicy policy) {
+        return policy.withRetries(
+                repeat > 1 ? 0 : Objects.requireNonNullElse(retries, policy.retries()),
+                failOnFlaky || policy.failOnFlaky());
+    }
+}

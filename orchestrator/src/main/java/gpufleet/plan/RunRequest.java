@@ -1,0 +1,22 @@
+package gpufleet.plan;
+
+import gpufleet.agent.protocol.Job.Goal;
+import java.util.List;
+
+/**
+ * What a command line asks for. An empty filter means all.
+ *
+ * @param steps the build steps to force
+ * @param full whether to force them all
+ */
+public record RunRequest(
+        Goal goal,
+        List<String> servers,
+        List<String> backends,
+        List<String> suites,
+        List<String> tests,
+        List<String> labels,
+        boolean nightly,
+        List<String> steps,
+        boolean full,
+        RunOptions options) {}

@@ -1,0 +1,123 @@
+package gpufleet.plan;
+
+import gpufleet.agent.protocol.ShardMap;
+import gpufleet.agent.protocol.SuiteTimings;
+import gpufleet.agent.protocol.SuiteTimings.UnitTimings;
+import gpufleet.agent.util.BinPacker;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.PriorityQueue;
+import java.util.TreeMap;
+import java.util.function.Predicate;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/** Balances one suite over a pool's members by what it cost before. */
+final class ShardBalancer {
+    /** A unit longer than this part of a slot's time would decide when its member ends. */
+    private static final int PIECES_PER_SLOT = 4;
+
+    private static final double MIN_SECONDS_TO_SPLIT = 0.5;
+
+    private ShardBalancer() {}
+
+    /** What goes to one owner: a unit's name, or some of its tests'. */
+    private record Piece(List<String> names, double seconds) {}
+
+    /**
+     * @param slots for each member, how many units it runs at once
+     * @param wanted whether a unit of the past is likely to run now
+     */
+    static ShardMap balance(
+            List<Integer> slots,
+            @Nullable SuiteTimings timings,
+            boolean splittable,
+            Predicate<String> wanted,
+            int salt) {
+        Map<String, UnitTimings> units = new TreeMap<>(timings == null ? Map.of() : timings.units());
+        units.keySet().removeIf(wanted.negate());
+        int[] memberOfSlot = interleaved(slots);
+        double longest = Math.max(
+                MIN_SECONDS_TO_SPLIT,
+                units.values().stream().mapToDouble(UnitTimings::seconds).sum()
+                        / memberOfSlot.length
+                        / PIECES_PER_SLOT);
+        List<Piece> pieces = new ArrayList<>();
+        units.forEach((name, timing) -> {
+            if (splittable && timing.seconds() > longest) {
+                splitUnit(name, timing, longest, pieces);
+            } else {
+                pieces.add(new Piece(List.of(name), timing.seconds()));
+            }
+        });
+        int[] slotOf = new BinPacker(memberOfSlot.length)
+                .assign(pieces.stream().mapToDouble(Piece::seconds).toArray());
+
+        Map<String, Integer> placed = new LinkedHashMap<>();
+        double[] loads = new double[slots.size()];
+        for (int i = 0; i < slotOf.length; i++) {
+            int member = memberOfSlot[slotOf[i]];
+            pieces.get(i).names().forEach(name -> placed.put(name, member));
+            loads[member] += pieces.get(i).seconds();
+        }
+        // A second split is of a small part of each bucket.
+        return new ShardMap(
+                slots,
+                placed,
+                salt,
+                timings == null || salt != 0 ? List.of() : assignBuckets(timings.buckets(), slots, loads));
+    }
+
+    /** Gives out the buckets, the fullest first, each to the member that has least for each of its slots. */
+    private static List<Integer> assignBuckets(List<Long> buckets, List<Integer> slots, double[] loads) {
+        PriorityQueue<Integer> least =
+                new PriorityQueue<>(Comparator.<Integer>comparingDouble(member -> loads[member] / slots.get(member))
+                        .thenComparingInt(member -> member));
+        IntStream.range(0, slots.size()).forEach(least::add);
+        Integer[] owners = new Integer[buckets.size()];
+        IntStream.range(0, owners.length)
+                .boxed()
+                .sorted(Comparator.comparingLong(bucket -> -buckets.get(bucket)))
+                .forEachOrdered(bucket -> {
+                    owners[bucket] = least.remove();
+                    loads[owners[bucket]] += Math.max(1, buckets.get(bucket)) / 1000.0;
+                    least.add(owners[bucket]);
+                });
+        return List.of(owners);
+    }
+
+    /** So that the longest units go to different members, which may have fewer cores than slots. */
+    private static int[] interleaved(List<Integer> slots) {
+        int[] spread = new int[slots.stream().mapToInt(Integer::intValue).sum()];
+        for (int next = 0, round = 0; next < spread.length; round++) {
+            for (int member = 0; member < slots.size(); member++) {
+                if (round < slots.get(member)) {
+                    spread[next++] = member;
+                }
+            }
+        }
+        return spread;
+    }
+
+    /** Its quick and its new tests go with the unit's name. */
+    private static void splitUnit(String unit, UnitTimings timing, double longest, List<Piece> pieces) {
+        pieces.add(new Piece(
+                List.of(unit),
+                timing.secondsPerTest() * (timing.tests() - timing.slowTests().size())));
+        List<String> names = new ArrayList<>();
+        double seconds = 0;
+        for (Map.Entry<String, Double> test : timing.slowTests().entrySet()) {
+            if (!names.isEmpty() && seconds + test.getValue() > longest) {
+                pieces.add(new Piece(names, seconds));
+                names = new ArrayList<>();
+                seconds = 0;
+            }
+            names.add(test.getKey());
+            seconds += test.getValue();
+        }
+        pieces.add(new Piece(names, seconds));
+    }
+}

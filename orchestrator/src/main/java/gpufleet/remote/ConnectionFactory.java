@@ -1,0 +1,59 @@
+package gpufleet.remote;
+
+import gpufleet.agent.util.Tasks;
+import gpufleet.connection.Connection;
+import gpufleet.connection.LocalConnection;
+import gpufleet.connection.ssh.SshClientSelector;
+import gpufleet.connection.ssh.SshSettings;
+import gpufleet.model.ServerAddress;
+import java.io.IOException;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Future;
+import org.slf4j.LoggerFactory;
+
+/** Opens connections, and can begin to before they are asked for, so that handshakes run beside the work of planning. */
+public final class ConnectionFactory implements AutoCloseable {
+    private final Map<ServerAddress, Future<Connection>> early = new ConcurrentHashMap<>();
+
+    private final Connector connector;
+
+    public interface Connector {
+        Connection connect(ServerAddress address) throws IOException;
+    }
+
+    public ConnectionFactory(Connector connector) {
+        this.connector = connector;
+    }
+
+    public void connectEarly(List<ServerAddress> addresses) {
+        // Threads that race to start the logger make it complain.
+        LoggerFactory.getLogger(ConnectionFactory.class).debug("connecting to {} servers", addresses.size());
+        addresses.forEach(
+                address -> early.computeIfAbsent(address, key -> Tasks.submit(() -> connector.connect(address))));
+    }
+
+    public Connection open(ServerAddress address) throws IOException {
+        Future<Connection> begun = early.remove(address);
+        Connection connection = begun == null ? null : Tasks.await(begun);
+        // Planning can take long enough for a link to drop.
+        return connection != null && connection.isOpen() ? connection : connector.connect(address);
+    }
+
+    /** @param unattended as under cron: without the agent or the control connection of the user's session */
+    public static Connection connect(ServerAddress address, boolean unattended) throws IOException {
+        return address.local()
+                ? new LocalConnection()
+                : SshClientSelector.open(address.connection().client(), new SshSettings(address, unattended));
+    }
+
+    /** Closes those that were opened early and never asked for. */
+    @Override
+    public void close() {
+        early.values()
+                .forEach(unused -> Tasks.submit(
+                        unused, connection -> Tasks.await(connection).close()));
+        early.clear();
+    }
+}

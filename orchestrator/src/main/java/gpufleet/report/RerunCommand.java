@@ -1,0 +1,48 @@
+package gpufleet.report;
+
+import gpufleet.agent.protocol.JournalEvent.Tested;
+import gpufleet.agent.util.Bash;
+import gpufleet.model.PinnedCommit;
+import gpufleet.model.Plan;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * Writes commands that the user can paste.
+ *
+ * @param program how they started gpufleet
+ * @param config the option that names their configuration, if they gave one
+ */
+public record RerunCommand(List<String> program, List<String> config) {
+
+    public String command(String name, List<String> arguments) {
+        List<String> words = new ArrayList<>(program);
+        words.add(name);
+        words.addAll(config);
+        words.addAll(arguments);
+        return Bash.join(words);
+    }
+
+    /** At the same commit, even if the branch has moved on. */
+    public String test(Plan plan, String server, Tested test) {
+        List<String> words =
+                new ArrayList<>(List.of("--server", server, "--backend", test.backend(), "--suite", test.suite()));
+        words.addAll(plan.pin() == null ? List.of("--no-build") : source(plan.pin()));
+        words.addAll(plan.seed() == 1 ? List.of() : List.of("--seed", Integer.toString(plan.seed())));
+        words.addAll(plan.filter().nightly() ? List.of("--nightly") : List.of());
+        String name = test.standsForUnit() ? test.unit() : test.name();
+        words.addAll(name.startsWith("-") ? List.of("--", name) : List.of(name));
+        return command("run", words);
+    }
+
+    public String build(Plan plan, String server) {
+        List<String> words = new ArrayList<>(List.of("--server", server));
+        words.addAll(plan.pin() == null ? List.of() : source(plan.pin()));
+        return command("build-remote", words);
+    }
+
+    /** No fork has a working tree's commit. */
+    private static List<String> source(PinnedCommit pin) {
+        return pin.worktree() == null ? List.of("--ref", pin.commit()) : List.of("--worktree", pin.worktree());
+    }
+}

@@ -1,0 +1,26 @@
+package gpufleet.report;
+
+import gpufleet.agent.protocol.Outcome;
+
+/** A colour by its meaning. It only ever repeats what the words say. */
+public enum Style {
+    GOOD("32"),
+    BAD("1;31"),
+    WARNING("33"),
+    QUIET("2"),
+    STRONG("1");
+
+    private final String code;
+
+    Style(String code) {
+        this.code = code;
+    }
+
+    static Style of(Outcome outcome) {
+        return outcome.isFailure() ? BAD : outcome.needsAttention() ? WARNING : GOOD;
+    }
+
+    public String paint(String text, boolean colour) {
+        return colour ? "\033[" + code + "m" + text + "\033[0m" : text;
+    }
+}

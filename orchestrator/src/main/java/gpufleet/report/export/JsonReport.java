@@ -1,0 +1,135 @@
+package gpufleet.report.export;
+
+import com.fasterxml.jackson.core.JsonEncoding;
+import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.JsonGenerator;
+import gpufleet.agent.json.Json;
+import gpufleet.agent.protocol.GpuInfo;
+import gpufleet.agent.protocol.JournalEvent.Tested;
+import gpufleet.agent.protocol.Metric;
+import gpufleet.agent.protocol.ProcessUsage;
+import gpufleet.util.Text;
+import gpufleet.verdict.RunResult;
+import gpufleet.verdict.ServerResult;
+import gpufleet.verdict.ServerResult.BackendResult;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.util.List;
+
+/** The JSON result. Users' programs read it, so every field is spelt out here and none is ever renamed. */
+public final class JsonReport {
+    private JsonReport() {}
+
+    public static void write(RunResult result, OutputStream out) throws IOException {
+        try (JsonGenerator json = new JsonFactory().createGenerator(out, JsonEncoding.UTF8)) {
+            json.useDefaultPrettyPrinter();
+            json.writeStartObject();
+            json.writeNumberField("format", Json.FORMAT);
+            json.writeStringField("run", result.plan().run());
+            json.writeStringField("commit", result.commit());
+            json.writeStringField("verdict", result.verdict().toString());
+            json.writeNumberField("seed", result.plan().seed());
+            writeTexts(json, "problems", result.problems());
+            json.writeArrayFieldStart("servers");
+            for (ServerResult server : result.servers()) {
+                writeServer(json, server);
+            }
+            json.writeEndArray();
+            json.writeArrayFieldStart("tests");
+            for (ServerResult server : result.servers()) {
+                for (Tested test : server.tests()) {
+                    writeTest(json, server.name(), test);
+                }
+            }
+            json.writeEndArray();
+            json.writeEndObject();
+            json.writeRaw('\n');
+        }
+    }
+
+    private static void writeServer(JsonGenerator json, ServerResult server) throws IOException {
+        json.writeStartObject();
+        json.writeStringField("name", server.name());
+        json.writeStringField("pool", server.pool());
+        json.writeStringField("status", server.status().toString());
+        json.writeStringField("commit", server.commit());
+        json.writeNumberField("seconds", server.seconds());
+        writeTexts(
+                json,
+                "problems",
+                server.problems().stream().map(p -> p.message()).toList());
+        writeTexts(json, "notes", server.notes());
+        json.writeArrayFieldStart("backends");
+        for (BackendResult backend : server.backends()) {
+            json.writeStartObject();
+            json.writeStringField("name", backend.backend());
+            json.writeStringField(
+                    "hardware",
+                    backend.presence() == null ? "unknown" : backend.presence().toString());
+            json.writeStringField("detail", backend.hardware());
+            json.writeStringField("toolkit", backend.toolkit());
+            writeGpus(json, backend.gpus());
+            json.writeEndObject();
+        }
+        json.writeEndArray();
+        json.writeEndObject();
+    }
+
+    private static void writeGpus(JsonGenerator json, List<GpuInfo> gpus) throws IOException {
+        json.writeArrayFieldStart("cards");
+        for (GpuInfo gpu : gpus) {
+            json.writeStartObject();
+            json.writeStringField("model", gpu.model());
+            json.writeStringField("uuid", gpu.uuid());
+            json.writeObjectField("memory", gpu.memory());
+            json.writeStringField("driver", gpu.driver());
+            json.writeEndObject();
+        }
+        json.writeEndArray();
+    }
+
+    private static void writeTest(JsonGenerator json, String server, Tested test) throws IOException {
+        json.writeStartObject();
+        json.writeStringField("server", server);
+        json.writeStringField("backend", test.backend());
+        json.writeStringField("suite", test.suite());
+        json.writeStringField("name", test.name());
+        json.writeStringField("outcome", test.outcome().toString());
+        json.writeNumberField("attempts", test.attempts());
+        json.writeNumberField("seconds", test.seconds());
+        json.writeStringField("message", Text.sanitize(test.message()));
+        ProcessUsage usage = test.usage();
+        writeTexts(json, "cards", usage == null ? List.of() : usage.gpus());
+        json.writeObjectField("peak_memory", usage == null ? null : usage.memory());
+        json.writeObjectField("peak_gpu_memory", usage == null ? null : usage.gpuMemory());
+        json.writeObjectField("seen_on_gpu", usage == null ? null : usage.seenOnGpu());
+        if (usage != null && usage.node() != null) {
+            json.writeStringField("node", usage.node());
+        }
+        if (!test.metrics().isEmpty()) {
+            writeMetrics(json, test.metrics());
+        }
+        json.writeEndObject();
+    }
+
+    private static void writeTexts(JsonGenerator json, String field, List<String> texts) throws IOException {
+        json.writeArrayFieldStart(field);
+        for (String text : texts) {
+            json.writeString(Text.sanitize(text));
+        }
+        json.writeEndArray();
+    }
+
+    private static void writeMetrics(JsonGenerator json, List<Metric> metrics) throws IOException {
+        json.writeArrayFieldStart("figures");
+        for (Metric metric : metrics) {
+            json.writeStartObject();
+            json.writeStringField("name", metric.name());
+            json.writeStringField("model", metric.model());
+            json.writeNumberField("value", metric.value());
+            json.writeObjectField("baseline", metric.baseline());
+            json.writeEndObject();
+        }
+        json.writeEndArray();
+    }
+}

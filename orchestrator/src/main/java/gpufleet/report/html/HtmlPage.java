@@ -1,0 +1,62 @@
+package gpufleet.report.html;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import gpufleet.agent.json.Json;
+import gpufleet.analysis.Trends;
+import gpufleet.util.Text;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.io.OutputStreamWriter;
+import java.io.Writer;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
+import java.util.Base64;
+import java.util.Objects;
+
+/**
+ * A self-contained page: fixed markup, style and script, and its data as JSON. The script puts that data into the page
+ * only as text, so there is no markup to escape.
+ */
+public final class HtmlPage {
+    private HtmlPage() {}
+
+    private record Index(Trends trends, String error) {}
+
+    /** @param error why the latest night has no run; empty if it has */
+    public static void writeIndex(Trends trends, String error, OutputStream out) throws IOException {
+        write("index", new Index(trends, error), out);
+    }
+
+    static void write(String name, Object data, OutputStream out) throws IOException {
+        String script = resource("page.js") + resource(name + ".js");
+        String frame = resource("page.html")
+                .replace("@STYLE@", resource("page.css"))
+                .replace("@HASH@", hash(script))
+                .replace("@SCRIPT@", script);
+        int gap = frame.indexOf("@DATA@");
+        Writer writer = new OutputStreamWriter(out, UTF_8);
+        writer.write(frame, 0, gap);
+        // Without this character no text can end the element that holds it.
+        writer.write(Json.text(data, (field, text) -> Text.sanitize(text)).replace("<", "\\u003c"));
+        writer.write(frame.substring(gap + "@DATA@".length()));
+        writer.flush();
+    }
+
+    /** The page's policy lets no other script run. */
+    private static String hash(String script) {
+        try {
+            return Base64.getEncoder()
+                    .encodeToString(MessageDigest.getInstance("SHA-256").digest(script.getBytes(UTF_8)));
+        } catch (NoSuchAlgorithmException e) {
+            throw new IllegalStateException(e);
+        }
+    }
+
+    private static String resource(String name) throws IOException {
+        try (InputStream in = Objects.requireNonNull(HtmlPage.class.getResourceAsStream(name), name)) {
+            return new String(in.readAllBytes(), UTF_8);
+        }
+    }
+}

@@ -1,0 +1,257 @@
+package gpufleet.report.html;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import gpufleet.agent.json.JsonNames;
+import gpufleet.agent.protocol.GpuInfo;
+import gpufleet.agent.protocol.JournalEvent.Log;
+import gpufleet.agent.protocol.JournalEvent.Tested;
+import gpufleet.agent.protocol.Metric;
+import gpufleet.agent.protocol.Outcome;
+import gpufleet.analysis.FailureGroup;
+import gpufleet.analysis.RunDiff;
+import gpufleet.analysis.RunReport;
+import gpufleet.analysis.TriageResult;
+import gpufleet.report.PlanText;
+import gpufleet.report.RerunCommand;
+import gpufleet.report.ResultTable;
+import gpufleet.report.RunDiffText;
+import gpufleet.report.Style;
+import gpufleet.report.Summary;
+import gpufleet.util.Text;
+import gpufleet.verdict.RunResult;
+import gpufleet.verdict.ServerResult;
+import gpufleet.verdict.ServerResult.BackendResult;
+import gpufleet.verdict.ServerResult.Problem;
+import gpufleet.verdict.TestId;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** The data of a run's page. run.js draws it. */
+public final class HtmlReport {
+    private static final int MAX_CHANGES = 1_000;
+    private static final int MAX_WITH_OUTPUT = 2_000;
+    private static final int LOG_BYTES = 64 << 10;
+    private static final int ALL_LOG_BYTES = 4 << 20;
+
+    private final RunReport report;
+    private final RunResult run;
+    private final RerunCommand rerun;
+    private final Summary.LocalFiles files;
+    private final Map<Path, Integer> logIndexes = new HashMap<>();
+    private final List<String> logs = new ArrayList<>();
+    private int logBytes;
+    private int withOutput;
+
+    record Data(
+            String run,
+            String verdict,
+            String source,
+            @Nullable String commit,
+            double seconds,
+            Map<Outcome, Long> counts,
+            @Nullable String since,
+            List<Change> changes,
+            List<String> notes,
+            List<Group> groups,
+            List<String> logs,
+            List<Machine> machines,
+            ResultGrid grid,
+            List<Timeline.Server> timeline,
+            List<Measured> metrics) {}
+
+    record Change(String title, Style style, int count, List<String> items) {}
+
+    record Group(String heading, List<Failure> members) {}
+
+    /** @param log its place among the logs */
+    record Failure(
+            String label,
+            String where,
+            String name,
+            String message,
+            String output,
+            @Nullable Integer log,
+            String rerun,
+            String age,
+            String cause,
+            List<String> evidence) {}
+
+    record Machine(
+            String server,
+            String backend,
+            String state,
+            Style style,
+            String hardware,
+            @Nullable String toolkit,
+            List<GpuInfo> gpus) {}
+
+    record Measured(String where, Metric metric, String change, boolean failed) {}
+
+    private HtmlReport(RunReport report, RerunCommand rerun, Summary.LocalFiles files) {
+        this.report = report;
+        this.run = report.result();
+        this.rerun = rerun;
+        this.files = files;
+    }
+
+    public static void write(RunReport report, RerunCommand rerun, Summary.LocalFiles files, OutputStream out)
+            throws IOException {
+        HtmlPage.write("run", new HtmlReport(report, rerun, files).data(), out);
+    }
+
+    private Data data() throws IOException {
+        List<String> notes = new ArrayList<>(run.plan().notes());
+        List<Machine> machines = new ArrayList<>();
+        List<Measured> metrics = new ArrayList<>();
+        for (ServerResult server : run.servers()) {
+            server.notes().forEach(notice -> notes.add(server.name() + ": " + notice));
+            for (BackendResult backend : server.backends()) {
+                ResultTable.Entry entry = ResultTable.entry(server, backend.backend());
+                machines.add(new Machine(
+                        server.name(),
+                        backend.backend(),
+                        entry.text(),
+                        entry.style(),
+                        backend.hardware(),
+                        backend.toolkit(),
+                        backend.gpus()));
+                backend.tests()
+                        .forEach(test -> test.metrics()
+                                .forEach(metric -> metrics.add(new Measured(
+                                        where(server, test),
+                                        metric,
+                                        metric.change(),
+                                        test.outcome().isFailure()))));
+            }
+        }
+        List<Change> changes = RunDiffText.sections(report.diff(), report.triage()).stream()
+                .map(section -> new Change(
+                        section.title(),
+                        section.style(),
+                        section.items().size(),
+                        section.items().stream().limit(MAX_CHANGES).toList()))
+                .toList();
+        return new Data(
+                run.plan().run(),
+                run.verdict().toString(),
+                PlanText.source(run.plan()),
+                run.commit(),
+                run.seconds(),
+                ResultTable.counts(run.tests()),
+                report.diff().since(),
+                changes,
+                notes,
+                groups(),
+                logs,
+                machines,
+                ResultGrid.of(run),
+                Timeline.of(run),
+                metrics);
+    }
+
+    /** Problems first, then the groups that hold a new failure. */
+    private List<Group> groups() throws IOException {
+        List<Failure> problems = new ArrayList<>();
+        Map<TestId, Map.Entry<ServerResult, Tested>> failedOrFlaky = new LinkedHashMap<>();
+        for (ServerResult server : run.servers()) {
+            for (Problem problem : server.problems()) {
+                problems.add(new Failure(
+                        problem.status() == null ? "problem" : Text.spaced(problem.status()),
+                        server.name(),
+                        "",
+                        problem.message(),
+                        problem.log() == null ? "" : problem.log().tail(),
+                        log(server, problem.log()),
+                        problem.failure() ? rerun.build(run.plan(), server.name()) : "",
+                        "",
+                        "",
+                        List.of()));
+            }
+            server.tests().stream()
+                    .filter(test -> test.outcome().isFailure() || test.outcome() == Outcome.FLAKY)
+                    .forEach(test -> failedOrFlaky.put(TestId.of(server, test), Map.entry(server, test)));
+        }
+        run.problems()
+                .forEach(reason ->
+                        problems.add(new Failure("problem", "this run", "", reason, "", null, "", "", "", List.of())));
+        Map<TestId, String> ages = report.diff().failures().stream()
+                .collect(Collectors.toMap(
+                        RunDiff.Failure::test,
+                        failure -> failure.isNew() ? "new" : "since run " + failure.failingSince()));
+        List<FailureGroup> failureGroups = new ArrayList<>(FailureGroup.in(run));
+        failureGroups.sort(Comparator.comparing(
+                failureGroup -> failureGroup.tests().stream().noneMatch(test -> "new".equals(ages.get(test)))));
+
+        List<Group> groups = new ArrayList<>(
+                List.of(new Group(Text.count(problems.size(), "problem") + " outside the tests", problems)));
+        Map<TestId, TriageResult> triage = report.triageByTest();
+        for (FailureGroup failureGroup : failureGroups) {
+            List<Failure> members = new ArrayList<>();
+            for (TestId id : failureGroup.tests()) {
+                Map.Entry<ServerResult, Tested> found = failedOrFlaky.remove(id);
+                if (found != null) {
+                    members.add(failure(found.getKey(), found.getValue(), ages.getOrDefault(id, ""), triage.get(id)));
+                }
+            }
+            groups.add(new Group(RunDiffText.heading(failureGroup), members));
+        }
+        List<Failure> retried = new ArrayList<>();
+        for (Map.Entry<ServerResult, Tested> flaky : failedOrFlaky.values()) {
+            retried.add(failure(flaky.getKey(), flaky.getValue(), "", null));
+        }
+        groups.add(new Group(Text.count(retried.size(), "test") + " needed a retry", retried));
+        return groups.stream().filter(group -> !group.members().isEmpty()).toList();
+    }
+
+    private Failure failure(ServerResult server, Tested test, String age, @Nullable TriageResult triageResult)
+            throws IOException {
+        Log log = ++withOutput > MAX_WITH_OUTPUT ? null : test.log();
+        return new Failure(
+                test.outcome().toString(),
+                where(server, test),
+                test.name(),
+                test.message(),
+                log == null ? "" : log.tail(),
+                log(server, log),
+                rerun.test(run.plan(), server.name(), test),
+                age,
+                triageResult == null ? "" : JsonNames.of(triageResult.cause()),
+                triageResult == null ? List.of() : RunDiffText.evidence(triageResult));
+    }
+
+    private static String where(ServerResult server, Tested test) {
+        return server.name() + Text.node(test) + " " + test.backend() + "/" + test.suite();
+    }
+
+    /** The end of a log that says more than its tail, while the page has room. */
+    private @Nullable Integer log(ServerResult server, @Nullable Log log) throws IOException {
+        Path file = log == null ? null : files.log(server.name(), log);
+        if (log == null || file == null || file.toFile().length() <= log.tail().getBytes(UTF_8).length + 2) {
+            return null;
+        }
+        if (!logIndexes.containsKey(file) && logBytes < ALL_LOG_BYTES) {
+            long cut = Math.max(0, Files.size(file) - LOG_BYTES);
+            try (InputStream in = Files.newInputStream(file)) {
+                in.skipNBytes(cut);
+                byte[] end = in.readAllBytes();
+                logBytes += end.length;
+                logIndexes.put(file, logs.size());
+                logs.add((cut > 0 ? "[the first " + cut + " bytes are in " + file + "]\n" : "")
+                        + new String(end, UTF_8));
+            }
+        }
+        return logIndexes.get(file);
+    }
+}

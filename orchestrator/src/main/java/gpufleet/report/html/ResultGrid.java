@@ -1,0 +1,59 @@
+package gpufleet.report.html;
+
+import gpufleet.agent.protocol.JournalEvent.Tested;
+import gpufleet.agent.protocol.ProcessUsage;
+import gpufleet.util.Text;
+import gpufleet.verdict.RunResult;
+import gpufleet.verdict.ServerResult;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Every result, by test and place, in little room.
+ *
+ * @param words the outcomes, suites, messages and hosts that the rows give by number
+ */
+record ResultGrid(List<Column> columns, List<String> words, List<Row> rows) {
+    record Column(String place, String backend) {}
+
+    /** @param results each is column, outcome, milliseconds, memory and GPU memory in KiB or -1, message, and where it ran */
+    record Row(int suite, String name, List<List<Long>> results) {}
+
+    static ResultGrid of(RunResult run) {
+        Map<Column, Long> columns = new LinkedHashMap<>();
+        Map<String, Long> words = new LinkedHashMap<>();
+        Function<String, Long> word = text -> words.computeIfAbsent(text, none -> (long) words.size());
+        Map<List<String>, Row> rows = new LinkedHashMap<>();
+        for (ServerResult server : run.servers()) {
+            for (Tested test : server.tests()) {
+                ProcessUsage usage = test.usage();
+                rows.computeIfAbsent(
+                                List.of(test.suite(), test.name()),
+                                key -> new Row(word.apply(test.suite()).intValue(), test.name(), new ArrayList<>(1)))
+                        .results()
+                        .add(List.of(
+                                columns.computeIfAbsent(
+                                        new Column(server.place(), test.backend()), none -> (long) columns.size()),
+                                word.apply(test.outcome().toString()),
+                                Math.round(test.seconds() * 1000),
+                                kibibytes(usage == null ? null : usage.memory()),
+                                kibibytes(usage == null ? null : usage.gpuMemory()),
+                                word.apply(test.message()),
+                                word.apply(server.name()
+                                        + Text.node(test)
+                                        + (usage == null || usage.gpus().isEmpty()
+                                                ? ""
+                                                : ", " + String.join(" ", usage.gpus())))));
+            }
+        }
+        return new ResultGrid(List.copyOf(columns.keySet()), List.copyOf(words.keySet()), List.copyOf(rows.values()));
+    }
+
+    private static long kibibytes(@Nullable Long bytes) {
+        return bytes == null ? -1 : bytes >> 10;
+    }
+}

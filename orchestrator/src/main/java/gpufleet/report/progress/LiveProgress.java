@@ -1,0 +1,119 @@
+package gpufleet.report.progress;
+
+import gpufleet.agent.protocol.JournalEvent;
+import gpufleet.follow.ProgressListener;
+import gpufleet.report.Style;
+import gpufleet.state.JobState;
+import gpufleet.timing.TimingCache;
+import gpufleet.util.Text;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Queue;
+import java.util.Timer;
+import java.util.TimerTask;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import org.jline.terminal.Size;
+import org.jline.terminal.Terminal;
+import org.jline.utils.AttributedString;
+import org.jline.utils.Display;
+
+/** A line a server, redrawn in place, with failures scrolling by above. Only its own thread touches the terminal. */
+public final class LiveProgress implements ProgressListener {
+    private static final long FRAME_MILLIS = 100;
+
+    /** Asking for the size starts a process. */
+    private static final int FRAMES_PER_SIZE = 10;
+
+    private final Terminal terminal;
+    private final List<JobState> servers;
+    private final TimingCache timingCache;
+    private final boolean colour;
+    private final Display display;
+    private final Timer timer = new Timer("display", true);
+    private final Queue<String> scrolling = new ConcurrentLinkedQueue<>();
+    private int rows;
+    private int columns;
+    private int frames;
+    private boolean closed;
+
+    public LiveProgress(Terminal terminal, List<JobState> servers, TimingCache timingCache, boolean colour) {
+        this.terminal = terminal;
+        this.servers = servers;
+        this.timingCache = timingCache;
+        this.colour = colour;
+        this.display = new Display(terminal, false);
+        timer.schedule(
+                new TimerTask() {
+                    @Override
+                    public void run() {
+                        draw();
+                    }
+                },
+                0,
+                FRAME_MILLIS);
+    }
+
+    @Override
+    public void onEvent(JobState server, JournalEvent event) {
+        PlainProgress.failureLine(event)
+                .ifPresent(text -> scrolling.add(Style.BAD.paint(Text.line(server.title() + ": " + text), colour)));
+    }
+
+    @Override
+    public void message(String text) {
+        scrolling.add(Text.line(text));
+    }
+
+    @Override
+    public synchronized void close() {
+        timer.cancel();
+        draw();
+        closed = true;
+        erase();
+        terminal.flush();
+    }
+
+    private synchronized void draw() {
+        if (closed) {
+            return;
+        }
+        if (frames++ % FRAMES_PER_SIZE == 0) {
+            Size size = terminal.getSize();
+            rows = size.getRows() > 2 ? size.getRows() : 24;
+            columns = size.getColumns() > 1 ? size.getColumns() : 80;
+            display.resize(Size.of(columns, rows));
+        }
+        if (!scrolling.isEmpty()) {
+            erase();
+            for (String line = scrolling.poll(); line != null; line = scrolling.poll()) {
+                terminal.writer().println(line);
+            }
+        }
+        List<AttributedString> lines = new ArrayList<>();
+        for (String line : fitted(StatusLine.all(servers, timingCache, colour))) {
+            lines.add(AttributedString.fromAnsi(line).columnSubSequence(0, columns - 1));
+        }
+        display.update(lines, -1);
+        terminal.flush();
+    }
+
+    /** What scrolls off the screen cannot be redrawn, so finished servers make way first. */
+    private List<String> fitted(List<String> lines) {
+        if (lines.size() < rows) {
+            return lines;
+        }
+        List<String> shown = new ArrayList<>();
+        List<List<JobState>> jobs = StatusLine.byLine(servers);
+        for (int i = 0; i < lines.size() && shown.size() < rows - 2; i++) {
+            if (!jobs.get(i).stream().allMatch(JobState::stopped)) {
+                shown.add(lines.get(i));
+            }
+        }
+        shown.add("and " + Text.count(lines.size() - (long) shown.size(), "other server"));
+        return shown;
+    }
+
+    private void erase() {
+        display.update(new ArrayList<>(), 0);
+    }
+}

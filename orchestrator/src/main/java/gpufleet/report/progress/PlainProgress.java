@@ -1,0 +1,108 @@
+package gpufleet.report.progress;
+
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.protocol.JournalEvent;
+import gpufleet.agent.protocol.SlurmSpec;
+import gpufleet.follow.ProgressListener;
+import gpufleet.state.JobState;
+import gpufleet.state.LaunchState;
+import gpufleet.state.SlurmSubmission;
+import gpufleet.util.Text;
+import java.io.PrintWriter;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
+
+/** A plain line for each thing that happens, for a pipe or cron. Tests that pass get none. */
+public final class PlainProgress implements ProgressListener {
+    private final PrintWriter out;
+    private final Map<String, String> lastOfCluster = new ConcurrentHashMap<>();
+
+    public PlainProgress(PrintWriter out) {
+        this.out = out;
+    }
+
+    @Override
+    public void onEvent(JobState server, JournalEvent event) {
+        // A thousand shards would each say the same.
+        SlurmSpec slurm = server.job().slurm();
+        boolean brief = slurm != null
+                && (slurm.task() > SlurmSpec.BUILD
+                        || event instanceof JournalEvent.Ended
+                        || (slurm.task() == SlurmSpec.BUILD && event instanceof JournalEvent.CheckedOut));
+        failureLine(event)
+                .or(() -> brief ? Optional.empty() : routine(server, event))
+                .ifPresent(text -> message(server.title() + ": " + text));
+    }
+
+    @Override
+    public void onLaunchState(JobState server) {
+        LaunchState launchState = server.launchState();
+        String status = launchState.status() == JobStatus.RUNNING ? "" : Text.label(launchState.status()) + " ";
+        message(server.title() + ": " + status + launchState.message());
+    }
+
+    @Override
+    public void onClusterPolled(SlurmSubmission submission, String problem) {
+        String text = problem.isEmpty() ? ClusterLine.phase(submission) : problem;
+        if (!text.equals(lastOfCluster.put(submission.submitter().name(), text))) {
+            message(submission.submitter().name() + ": " + text);
+        }
+    }
+
+    @Override
+    public void message(String text) {
+        out.println(Text.line(text).strip());
+    }
+
+    /** What is worth a line on a terminal too. */
+    static Optional<String> failureLine(JournalEvent event) {
+        if (event instanceof JournalEvent.Tested test && test.outcome().isFailure()) {
+            return Optional.of(
+                    Text.label(test.outcome()) + " " + test.backend() + "/" + test.suite() + " " + test.name());
+        } else if (event instanceof JournalEvent.Fault fault) {
+            return Optional.of(Text.label(fault.status()) + " "
+                    + fault.message().lines().findFirst().orElse(""));
+        }
+        return Optional.empty();
+    }
+
+    static String activity(JournalEvent.Entered entered) {
+        return switch (entered.phase()) {
+            case WAIT -> "waiting for run " + entered.detail() + ", which has the checkout";
+            case SYNC -> "syncing";
+            case PROBE -> "probing " + entered.detail();
+            case BUILD -> "building " + entered.detail();
+            case LIST -> "listing";
+            case TEST -> "testing " + entered.detail();
+            case GPU_WAIT -> "waiting for a GPU: " + entered.detail();
+        };
+    }
+
+    private static Optional<String> routine(JobState server, JournalEvent event) {
+        if (event instanceof JournalEvent.Entered entered) {
+            return switch (entered.phase()) {
+                case PROBE, LIST -> Optional.empty();
+                default -> Optional.of(activity(entered));
+            };
+        } else if (event instanceof JournalEvent.CheckedOut checkedOut) {
+            return Optional.of("at " + Text.shortId(checkedOut.commit()));
+        } else if (event instanceof JournalEvent.Probed probed) {
+            return Optional.of(probed.needs() + " " + Text.spaced(probed.presence()) + ": " + probed.detail());
+        } else if (event instanceof JournalEvent.Submitted ids) {
+            return Optional.of("submitted" + (ids.build() == null ? "" : " build job " + ids.build())
+                            + (ids.array() == null ? "" : " array " + ids.array()))
+                    .filter(text -> text.contains(" "));
+        } else if (event instanceof JournalEvent.Built built) {
+            return Optional.of(
+                    built.ran()
+                            ? "built " + built.step() + " in " + Text.duration(built.seconds())
+                            : built.step() + " is up to date");
+        } else if (event instanceof JournalEvent.Ended ended) {
+            String counts = server.counts().isEmpty() ? "" : ": " + Text.counts(server.counts());
+            return Optional.of(
+                    (ended.cancelled() ? "cancelled after " : "done in ") + Text.duration(server.seconds()) + counts);
+        }
+        return Optional.empty();
+    }
+}

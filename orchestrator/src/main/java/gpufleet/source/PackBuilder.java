@@ -1,0 +1,49 @@
+package gpufleet.source;
+
+import gpufleet.model.PinnedCommit;
+import java.io.BufferedOutputStream;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import org.eclipse.jgit.internal.storage.pack.PackWriter;
+import org.eclipse.jgit.lib.NullProgressMonitor;
+import org.eclipse.jgit.lib.ObjectId;
+import org.eclipse.jgit.lib.Repository;
+
+/** Packs a commit for a server that cannot fetch it. */
+public final class PackBuilder {
+    private PackBuilder() {}
+
+    /**
+     * Writes only the objects that the server lacks.
+     *
+     * @param held commits and trees that the server has
+     * @return the commits at which the repository's history is cut off, if it is shallow
+     */
+    public static List<String> write(ForkRepository fork, PinnedCommit pin, List<String> held, Path file)
+            throws IOException {
+        try (Repository repository = fork.containing(pin);
+                PackWriter writer = new PackWriter(repository);
+                OutputStream out = new BufferedOutputStream(Files.newOutputStream(file))) {
+            Set<ObjectId> common = new HashSet<>();
+            for (String id : held) {
+                if (ObjectId.isId(id) && repository.getObjectDatabase().has(ObjectId.fromString(id))) {
+                    common.add(ObjectId.fromString(id));
+                }
+            }
+            writer.setThin(true);
+            writer.setDeltaBaseAsOffset(true);
+            // With bitmaps, a tree that the server has would not count.
+            writer.setUseBitmaps(false);
+            writer.preparePack(NullProgressMonitor.INSTANCE, Set.of(ObjectId.fromString(pin.commit())), common);
+            writer.writePack(NullProgressMonitor.INSTANCE, NullProgressMonitor.INSTANCE, out);
+            return repository.getObjectDatabase().getShallowCommits().stream()
+                    .map(ObjectId::name)
+                    .toList();
+        }
+    }
+}

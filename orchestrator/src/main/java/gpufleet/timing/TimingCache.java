@@ -1,0 +1,139 @@
+package gpufleet.timing;
+
+import gpufleet.agent.json.Json;
+import gpufleet.agent.json.StoredNames;
+import gpufleet.agent.protocol.Job;
+import gpufleet.agent.protocol.JournalEvent.Listed;
+import gpufleet.agent.protocol.JournalEvent.Presence;
+import gpufleet.agent.protocol.JournalEvent.SuiteTotals;
+import gpufleet.agent.protocol.SuiteTimings;
+import gpufleet.state.JobState;
+import gpufleet.state.SuiteState;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What earlier runs showed. It can be made again from their journals.
+ *
+ * @param servers by name
+ * @param suiteTimings by a server's name or, since its members swap tests, a pool's; and then by {@link Job#key}
+ * @param runs by id, how far each run had got when it was added; null in a file that does not say
+ */
+@StoredNames("format servers suiteTimings=costs runs")
+public record TimingCache(
+        int format,
+        Map<String, ServerTimings> servers,
+        Map<String, Map<String, SuiteTimings>> suiteTimings,
+        @Nullable Map<String, String> runs)
+        implements Json.Stored {
+    public static final TimingCache EMPTY = new TimingCache(Json.FORMAT, Map.of(), Map.of(), Map.of());
+
+    public TimingCache {
+        suiteTimings = Objects.requireNonNullElse(suiteTimings, Map.of());
+    }
+
+    /**
+     * @param hardware the best presence seen of each kind
+     * @param steps the seconds that each build step took when it last ran
+     * @param suites by {@link Job#key}
+     */
+    @StoredNames("hardware steps suites")
+    public record ServerTimings(
+            Map<String, String> hardware, Map<String, Double> steps, Map<String, SuiteDuration> suites) {}
+
+    /** @param slots in a pool, how many units it could run at once */
+    @StoredNames("tests seconds slots=lanes")
+    public record SuiteDuration(
+            int tests, double seconds, @Nullable Integer slots) {}
+
+    public ServerTimings of(String server) {
+        return servers.getOrDefault(server, new ServerTimings(Map.of(), Map.of(), Map.of()));
+    }
+
+    public Map<String, SuiteTimings> timingsOf(String server, @Nullable String pool) {
+        return suiteTimings.getOrDefault(owner(server, pool), Map.of());
+    }
+
+    /** @param states all those of one run */
+    public TimingCache with(List<JobState> states) {
+        Map<String, ServerTimings> allServers = new TreeMap<>(servers);
+        Map<String, List<JobState>> owners = new TreeMap<>();
+        for (JobState state : states) {
+            if (!state.job().isFailover()) {
+                allServers.put(state.name(), learn(allServers.getOrDefault(state.name(), of(state.name())), state));
+            }
+            if (state.job().listsTests()) {
+                owners.computeIfAbsent(owner(state.name(), state.serverJob().pool()), key -> new ArrayList<>())
+                        .add(state);
+            }
+        }
+        Map<String, Map<String, SuiteTimings>> allTimings = new TreeMap<>(suiteTimings);
+        owners.forEach((owner, members) ->
+                allTimings.put(owner, learn(suiteTimings.getOrDefault(owner, Map.of()), members)));
+        return new TimingCache(format, allServers, allTimings, runs);
+    }
+
+    public TimingCache withRuns(Map<String, String> others) {
+        return new TimingCache(format, servers, suiteTimings, others);
+    }
+
+    /** No server's name holds a space. */
+    private static String owner(String server, @Nullable String pool) {
+        return pool == null ? server : "pool " + pool;
+    }
+
+    private static ServerTimings learn(ServerTimings old, JobState state) {
+        ServerTimings next = new ServerTimings(
+                new TreeMap<>(old.hardware()), new TreeMap<>(old.steps()), new TreeMap<>(old.suites()));
+        state.probes().forEach((needs, probed) -> {
+            if (probed.presence() == Presence.PRESENT) {
+                next.hardware().put(needs.toString(), probed.presence().toString());
+            } else if (probed.presence().usable()) {
+                next.hardware().putIfAbsent(needs.toString(), probed.presence().toString());
+            }
+        });
+        state.steps().stream()
+                .filter(step -> step.ran())
+                .forEach(s -> next.steps().put(s.step(), s.seconds()));
+        state.suites().forEach((key, suite) -> {
+            SuiteTotals whole = suite.listed().totals();
+            if ((suite.done() > 0 || whole != null) && !state.job().filter().isNarrowing() && !state.cancelled()) {
+                next.suites()
+                        .put(
+                                key,
+                                new SuiteDuration(suite.done(), suite.seconds(), whole == null ? null : whole.slots()));
+            }
+        });
+        return next;
+    }
+
+    private static Map<String, SuiteTimings> learn(Map<String, SuiteTimings> old, List<JobState> members) {
+        Map<String, List<SuiteState>> suites = new TreeMap<>();
+        members.forEach(member -> member.suites()
+                .forEach((key, suite) ->
+                        suites.computeIfAbsent(key, none -> new ArrayList<>()).add(suite)));
+        Job job = members.get(0).job();
+        boolean complete = !job.filter().isNarrowing()
+                && members.stream()
+                        .allMatch(member -> member.ended()
+                                && !member.cancelled()
+                                && member.faults().isEmpty()
+                                && !member.failedFast());
+        Map<String, SuiteTimings> next = new TreeMap<>(old);
+        suites.forEach((key, states) -> {
+            Listed listed = states.get(0).listed();
+            boolean splittable = job.recipe().suites().stream()
+                    .anyMatch(suite -> suite.name().equals(listed.suite()) && suite.isSplittable());
+            // Nightly tests are left out of most runs, and keep their times.
+            next.compute(
+                    key,
+                    (same, suiteTimings) -> TimingLearner.learn(
+                            suiteTimings, states, splittable, complete && listed.excludedUnits() == 0));
+        });
+        return next;
+    }
+}

@@ -1,0 +1,70 @@
+package gpufleet.triage;
+
+import gpufleet.analysis.FailureGroup;
+import gpufleet.analysis.RunReport;
+import gpufleet.analysis.TriageResult;
+import gpufleet.model.Commit;
+import gpufleet.model.Plan;
+import gpufleet.source.ForkRepository;
+import gpufleet.util.UsageException;
+import gpufleet.verdict.TestId;
+import java.io.IOException;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
+/** Triages a run's new failures, and then bisects those that are the code's, until its trial runner is stopped. */
+public final class AutoTriage {
+    private final TrialRunner trialRunner;
+    private final RunReport report;
+    private final ForkRepository fork;
+
+    public AutoTriage(TrialRunner trialRunner, RunReport report, ForkRepository fork) {
+        this.trialRunner = trialRunner;
+        this.report = report;
+        this.fork = fork;
+    }
+
+    public List<TriageResult> run() throws IOException {
+        List<FailureCase> cases = FailureCase.in(report.result(), report.diff()).stream()
+                .filter(FailureCase::isNew)
+                .toList();
+        Map<TestId, TriageResult> found = new LinkedHashMap<>();
+        new Triage(trialRunner, Triage.DEFAULT_TRIES)
+                .run(cases, report.diff())
+                .forEach(each -> found.put(each.test(), each));
+        Map<TestId, FailureCase> ofCode = cases.stream()
+                .filter(each -> Objects.requireNonNull(found.get(each.id())).cause() == TriageResult.Cause.CODE)
+                .collect(Collectors.toMap(FailureCase::id, each -> each));
+        // One of each kind, the commonest first: failures with one message tend to have one cause.
+        for (FailureGroup group : FailureGroup.in(report.result())) {
+            Optional<FailureCase> first = group.tests().stream()
+                    .flatMap(test -> Stream.ofNullable(ofCode.get(test)))
+                    .findFirst();
+            if (first.isPresent()) {
+                found.put(
+                        first.get().id(),
+                        bisect(
+                                first.get(),
+                                Objects.requireNonNull(found.get(first.get().id()))));
+            }
+        }
+        return List.copyOf(found.values());
+    }
+
+    private TriageResult bisect(FailureCase failure, TriageResult known) {
+        Plan plan = report.result().plan();
+        try {
+            List<Commit> range = fork.between(Objects.requireNonNull(failure.good()), plan.pinOf(failure.bad()));
+            return known.with(
+                    new Bisection(trialRunner, failure, plan.servers(), Bisection.DEFAULT_TRIES).run(range, false),
+                    List.of());
+        } catch (Bisection.InconclusiveException | IOException | UsageException e) {
+            return known.with(null, List.of("the bisection did not end: " + e.getMessage()));
+        }
+    }
+}

@@ -1,0 +1,63 @@
+package gpufleet.triage;
+
+import gpufleet.agent.protocol.JournalEvent.Tested;
+import gpufleet.analysis.RunDiff;
+import gpufleet.model.Plan.ServerJob;
+import gpufleet.verdict.RunResult;
+import gpufleet.verdict.ServerResult;
+import gpufleet.verdict.TestId;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A failure to be looked into.
+ *
+ * @param server the part in the run of the server on which it failed
+ * @param bad the commit at which it did
+ * @param good the commit at which it last passed there, if that is known
+ */
+public record FailureCase(
+        TestId id,
+        ServerJob server,
+        Tested test,
+        String bad,
+        @Nullable String good,
+        boolean isNew) {
+    public static List<FailureCase> in(RunResult run, RunDiff diff) {
+        Map<TestId, RunDiff.Failure> failures =
+                diff.failures().stream().collect(Collectors.toMap(RunDiff.Failure::test, failure -> failure));
+        List<FailureCase> cases = new ArrayList<>();
+        for (ServerResult server : run.servers()) {
+            ServerJob job = run.plan().servers().stream()
+                    .filter(each -> each.name().equals(server.name()))
+                    .findFirst()
+                    .orElseThrow();
+            String commit = server.commit();
+            for (Tested test : server.tests()) {
+                if (test.outcome().isFailure() && commit != null) {
+                    TestId id = TestId.of(server, test);
+                    RunDiff.Failure known = failures.getOrDefault(id, new RunDiff.Failure(id, null, null));
+                    cases.add(new FailureCase(
+                            id,
+                            job,
+                            test,
+                            commit,
+                            known.good() == null ? null : known.good().commit(),
+                            known.isNew()));
+                }
+            }
+        }
+        return cases;
+    }
+
+    public FailureCase between(String otherGood, String otherBad) {
+        return new FailureCase(id, server, test, otherBad, otherGood, isNew);
+    }
+
+    List<String> gpus() {
+        return test.usage() == null ? List.of() : test.usage().gpus();
+    }
+}

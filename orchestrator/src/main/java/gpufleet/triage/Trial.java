@@ -1,0 +1,143 @@
+package gpufleet.triage;
+
+import gpufleet.agent.json.Json;
+import gpufleet.agent.protocol.Job;
+import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.agent.protocol.Job.Source;
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.protocol.JournalEvent.Tested;
+import gpufleet.agent.protocol.Recipe;
+import gpufleet.agent.protocol.SlurmSpec;
+import gpufleet.agent.protocol.TestFilter;
+import gpufleet.agent.protocol.TestPattern;
+import gpufleet.model.PinnedCommit;
+import gpufleet.model.Plan;
+import gpufleet.model.Plan.ServerJob;
+import gpufleet.plan.RerunSelector;
+import gpufleet.verdict.ServerResult;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+
+/**
+ * Some tests, to be run again at one commit.
+ *
+ * @param server its part in the run in which they failed, with the recipe as it was then
+ * @param gpus those to use; empty for any that the server may use
+ * @param tries how often each test is run, unless it gives both answers before that
+ */
+public record Trial(ServerJob server, String commit, List<Tested> tests, List<String> gpus, int tries) {
+    public enum Answer {
+        PASSES,
+        FAILS,
+        BOTH,
+        /** The commit lacks the test, or skips it. */
+        ABSENT,
+        DOES_NOT_BUILD,
+        NO_ANSWER
+    }
+
+    /** @param why for an answer that is none */
+    public record Observation(Answer answer, String why, int times) {
+        Observation(Answer answer, String why) {
+            this(answer, why, 0);
+        }
+    }
+
+    Plan plan(Plan original, String run) {
+        PinnedCommit pin = original.pinOf(commit);
+        boolean pushed = pin.worktree() != null
+                || (original.fork().onThisMachine() && !server.address().local());
+        Job job = server.job();
+        Recipe all = job.recipe();
+        SlurmSpec slurm = job.slurm();
+        // Slurm can be asked for a node, but not for a GPU.
+        List<String> sameNode = Stream.ofNullable(tests.get(0).usage())
+                .flatMap(usage -> Stream.ofNullable(usage.node()))
+                .map(node -> "--nodelist=" + node)
+                .toList();
+        Recipe recipe = new Recipe(
+                all.setup(),
+                all.build(),
+                all.backends().stream()
+                        .filter(backend ->
+                                tests.stream().anyMatch(test -> test.backend().equals(backend.name())))
+                        .toList(),
+                all.suites().stream()
+                        .filter(suite ->
+                                tests.stream().anyMatch(test -> test.suite().equals(suite.name())))
+                        .map(suite -> suite.withPolicy(suite.policy().forTrial(tries - 1)))
+                        .toList());
+        TestFilter filter = new TestFilter(
+                List.of(),
+                List.of(),
+                true,
+                null,
+                tests.stream().map(RerunSelector::selectorOf).distinct().toList());
+        Job again = new Job(
+                Json.FORMAT,
+                run,
+                Goal.TEST,
+                new Source(original.fork().location(), pin.ref(), commit, pushed),
+                gpus.isEmpty() || slurm != null ? job.machine() : job.machine().withGpus(gpus),
+                recipe,
+                List.of(),
+                filter,
+                new Job.Mode(tries, false, job.mode().seed()),
+                Map.of(),
+                Map.of(),
+                Map.of(),
+                slurm == null ? null : slurm.withShards(1, sameNode));
+        return new Plan(
+                Json.FORMAT,
+                run,
+                Goal.TEST,
+                original.fork(),
+                pin,
+                filter,
+                List.of(),
+                List.of(),
+                List.of(server.outsidePool(again)),
+                original.scope());
+    }
+
+    static Observation observe(ServerResult server, Tested asked) {
+        if (server.status() == JobStatus.BUILD_FAILED || server.status() == JobStatus.SETUP_FAILED) {
+            return new Observation(
+                    Answer.DOES_NOT_BUILD, server.problems().get(0).message());
+        }
+        // What went wrong round a unit's tests has no entry once it is fixed.
+        boolean wholeUnit = RerunSelector.selectorOf(asked).test() == null;
+        List<Tested> suite = server.tests().stream()
+                .filter(test ->
+                        test.backend().equals(asked.backend()) && test.suite().equals(asked.suite()))
+                .toList();
+        Tested test = suite.stream()
+                .filter(each -> each.name().equals(asked.name()))
+                .findFirst()
+                .or(() -> suite.stream()
+                        .filter(each -> each.unit().equals(asked.unit())
+                                && each.outcome().isPass()
+                                && (wholeUnit || TestPattern.isWithin(asked.name(), each.name())))
+                        .findFirst())
+                .orElse(null);
+        if (server.status() != JobStatus.OK) {
+            return new Observation(Answer.NO_ANSWER, server.problems().get(0).message());
+        } else if (test == null) {
+            return server.problems().stream()
+                    .filter(problem -> problem.log() != null)
+                    .findFirst()
+                    .map(listing -> new Observation(Answer.DOES_NOT_BUILD, listing.message()))
+                    .orElse(new Observation(Answer.ABSENT, ""));
+        }
+        return switch (test.outcome()) {
+            case PASSED -> new Observation(Answer.PASSES, "", test.attempts());
+            case FLAKY -> new Observation(Answer.BOTH, "");
+            case FAILED, CRASHED, TIMEOUT, XFAIL ->
+                new Observation(
+                        Boolean.TRUE.equals(test.passedBefore()) ? Answer.BOTH : Answer.FAILS, "", test.attempts());
+            case SKIPPED, UNSUPPORTED -> new Observation(Answer.ABSENT, "");
+            case NOT_RUN -> new Observation(Answer.DOES_NOT_BUILD, test.message());
+        };
+    }
+}

@@ -1,0 +1,101 @@
+package gpufleet.triage;
+
+import gpufleet.agent.protocol.JournalEvent.Tested;
+import gpufleet.agent.util.Tasks;
+import gpufleet.follow.FollowMode;
+import gpufleet.follow.ProgressListener;
+import gpufleet.follow.RunCoordinator;
+import gpufleet.follow.RunServices;
+import gpufleet.model.Plan;
+import gpufleet.store.RunRecord;
+import gpufleet.store.RunStore;
+import gpufleet.util.Text;
+import gpufleet.verdict.ServerResult;
+import java.io.IOException;
+import java.util.Collections;
+import java.util.IdentityHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** Runs trials. Each is a run of its own, kept apart so that it is nobody's latest run and no part of the history. */
+public final class TrialRunner {
+    private final Plan original;
+    private final RunServices services;
+    private final Consumer<String> say;
+    private final Set<RunRecord> running = ConcurrentHashMap.newKeySet();
+    private volatile @Nullable String stopped;
+
+    public TrialRunner(Plan original, RunServices services, Consumer<String> say) {
+        this.original = original;
+        this.services = services;
+        this.say = say;
+    }
+
+    /** Cancels the trials that are going, and starts no more. */
+    public void stop(String why) {
+        stopped = why;
+        for (RunRecord run : running) {
+            try {
+                run.requestCancel();
+            } catch (IOException e) {
+                say.accept("cannot cancel " + run.folder() + ": " + e);
+            }
+        }
+    }
+
+    public Optional<String> whyStopped() {
+        return Optional.ofNullable(stopped);
+    }
+
+    void say(String line) {
+        say.accept(line);
+    }
+
+    /** The servers work at once, each through its own trials in order. */
+    Map<Trial, Function<Tested, Trial.Observation>> run(List<Trial> trials) throws IOException {
+        Map<Trial, Function<Tested, Trial.Observation>> seen = Collections.synchronizedMap(new IdentityHashMap<>());
+        Tasks.forEach(
+                trials.stream()
+                        .collect(Collectors.groupingBy(trial -> trial.server().name()))
+                        .values(),
+                queue -> {
+                    try {
+                        for (Trial trial : queue) {
+                            seen.put(trial, run(trial));
+                        }
+                    } catch (IOException e) {
+                        stop("a trial could not be recorded");
+                        throw new IOException("cannot run a trial: " + e.getMessage(), e);
+                    }
+                });
+        return seen;
+    }
+
+    private Function<Tested, Trial.Observation> run(Trial trial) throws IOException {
+        if (stopped == null) {
+            RunRecord run = services.store().trials().create(trial.plan(original, RunStore.newId()));
+            say.accept(trial.server().name() + ": trying "
+                    + Text.count(trial.tests().size(), "test") + " at " + Text.shortId(trial.commit()));
+            running.add(run);
+            if (stopped != null) {
+                run.requestCancel();
+            }
+            RunCoordinator.follow(run, FollowMode.FINISH, ProgressListener.SILENT, services);
+            running.remove(run);
+            ServerResult result = run.result().servers().get(0);
+            if (!run.cancelRequested()) {
+                return test -> Trial.observe(result, test);
+            }
+        }
+        Trial.Observation nothing =
+                new Trial.Observation(Trial.Answer.NO_ANSWER, whyStopped().orElse("cancelled"));
+        return test -> nothing;
+    }
+}

@@ -1,0 +1,174 @@
+package gpufleet.verdict;
+
+import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.protocol.JournalEvent.Presence;
+import gpufleet.agent.protocol.JournalEvent.Tested;
+import gpufleet.agent.protocol.Metric;
+import gpufleet.agent.protocol.TestFilter;
+import gpufleet.agent.protocol.TestPattern;
+import gpufleet.model.Plan;
+import gpufleet.state.JobState;
+import gpufleet.state.ShardGroup;
+import gpufleet.verdict.ServerResult.BackendResult;
+import gpufleet.verdict.ServerResult.Problem;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A run, judged: a pure function of its plan and its servers' states. Every report is made from this.
+ *
+ * @param commit null if the servers were tested as they stood, and had none in common
+ * @param problems reasons against green that belong to no one server
+ */
+public record RunResult(
+        Plan plan, Verdict verdict, @Nullable String commit, List<ServerResult> servers, List<String> problems) {
+
+    public static RunResult of(Plan plan, List<JobState> states) {
+        List<String> problems = new ArrayList<>();
+        Map<String, ServerResult> pooled = new HashMap<>();
+        for (ShardGroup group : ShardGroup.among(states)) {
+            if (group.submissions().isEmpty()) {
+                ShardGroupEvaluator pool = new ShardGroupEvaluator(group);
+                List<ServerResult> members = pool.results();
+                members.forEach(member -> pooled.put(member.name(), member));
+                problems.addAll(pool.problems(members));
+            } else {
+                ClusterEvaluator cluster = new ClusterEvaluator(group);
+                pooled.put(group.name(), cluster.result());
+                problems.addAll(cluster.problems());
+            }
+        }
+        Set<String> named = new HashSet<>();
+        List<ServerResult> servers = states.stream()
+                .filter(state -> named.add(state.name()))
+                .map(state -> Objects.requireNonNullElseGet(pooled.get(state.name()), () -> ServerResult.of(state)))
+                .toList();
+        List<String> commits = servers.stream()
+                .map(ServerResult::commit)
+                .filter(Objects::nonNull)
+                .distinct()
+                .toList();
+        if (commits.size() > 1) {
+            problems.add("the servers are at different commits; run build-remote to bring them to one");
+        }
+        if (plan.goal() != Goal.BUILD) {
+            problems.addAll(backendsThatRanNowhere(servers));
+            if (servers.stream().anyMatch(server -> server.status() == JobStatus.OK)) {
+                problems.addAll(filtersThatMatchedNothing(plan, states, servers));
+            }
+        }
+        String commit = plan.pin() != null ? plan.pin().commit() : commits.size() == 1 ? commits.get(0) : null;
+        boolean cancelled = states.stream().anyMatch(JobState::cancelled);
+        return new RunResult(
+                plan, cancelled ? Verdict.CANCELLED : verdict(plan, servers, problems), commit, servers, problems);
+    }
+
+    /** By the slowest server's clock. */
+    public double seconds() {
+        return servers.stream().mapToDouble(ServerResult::seconds).max().orElse(0);
+    }
+
+    public boolean running() {
+        return servers.stream().anyMatch(server -> server.status() == JobStatus.RUNNING);
+    }
+
+    public List<Tested> tests() {
+        return servers.stream().flatMap(server -> server.tests().stream()).toList();
+    }
+
+    /** Its metrics as baselines: where several servers have one model, their median. An empty filter means all. */
+    public List<Metric.Baseline> baselines(List<String> names, List<TestPattern> patterns) {
+        Map<List<String>, List<Metric.Baseline>> alike = servers.stream()
+                .filter(server -> names.isEmpty() || names.contains(server.name()))
+                .flatMap(server -> server.tests().stream())
+                .filter(test -> patterns.isEmpty() || TestPattern.anyMatches(patterns, test.name()))
+                .flatMap(test -> test.metrics().stream()
+                        .map(metric -> new Metric.Baseline(
+                                test.suite(),
+                                test.name(),
+                                metric.name(),
+                                test.backend(),
+                                metric.model(),
+                                metric.value())))
+                .collect(Collectors.groupingBy(Metric.Baseline::key, LinkedHashMap::new, Collectors.toList()));
+        return alike.values().stream()
+                .map(values -> values.stream()
+                        .sorted(Comparator.comparingDouble(Metric.Baseline::value))
+                        .toList()
+                        .get(values.size() / 2))
+                .toList();
+    }
+
+    private static Verdict verdict(Plan plan, List<ServerResult> servers, List<String> problems) {
+        List<Problem> serverProblems =
+                servers.stream().flatMap(server -> server.problems().stream()).toList();
+        List<Tested> tests =
+                servers.stream().flatMap(server -> server.tests().stream()).toList();
+        if (serverProblems.stream().anyMatch(Problem::failure)
+                || tests.stream().anyMatch(test -> test.outcome().isFailure())) {
+            return Verdict.RED;
+        }
+        boolean shown = plan.goal() == Goal.TEST
+                ? tests.stream().anyMatch(test -> test.outcome().isPass())
+                : !servers.isEmpty();
+        boolean clean = serverProblems.isEmpty()
+                && problems.isEmpty()
+                && tests.stream().allMatch(test -> test.outcome().isAcceptable());
+        return shown && clean ? Verdict.GREEN : Verdict.INCOMPLETE;
+    }
+
+    /** Where some server did not get as far as looking, that server's own problem says enough. */
+    private static List<String> backendsThatRanNowhere(List<ServerResult> servers) {
+        Map<String, Boolean> absentEverywhere = new LinkedHashMap<>();
+        for (ServerResult server : servers) {
+            for (BackendResult cell : server.backends()) {
+                absentEverywhere.merge(cell.backend(), cell.presence() == Presence.ABSENT, Boolean::logicalAnd);
+            }
+        }
+        return absentEverywhere.entrySet().stream()
+                .filter(Map.Entry::getValue)
+                .map(entry -> entry.getKey() + " ran nowhere: no server in this run has its hardware")
+                .toList();
+    }
+
+    /** A test in a dynamic unit is in no list, so results count too. */
+    private static List<String> filtersThatMatchedNothing(
+            Plan plan, List<JobState> states, List<ServerResult> servers) {
+        List<String> matched = states.stream()
+                .flatMap(state -> state.suites().values().stream())
+                .flatMap(suite -> suite.listed().matched().stream())
+                .toList();
+        List<Tested> tests =
+                servers.stream().flatMap(server -> server.tests().stream()).toList();
+        TestFilter filter = plan.filter();
+        List<String> problems = new ArrayList<>();
+        Predicate<TestPattern> unmatched = pattern -> !matched.contains(pattern.text())
+                && tests.stream().noneMatch(test -> pattern.matchesOrIsWithin(test.name()));
+        TestPattern.compileAll(filter.tests()).stream()
+                .filter(unmatched)
+                .forEach(pattern ->
+                        problems.add("no test matches '" + pattern.text() + "'; 'gpufleet list' shows their names"));
+        TestPattern.compileAll(plan.changeMapPatterns()).stream()
+                .filter(unmatched)
+                .forEach(pattern ->
+                        problems.add("the recipe's 'changes' names '" + pattern.text() + "', which no test matches"));
+        filter.labels().stream()
+                .filter(label -> !matched.contains(label))
+                .forEach(label -> problems.add("no chosen test has the label '" + label + "'"));
+        if (problems.isEmpty() && plan.goal() == Goal.TEST && tests.isEmpty() && filter.isNarrowing()) {
+            problems.add(filter.affected() == null ? "the filters leave no test" : "the changes affect no test");
+        }
+        return problems;
+    }
+}

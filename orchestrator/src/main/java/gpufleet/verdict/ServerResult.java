@@ -1,0 +1,201 @@
+package gpufleet.verdict;
+
+import gpufleet.agent.protocol.GpuInfo;
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.protocol.JournalEvent.Built;
+import gpufleet.agent.protocol.JournalEvent.Kept;
+import gpufleet.agent.protocol.JournalEvent.Log;
+import gpufleet.agent.protocol.JournalEvent.Phase;
+import gpufleet.agent.protocol.JournalEvent.Presence;
+import gpufleet.agent.protocol.JournalEvent.Tested;
+import gpufleet.state.JobState;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.function.Function;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** One server's part of a run, judged. */
+public record ServerResult(
+        String name,
+        @Nullable String pool,
+        JobStatus status,
+        @Nullable String commit,
+        double seconds,
+        Map<Phase, Double> phases,
+        List<Built> steps,
+        List<Kept> artifacts,
+        List<BackendResult> backends,
+        List<Problem> problems,
+        List<String> notes) {
+
+    /**
+     * One backend on the server.
+     *
+     * @param presence null if the job did not get as far as looking
+     * @param incomplete whether something other than a test's outcome keeps it from being green
+     */
+    public record BackendResult(
+            String backend,
+            @Nullable Presence presence,
+            String hardware,
+            List<GpuInfo> gpus,
+            @Nullable String toolkit,
+            List<Tested> tests,
+            boolean incomplete) {
+        /** Those that the test ran on or, where it could not be confined to some, all. */
+        public List<GpuInfo> gpusOf(Tested test) {
+            List<String> used = test.usage() == null ? List.of() : test.usage().gpus();
+            return gpus.stream()
+                    .filter(gpu -> used.isEmpty() || used.contains(gpu.uuid()))
+                    .toList();
+        }
+
+        /** The hardware is that of the job that found the best. */
+        static BackendResult merged(List<BackendResult> backends) {
+            BackendResult best = Collections.min(
+                    backends,
+                    Comparator.comparing(BackendResult::presence, Comparator.nullsLast(Comparator.naturalOrder())));
+            String hardware = backends.stream()
+                    .filter(backendResult -> backendResult.presence == best.presence)
+                    .map(BackendResult::hardware)
+                    .distinct()
+                    .sorted()
+                    .collect(Collectors.joining("; "));
+            return new BackendResult(
+                    best.backend,
+                    best.presence,
+                    hardware,
+                    all(backends, BackendResult::gpus).distinct().toList(),
+                    best.toolkit,
+                    all(backends, BackendResult::tests).toList(),
+                    backends.stream().anyMatch(BackendResult::incomplete));
+        }
+
+        BackendResult with(List<Tested> others, boolean isIncomplete) {
+            return new BackendResult(backend, presence, hardware, gpus, toolkit, others, isIncomplete);
+        }
+    }
+
+    /**
+     * A reason, other than a test's outcome, why the run is not green.
+     *
+     * @param status null if it is about a suite, and the server itself is well
+     * @param failure whether it makes the run red
+     * @param fixedByFailover whether it is fixed once another server has run the tests that it kept from running
+     */
+    public record Problem(
+            @Nullable JobStatus status,
+            String message,
+            boolean failure,
+            @Nullable Log log,
+            boolean fixedByFailover) {}
+
+    public static ServerResult of(JobState state) {
+        synchronized (state) {
+            return new JobEvaluator(state).result();
+        }
+    }
+
+    /** Of its problems, and of the tests that failed, even if a retry then passed. */
+    public List<Log> failureLogs() {
+        Stream<@Nullable Log> ofTests =
+                tests().stream().filter(test -> test.outcome().needsAttention()).map(Tested::log);
+        return Stream.concat(problems.stream().map(Problem::log), ofTests)
+                .flatMap(Stream::ofNullable)
+                .toList();
+    }
+
+    /** Its name or, in a pool, the pool's. No server's name holds a space. */
+    public String place() {
+        return pool == null ? name : "pool " + pool;
+    }
+
+    public List<Tested> tests() {
+        return backends.stream()
+                .flatMap(backendResult -> backendResult.tests().stream())
+                .toList();
+    }
+
+    ServerResult filterTests(Predicate<Tested> kept) {
+        List<BackendResult> fewer = backends.stream()
+                .map(backendResult -> backendResult.with(
+                        backendResult.tests().stream().filter(kept).toList(), backendResult.incomplete()))
+                .toList();
+        return new ServerResult(name, pool, status, commit, seconds, phases, steps, artifacts, fewer, problems, notes);
+    }
+
+    /** Its status still says what went wrong. */
+    ServerResult withFailoverNote(String why) {
+        List<String> all = new ArrayList<>(notes);
+        problems.stream().filter(Problem::fixedByFailover).forEach(problem -> all.add(problem.message()));
+        all.add(why);
+        List<Problem> left =
+                problems.stream().filter(problem -> !problem.fixedByFailover()).toList();
+        return new ServerResult(name, pool, status, commit, seconds, phases, steps, artifacts, backends, left, all);
+    }
+
+    ServerResult with(JobStatus other) {
+        return new ServerResult(
+                name, pool, other, commit, seconds, phases, steps, artifacts, backends, problems, notes);
+    }
+
+    /** With the same server's second job. */
+    ServerResult plus(ServerResult second) {
+        return merged(List.of(this, second), seconds + second.seconds)
+                .with(second.status == JobStatus.OK ? status : second.status);
+    }
+
+    /** Several jobs of one server as one. Its status is that of a problem that is left. */
+    static ServerResult merged(List<ServerResult> jobs, double seconds) {
+        List<String> commits = jobs.stream()
+                .flatMap(job -> Stream.ofNullable(job.commit))
+                .distinct()
+                .toList();
+        List<Problem> problems =
+                new ArrayList<>(all(jobs, ServerResult::problems).distinct().toList());
+        if (commits.size() > 1) {
+            problems.add(new Problem(JobStatus.SYNC_FAILED, "its checkout moved between its jobs", false, null, false));
+        }
+        List<JobStatus> statuses = problems.stream()
+                .flatMap(problem -> Stream.ofNullable(problem.status()))
+                .toList();
+        JobStatus status = Stream.concat(
+                        Stream.of(JobStatus.RUNNING, JobStatus.BUILD_FAILED).filter(statuses::contains),
+                        statuses.stream())
+                .findFirst()
+                .orElse(JobStatus.OK);
+        Map<Phase, Double> phases = new TreeMap<>();
+        jobs.forEach(job -> job.phases.forEach((phase, time) -> phases.merge(phase, time, Double::sum)));
+        List<BackendResult> backends = all(jobs, ServerResult::backends)
+                .collect(Collectors.groupingBy(BackendResult::backend, LinkedHashMap::new, Collectors.toList()))
+                .values()
+                .stream()
+                .map(BackendResult::merged)
+                .toList();
+        ServerResult first = jobs.get(0);
+        return new ServerResult(
+                first.name,
+                first.pool,
+                status,
+                commits.isEmpty() ? null : commits.get(0),
+                seconds,
+                phases,
+                all(jobs, ServerResult::steps).distinct().toList(),
+                all(jobs, ServerResult::artifacts).toList(),
+                backends,
+                problems,
+                all(jobs, ServerResult::notes).distinct().toList());
+    }
+
+    private static <T, U> Stream<U> all(List<T> owners, Function<T, List<U>> items) {
+        return owners.stream().map(items).flatMap(List::stream);
+    }
+}

@@ -1,0 +1,132 @@
+package gpufleet.scenario;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import gpufleet.support.FakeGpus;
+import gpufleet.support.JsonResult;
+import gpufleet.support.Sandbox;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+
+/** The built-in hat recipe and the old script's flags, against the stand-in for Babylon in test resources. */
+class HatRecipeTest {
+    @RegisterExtension
+    final Sandbox box = Sandbox.inProcess();
+
+    private static final String TESTS = "hat/tests/src/main/java/hat/test/";
+
+    @BeforeEach
+    void babylon() throws Exception {
+        Path standIn = Sandbox.PROJECT.resolve("orchestrator/src/test/resources/babylon");
+        box.bash("cp -R " + standIn + "/repo/. ../fork && cp " + standIn + "/bin/* ../bin && chmod +x ../bin/*")
+                .exits(0);
+        FakeGpus.install(box, 1);
+        testClass("TestArrays", "void testAdd() {}", "void testAVeryLongNameThatTouchesTheDots() { Gpu.print(); }");
+        conf("local", "ffi-cuda ffi-opencl");
+    }
+
+    @Test
+    void aChangeUnderHatSparesTheJdkAndKeepsSetupSh() throws Exception {
+        box.gpufleet("build-remote").exits(0);
+        Path setup = box.home.resolve("repos/babylon/hat/setup.sh");
+        String edited = Files.readString(setup) + "export MINE=1\n";
+        Files.writeString(setup, edited);
+
+        testClass("TestMore", "void testIt() {}");
+        box.gpufleet("build-remote").exits(0);
+        assertThat(box.lines("tools")).containsExactly("configure", "make clean", "make images", "curl", "mvn", "mvn");
+
+        box.fork.write("src/Object.java", "changed").commit();
+        box.gpufleet("build-remote").exits(0);
+        assertThat(box.lines("tools").subList(6, 10)).containsExactly("configure", "make clean", "make images", "mvn");
+        assertThat(setup).hasContent(edited);
+    }
+
+    @Test
+    void failuresAreRedThoughTheEngineExits0() throws Exception {
+        testClass(
+                "TestBad",
+                "void testAssert() { throw new AssertionError(\"expected 1, found 2\"); }",
+                "void testThrow() { throw new IllegalStateException(\"no kernel\"); }",
+                "void testHalf() { throw new UnsupportedOperationException(\"no fp16\"); }");
+
+        JsonResult report = box.report(1, "run", "--backend", "ffi-cuda");
+
+        assertThat(report.tests("name", "outcome", "message"))
+                .containsExactly(
+                        "hat.test.TestArrays#testAdd passed ",
+                        "hat.test.TestArrays#testAVeryLongNameThatTouchesTheDots passed ",
+                        "hat.test.TestBad#testAssert failed expected 1, found 2",
+                        "hat.test.TestBad#testThrow failed java.lang.IllegalStateException: no kernel",
+                        "hat.test.TestBad#testHalf unsupported no fp16",
+                        "violajones passed ");
+        assertThat(box.lines("jvms")).containsExactly("hat.test.TestArrays", "hat.test.TestBad");
+        assertThat(box.gpufleet("logs").exits(0).out()).contains("at hat.test.TestBad.testThrow");
+    }
+
+    @Test
+    void aCrashIsNarrowedToItsMethodOrElseStaysWithItsClass() throws Exception {
+        testClass(
+                "TestCrash", "void testA() {}", "void testB() { Gpu.segfault(); }", "void testC() { System.exit(0); }");
+        testClass("TestTogether", "void testA() { Gpu.leak(); }", "void testB() { Gpu.leak(); }");
+
+        JsonResult report = box.report(1, "run", "--backend", "ffi-cuda", "TestCrash", "TestTogether");
+
+        assertThat(report.outcomes())
+                .containsExactly(
+                        "hat.test.TestCrash#testA passed",
+                        "hat.test.TestCrash#testB crashed",
+                        "hat.test.TestCrash#testC crashed",
+                        "hat.test.TestTogether#testA passed",
+                        "hat.test.TestTogether#testB passed",
+                        "hat.test.TestTogether crashed");
+        assertThat(box.gpufleet("logs", "--test", "TestCrash#testB").exits(0).out())
+                .contains("SIGSEGV");
+    }
+
+    @Test
+    void theWrongBackendIsNotGreen() throws Exception {
+        box.fork
+                .write("hat/.ffi-cuda-test", "-cp classes -Dbackend=OpenCLBackend standin.Engine\n")
+                .commit();
+
+        JsonResult report = box.report(3, "run", "--suite", "hat");
+
+        assertThat(report.tests("backend", "outcome")).containsOnly("ffi-cuda not_run", "ffi-opencl passed");
+        assertThat(report.tests("message").get(0)).contains("wrong backend", "OpenCLBackend");
+    }
+
+    @Test
+    void oneMethodRunsAloneAndAMistypedOneIsNotGreen() throws Exception {
+        assertThat(box.report(0, "run", "--backend", "ffi-cuda", "hat.test.TestArrays#testAdd")
+                        .outcomes())
+                .containsExactly("hat.test.TestArrays#testAdd passed");
+        assertThat(box.lines("jvms")).containsExactly("hat.test.TestArrays#testAdd");
+
+        assertThat(box.report(3, "run", "hat.test.TestArrays#testAd").outcomes())
+                .isEmpty();
+    }
+
+    @Test
+    void violaJonesMustFindItsFaces() throws Exception {
+        box.fork.write("hat/faces", "1336").commit();
+
+        assertThat(box.report(1, "run", "--suite", "violajones").outcomes()).containsOnly("violajones failed");
+    }
+
+    private void conf(String servers, String backends) throws Exception {
+        Sandbox.write(
+                box.confDir.resolve("remoteTesting.conf"),
+                "SERVERS=" + servers + "\nREMOTE_USERS=" + System.getProperty("user.name") + "\nBACKENDS=" + backends
+                        + "\nFORK=" + box.fork.dir() + "\nREMOTE_PATH=repos/babylon/hat\nBRANCH=main\n");
+    }
+
+    private void testClass(String name, String... methods) throws Exception {
+        String source = "package hat.test;\nimport standin.*;\npublic class " + name + " {\n@HatTest\npublic "
+                + String.join("\n@HatTest\npublic ", methods) + "\n}\n";
+        box.fork.write(TESTS + name + ".java", source).commit();
+    }
+}

@@ -1,0 +1,90 @@
+package gpufleet.scenario;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import gpufleet.support.Programs;
+import gpufleet.support.Sandbox;
+import java.nio.file.Files;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+
+/** The julia runner and recipe, against real Julia. */
+class JuliaTest {
+    @RegisterExtension
+    final Sandbox box = Sandbox.inProcess();
+
+    @BeforeEach
+    void tools() {
+        Programs.require("julia");
+        box.env.put("JULIA_PKG_OFFLINE", "true");
+        box.env.put("JULIA_PKG_SERVER", "");
+    }
+
+    @Test
+    void theBuiltInRecipeTestsAPackage() throws Exception {
+        // With any registry in the depot, Pkg does not go looking for one.
+        Sandbox.write(
+                box.home.resolve("depot/registries/Empty/Registry.toml"),
+                "name = \"Empty\"\nuuid = \"00000000-0000-0000-0000-000000000001\"\n[packages]\n");
+        box.env.put("JULIA_DEPOT_PATH", box.home.resolve("depot") + ":");
+        box.fork.write("Project.toml", """
+                name = "Lab"
+                uuid = "00000000-0000-0000-0000-000000000002"
+                version = "0.1.0"
+                [extras]
+                Test = "8dfed614-e22c-5e08-85e1-65c5234f0b40"
+                [targets]
+                test = ["Test"]
+                """).write("src/Lab.jl", "module Lab end\n");
+        box.fork
+                .write(
+                        "test/runtests.jl",
+                        Files.readString(Sandbox.RECORDINGS.resolve("julia/nested/project/runtests.jl")))
+                .commit();
+        box.conf("RECIPE=julia");
+
+        assertThat(box.report(1, "run").outcomes())
+                .containsExactly(
+                        "Lab passed", "Lab/good passed", "Lab/bad failed", "Lab/bad/deep failed", "Lab/known xfail");
+        assertThat(box.gpufleet("report").exits(1).out()).contains("Expression: 2 + 2 == 5");
+    }
+
+    @Test
+    void eachListedEntryIsAUnitOfItsOwn() throws Exception {
+        box.fork.write("test/runtests.jl", """
+                using Test
+                entries = ["core", "core/in place!", "dies"]
+                if "--list" in ARGS
+                    println("Available tests:"); foreach(entry -> println(" - ", entry), entries); exit()
+                end
+                @testset verbose = true "Overall" begin
+                    for entry in filter(startswith(ARGS[1]), entries)
+                        @testset "$entry" begin
+                            entry == "dies" && ccall(:abort, Cvoid, ())
+                            @test true
+                            @testset "inner" begin
+                                @test entry == "core" || ENV["GPUFLEET_ATTEMPT"] == "2"
+                            end
+                        end
+                    end
+                end
+                """).commit();
+        box.recipe("suites.s { runner = julia, command = \"julia --compile=min -O0 test/runtests.jl\" }");
+
+        assertThat(box.report(1, "run").outcomes())
+                .containsExactlyInAnyOrder(
+                        "core passed", "core/in place! passed", "core/in place!#inner failed", "dies crashed");
+        assertThat(box.report(0, "run", "--retries", "1", "core/in place!").outcomes())
+                .contains("core/in place!#inner flaky");
+    }
+
+    @Test
+    void aKnownFailureDoesNotHideTheSetsThatItKeptFromRunning() throws Exception {
+        box.recorded("julia/two-top-level-first-fails");
+        box.recipe(
+                "suites.s { runner = julia, command = \"julia --compile=min -O0 runtests.jl\", known-failures.tests = First }");
+
+        assertThat(box.report(3, "run").outcomes()).containsExactly("First xfail", "s (the rest) not_run");
+    }
+}

@@ -1,0 +1,78 @@
+package gpufleet.scenario;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import gpufleet.support.Programs;
+import gpufleet.support.Sandbox;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** The pytest runner and recipe, against real pytest and xdist. */
+@Order(1)
+class PytestTest {
+    @RegisterExtension
+    final Sandbox box = Sandbox.inProcess();
+
+    static void install(Sandbox box) throws Exception {
+        Programs.require(
+                "pytest with xdist",
+                box.bash("/usr/bin/python3 -c 'import xdist'").exit() == 0);
+        box.program("python3", "exec /usr/bin/python3 \"$@\"");
+    }
+
+    @BeforeEach
+    void tools() throws Exception {
+        install(box);
+        box.conf("RECIPE=pytest");
+    }
+
+    /** The counts differ from the recorded ones where a plain run leaves tests unrun. */
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            all-pass         | 0 | {passed=2, skipped=1, xfail=1}
+            collection-error | 1 | {failed=1, passed=2}
+            exit0-mid-run    | 1 | {crashed=1, failed=1, passed=1}
+            mixed            | 1 | {failed=4, passed=2, skipped=1, xfail=1}
+            no-tests         | 3 | {}
+            odd-ids          | 1 | {failed=2, passed=6}
+            segfault-mid-run | 1 | {crashed=1, passed=3}
+            """)
+    void theRecordedProjects(String name, int exit, String counts) throws Exception {
+        box.recorded("pytest/" + name);
+
+        assertThat(box.report(exit, "run").counts()).isEqualTo(counts);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"", "-n 2"})
+    void crashesHangsMarksAndSubsetsWorkWithAndWithoutXdist(String option) throws Exception {
+        box.fork.write("tests/test_other.py", "import pytest\npytest.importorskip('no_such_module')\n");
+        box.fork.write("tests/test_it.py", """
+                import os, time, pytest
+                def test_dies(): os.abort()
+                def test_hangs(): time.sleep(100)
+                @pytest.mark.gpu
+                @pytest.mark.parametrize("text", ["a b", "x::y\\t[é]"])
+                def test_text(text):
+                    print("printed", len(text))
+                    assert text == "a b"
+                """).commit();
+        box.conf();
+        box.recipe("suites.s { runner = pytest, timeout = 20s, command = \"python3 -m pytest tests " + option + "\" }");
+        String odd = "tests/test_it.py::test_text[x::y\\t[\\xe9]]";
+
+        assertThat(box.report(1, "run").outcomes())
+                .containsExactlyInAnyOrder(
+                        "tests/test_other.py skipped",
+                        "tests/test_it.py::test_dies crashed",
+                        "tests/test_it.py::test_hangs timeout",
+                        "tests/test_it.py::test_text[a b] passed",
+                        odd + " failed");
+        assertThat(box.gpufleet("run", odd).exits(1).out()).contains("| printed 8", "RED: 1 failed on");
+        assertThat(box.report(1, "run", "--label", "gpu").counts()).isEqualTo("{failed=1, passed=1}");
+    }
+}
