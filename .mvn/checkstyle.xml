@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <!DOCTYPE module PUBLIC "-//Checkstyle//DTD Checkstyle Configuration 1.3//EN"
   "https://checkstyle.org/dtds/configuration_1_3.dtd">
-<!-- Layout is Spotless's job. These rules are about what a formatter cannot mend. -->
+<!-- Layout is Spotless's job. These rules are about what a formatter cannot fix. -->
 <module name="Checker">
   <property name="charset" value="UTF-8"/>
   <module name="FileLength">

@@ -31,6 +31,11 @@
       </includes>
     </fileSet>
     <fileSet>
+      <!-- For the libraries whose jars hold no notice. -->
+      <directory>src/archive/licenses</directory>
+      <outputDirectory>share/doc/gpufleet/licenses</outputDirectory>
+    </fileSet>
+    <fileSet>
       <directory>target/man</directory>
       <outputDirectory>share/man/man1</outputDirectory>
     </fileSet>
@@ -44,4 +49,18 @@
       </includes>
     </fileSet>
   </fileSets>
+  <dependencySets>
+    <dependencySet>
+      <useProjectArtifact>false</useProjectArtifact>
+      <outputDirectory>share/doc/gpufleet/licenses/${artifact.artifactId}</outputDirectory>
+      <unpack>true</unpack>
+      <unpackOptions>
+        <includes>
+          <include>**/*LICENSE*</include>
+          <include>**/*NOTICE*</include>
+          <include>about.html</include>
+        </includes>
+      </unpackOptions>
+    </dependencySet>
+  </dependencySets>
 </assembly>

@@ -83,7 +83,8 @@ class ArchitectureTest {
     }
 
     /** The one exception is a cached image of the JVM itself. */
-@Test void theApplicationHoldsNoStaticState() {
+    @Test
+    void theApplicationHoldsNoStaticState() {
         fields().that()
                 .areStatic()
                 .and()

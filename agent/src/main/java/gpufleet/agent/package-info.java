@@ -1,5 +1,3 @@
 /** The agent's entry point. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent;
-
-import org.jspecify.annotations.NullMarked;

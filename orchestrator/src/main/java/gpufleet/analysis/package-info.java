@@ -1,5 +1,3 @@
 /** Compares a run with earlier ones, and groups its failures. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.analysis;
-
-import org.jspecify.annotations.NullMarked;

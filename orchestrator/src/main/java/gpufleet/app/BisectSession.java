@@ -64,16 +64,10 @@ public record BisectSession(
         RunReport report = run == null ? null : run.report();
         List<FailureCase> failures = report == null ? List.of() : failures(report.result(), report.diff());
         if (run == null || failures.isEmpty()) {
-            RunRequest request = new RunRequest(
-                    Goal.TEST,
+            RunRequest request = RunRequest.ofTests(
                     Stream.ofNullable(server).toList(),
                     Stream.ofNullable(backend).toList(),
-                    List.of(),
                     List.of(test),
-                    List.of(),
-                    true,
-                    List.of(),
-                    false,
                     RunOptions.DEFAULT);
             run = workspace.create(request, RunSource.at(bad), workspace.store().trials());
             run.follow(FollowMode.FINISH, display);

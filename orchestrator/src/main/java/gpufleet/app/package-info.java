@@ -1,5 +1,3 @@
 /** Plans, starts, follows and bisects runs for any front end. Holds no static state and never exits. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.app;
-
-import org.jspecify.annotations.NullMarked;

@@ -19,24 +19,14 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 
 /** Removes old runs, here and on the servers. A run that is still going, or that someone is following, stays. */
-public final class Cleaner {
+public record Cleaner(RunStore store, ConnectionFactory connections, boolean dryRun) {
     /** After this, a run on a server that cannot be asked is taken to be over. */
     private static final Duration MAX_RUN_AGE = Duration.ofDays(30);
-
-    private final RunStore store;
-    private final ConnectionFactory connections;
-    private final boolean dryRun;
 
     /**
      * @param errors by server, why it could not be cleaned
      */
     public record Result(int runs, int kept, Map<String, RemoteCleaner.Removed> servers, Map<String, String> errors) {}
-
-    public Cleaner(RunStore store, ConnectionFactory connections, boolean dryRun) {
-        this.connections = connections;
-        this.store = store;
-        this.dryRun = dryRun;
-    }
 
     /** Contacts no server unless a run has expired. */
     public void prune(RetentionPolicy retention, List<FleetConfig.Server> servers) throws IOException {

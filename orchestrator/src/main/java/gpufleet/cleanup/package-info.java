@@ -1,5 +1,3 @@
 /** Removes what gpufleet keeps on servers. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.cleanup;
-
-import org.jspecify.annotations.NullMarked;

@@ -2,8 +2,7 @@ package gpufleet.cli;
 
 import gpufleet.agent.protocol.Metric;
 import gpufleet.agent.protocol.TestPattern;
-import gpufleet.cli.options.GlobalOptions;
-import gpufleet.cli.options.RunIdArgument;
+import gpufleet.cli.options.RecordedRunCommand;
 import gpufleet.config.Baselines;
 import gpufleet.report.HistoryText;
 import gpufleet.util.Text;
@@ -14,22 +13,14 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.Callable;
 import java.util.stream.Collectors;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(
         name = "baseline",
         description = "Show a run's performance metrics beside their baselines, or accept them as the new ones.")
-final class BaselineCommand implements Callable<Integer> {
-    @Mixin
-    private GlobalOptions global = new GlobalOptions();
-
-    @Mixin
-    private RunIdArgument runId = new RunIdArgument();
-
+final class BaselineCommand extends RecordedRunCommand {
     @Option(names = "--accept", description = "Write them to gpufleet-baselines.json, beside the configuration.")
     private boolean accept;
 
@@ -41,13 +32,13 @@ final class BaselineCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException {
-        RunResult run = runId.open(global).record().result();
+        RunResult run = openRun().record().result();
         List<Metric.Baseline> measured = run.baselines(servers, TestPattern.compileAll(tests));
         if (measured.isEmpty()) {
             throw new UsageException(
                     "the run " + run.plan().run() + " has no such metrics; a suite's 'figures' says how to read them");
         }
-        Path file = Baselines.fileOf(global.file());
+        Path file = Baselines.fileOf(file());
         Baselines stored = Baselines.read(file);
         Map<List<String>, Double> before = stored.baselines().stream()
                 .collect(Collectors.toMap(Metric.Baseline::key, Metric.Baseline::value, (first, second) -> first));
@@ -61,12 +52,11 @@ final class BaselineCommand implements Callable<Integer> {
                             old == null ? "none" : Metric.format(old),
                             new Metric(each.test(), each.metric(), each.model(), each.value(), old).change());
                 })
-                .forEach(global.out()::println);
+                .forEach(out()::println);
         if (accept) {
             stored.writeWith(measured, file);
         }
-        global.out()
-                .println(
+        out().println(
                         accept
                                 ? "Accepted " + Text.count(measured.size(), "baseline") + " into " + file
                                 : "--accept makes these values the baselines.");

@@ -1,18 +1,16 @@
 package gpufleet.cli;
 
 import gpufleet.app.BisectSession;
-import gpufleet.cli.options.GlobalOptions;
+import gpufleet.cli.options.BaseCommand;
 import gpufleet.cli.options.RunConsole;
 import gpufleet.report.PlanText;
 import gpufleet.triage.Bisection;
 import gpufleet.util.Text;
 import gpufleet.verdict.Verdict;
 import java.io.IOException;
-import java.util.concurrent.Callable;
 import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
@@ -20,10 +18,7 @@ import picocli.CommandLine.Parameters;
         name = "bisect",
         description =
                 "Find the first commit at which a test fails, on the server where it does. Exits 3 if there is no one answer.")
-final class BisectCommand implements Callable<Integer> {
-    @Mixin
-    private GlobalOptions global = new GlobalOptions();
-
+final class BisectCommand extends BaseCommand {
     @Parameters(paramLabel = "TEST", description = "A test's name, or a pattern that matches one failing test.")
     private String test = "";
 
@@ -54,21 +49,19 @@ final class BisectCommand implements Callable<Integer> {
     @Override
     public Integer call() throws IOException {
         RunCommand.checkRange("--repeat", tries, 1);
-        RunConsole console = global.plainConsole();
-        BisectSession.Result found = new BisectSession(global.workspace(), test, good, bad, server, backend, tries)
-                .run(console, global.out()::println);
+        RunConsole console = plainConsole();
+        BisectSession.Result found =
+                new BisectSession(workspace(), test, good, bad, server, backend, tries).run(console, out()::println);
         if (found.culprit() != null) {
-            global.out()
-                    .println("\nThe checkouts are left where the search ended; the next run moves them.\n"
-                            + Text.line(StringUtils.capitalize(found.culprit().toString())));
+            out().println("\nThe checkouts are left where the search ended; the next run moves them.\n"
+                    + Text.line(StringUtils.capitalize(found.culprit().toString())));
             return found.culprit().suspects().size() == 1 ? 0 : Verdict.INCOMPLETE.exitCode();
         } else if (found.inconclusive() != null) {
-            global.out().println(Text.line("No answer: " + found.inconclusive()));
+            out().println(Text.line("No answer: " + found.inconclusive()));
         } else {
             console.summary(found.run()).printProblems();
-            global.out()
-                    .println(Text.line("'" + test + "' does not fail on any server at "
-                            + PlanText.source(found.run().record().plan()) + ", so there is nothing to bisect."));
+            out().println(Text.line("'" + test + "' does not fail on any server at "
+                    + PlanText.source(found.run().record().plan()) + ", so there is nothing to bisect."));
         }
         return (found.cancelled() ? Verdict.CANCELLED : Verdict.INCOMPLETE).exitCode();
     }

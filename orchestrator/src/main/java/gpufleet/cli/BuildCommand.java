@@ -3,8 +3,8 @@ package gpufleet.cli;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.app.ReportFiles;
 import gpufleet.app.RunSession;
+import gpufleet.cli.options.BaseCommand;
 import gpufleet.cli.options.FilterOptions;
-import gpufleet.cli.options.GlobalOptions;
 import gpufleet.cli.options.TargetOptions;
 import gpufleet.plan.RunOptions;
 import gpufleet.plan.RunRequest;
@@ -12,16 +12,12 @@ import gpufleet.util.UsageException;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(name = "build-remote", description = "Bring every server to one commit, and build what is out of date.")
-final class BuildCommand implements Callable<Integer> {
-    @Mixin
-    private GlobalOptions global = new GlobalOptions();
-
+final class BuildCommand extends BaseCommand {
     @Mixin
     private TargetOptions targets = new TargetOptions();
 
@@ -54,9 +50,7 @@ final class BuildCommand implements Callable<Integer> {
                 steps,
                 full,
                 RunOptions.DEFAULT);
-        RunSession run = targets.create(global, request, new FilterOptions());
-        return run == null
-                ? 0
-                : detach ? global.console().detach(run) : global.console().finish(run, ReportFiles.NONE);
+        RunSession run = targets.create(this, request, new FilterOptions());
+        return run == null ? 0 : detach ? console().detach(run) : console().finish(run, ReportFiles.NONE);
     }
 }

@@ -1,7 +1,7 @@
 package gpufleet.cli;
 
 import gpufleet.cleanup.Cleaner;
-import gpufleet.cli.options.GlobalOptions;
+import gpufleet.cli.options.BaseCommand;
 import gpufleet.model.FleetConfig;
 import gpufleet.model.RetentionPolicy;
 import gpufleet.util.Text;
@@ -11,19 +11,14 @@ import java.io.IOException;
 import java.io.PrintWriter;
 import java.util.Locale;
 import java.util.Objects;
-import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(
         name = "clean",
         description = "Remove old runs, here and on the servers. Exits 3 if a server cannot be reached.")
-final class CleanCommand implements Callable<Integer> {
-    @Mixin
-    private GlobalOptions global = new GlobalOptions();
-
+final class CleanCommand extends BaseCommand {
     @Option(
             names = "--keep",
             paramLabel = "N|AGE",
@@ -35,16 +30,16 @@ final class CleanCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException {
-        FleetConfig config = global.workspace().config();
+        FleetConfig config = workspace().config();
         String typed = keep;
         RetentionPolicy retention = typed == null
                 ? Objects.requireNonNullElse(config.keep(), RetentionPolicy.DEFAULT)
                 : RetentionPolicy.parse(typed)
                         .orElseThrow(() ->
                                 new UsageException("--keep takes " + RetentionPolicy.FORMS + ", not '" + typed + "'"));
-        Cleaner.Result cleaned = global.workspace().cleaner(dryRun).clean(retention, config.servers());
+        Cleaner.Result cleaned = workspace().cleaner(dryRun).clean(retention, config.servers());
         String verb = dryRun ? "would remove " : "removed ";
-        PrintWriter out = global.out();
+        PrintWriter out = out();
         out.println("Keeping " + retention + "; --keep changes that.");
         out.println("here: " + verb + Text.count(cleaned.runs(), "run") + ", leaving " + cleaned.kept());
         cleaned.servers()

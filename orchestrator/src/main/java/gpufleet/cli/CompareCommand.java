@@ -1,7 +1,7 @@
 package gpufleet.cli;
 
 import gpufleet.analysis.Trends;
-import gpufleet.cli.options.GlobalOptions;
+import gpufleet.cli.options.BaseCommand;
 import gpufleet.history.History;
 import gpufleet.report.ConsoleOutput;
 import gpufleet.report.HistoryText;
@@ -12,26 +12,21 @@ import gpufleet.verdict.TestId;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.Callable;
 import java.util.stream.Stream;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Parameters;
 
 @Command(name = "compare", description = "Show how the second run differs from the first.")
-final class CompareCommand implements Callable<Integer> {
-    @Mixin
-    private GlobalOptions global = new GlobalOptions();
-
+final class CompareCommand extends BaseCommand {
     @Parameters(arity = "2", paramLabel = "RUN", description = "Two runs' ids, or their starts.")
     private List<String> runs = new ArrayList<>();
 
     @Override
     public Integer call() throws IOException {
-        String first = global.store().resolve(runs.get(0));
-        String second = global.store().resolve(runs.get(1));
+        String first = store().resolve(runs.get(0));
+        String second = store().resolve(runs.get(1));
         List<String> lines = new ArrayList<>();
-        try (History history = History.open(global.store(), null)) {
+        try (History history = History.open(store(), null)) {
             List<Trends.Run> all = history.runs(Integer.MAX_VALUE, false);
             lines.addAll(HistoryText.runs(Stream.of(first, second)
                     .map(id -> all.stream()
@@ -42,10 +37,7 @@ final class CompareCommand implements Callable<Integer> {
                     .toList()));
             lines.add("");
             lines.addAll(RunDiffText.lines(
-                    history.compare(first, second),
-                    List.of(),
-                    Integer.MAX_VALUE,
-                    ConsoleOutput.standard(global.out())));
+                    history.compare(first, second), List.of(), Integer.MAX_VALUE, ConsoleOutput.standard(out())));
             add(
                     lines,
                     "Only in the second",
@@ -58,7 +50,7 @@ final class CompareCommand implements Callable<Integer> {
                                     + Text.duration(test.seconds()))
                             .toList());
         }
-        global.out().println(String.join("\n", lines));
+        out().println(String.join("\n", lines));
         return 0;
     }
 

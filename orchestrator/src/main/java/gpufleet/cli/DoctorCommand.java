@@ -1,7 +1,7 @@
 package gpufleet.cli;
 
 import gpufleet.agent.util.Tasks;
-import gpufleet.cli.options.GlobalOptions;
+import gpufleet.cli.options.BaseCommand;
 import gpufleet.doctor.DoctorReport;
 import gpufleet.doctor.Finding;
 import gpufleet.doctor.ServerChecks;
@@ -15,26 +15,21 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.Callable;
 import java.util.concurrent.Future;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(
         name = "doctor",
         description = "Check every server at once, and say how to fix what is wrong. Exits 3 if there is a problem.")
-final class DoctorCommand implements Callable<Integer> {
-    @Mixin
-    private GlobalOptions global = new GlobalOptions();
-
+final class DoctorCommand extends BaseCommand {
     @Option(names = "--server", split = ",", paramLabel = "NAME", description = "Only these servers.")
     private List<String> servers = new ArrayList<>();
 
     @Override
     public Integer call() throws IOException {
-        FleetConfig config = global.workspace().config();
+        FleetConfig config = workspace().config();
         List<String> names =
                 config.servers().stream().map(FleetConfig.Server::name).toList();
         List<String> mistakes = Planner.unknown("--server", servers, names);
@@ -49,7 +44,7 @@ final class DoctorCommand implements Callable<Integer> {
                 .filter(server -> servers.isEmpty() || servers.contains(server.name()))
                 .forEach(
                         server -> examinations.put(server.name(), Tasks.submit(() -> ServerChecks.of(config, server))));
-        DoctorReport report = new DoctorReport(ConsoleOutput.standard(global.out()));
+        DoctorReport report = new DoctorReport(ConsoleOutput.standard(out()));
         for (Map.Entry<String, Future<List<Finding>>> examination : examinations.entrySet()) {
             report.print(examination.getKey(), Tasks.await(examination.getValue()));
         }
@@ -61,7 +56,7 @@ final class DoctorCommand implements Callable<Integer> {
             return Finding.ok(
                     "fork",
                     config.branch() + " is at "
-                            + global.workspace().fork().pin(config.branch()).commit());
+                            + workspace().fork().pin(config.branch()).commit());
         } catch (IOException | UsageException e) {
             return new Finding(
                     Finding.Level.PROBLEM,

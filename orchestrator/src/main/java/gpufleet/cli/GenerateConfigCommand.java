@@ -1,20 +1,15 @@
 package gpufleet.cli;
 
-import gpufleet.cli.options.GlobalOptions;
+import gpufleet.cli.options.BaseCommand;
 import gpufleet.config.Templates;
 import java.util.List;
-import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(
         name = "generate-config",
         description = "Write a commented remoteTesting.conf, and a starter recipe where one is needed.")
-final class GenerateConfigCommand implements Callable<Integer> {
-    @Mixin
-    private GlobalOptions global = new GlobalOptions();
-
+final class GenerateConfigCommand extends BaseCommand {
     @Option(
             names = "--recipe",
             paramLabel = "NAME",
@@ -26,10 +21,8 @@ final class GenerateConfigCommand implements Callable<Integer> {
 
     @Override
     public Integer call() {
-        Templates.write(global.file(), recipe, force)
-                .forEach(file -> global.out().println("Wrote " + file));
-        global.out()
-                .println("Fill in SERVERS, then: " + global.workspace().rerun().command("run", List.of()));
+        Templates.write(file(), recipe, force).forEach(file -> out().println("Wrote " + file));
+        out().println("Fill in SERVERS, then: " + workspace().rerun().command("run", List.of()));
         return 0;
     }
 }

@@ -1,6 +1,6 @@
 package gpufleet.cli;
 
-import gpufleet.cli.options.GlobalOptions;
+import gpufleet.cli.options.BaseCommand;
 import gpufleet.history.History;
 import gpufleet.report.HistoryText;
 import gpufleet.util.Text;
@@ -8,22 +8,17 @@ import gpufleet.util.UsageException;
 import gpufleet.verdict.TestId;
 import java.io.IOException;
 import java.util.List;
-import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
 @Command(
         name = "history",
         description = "Show the latest runs and the flakiest and slowest tests, or one test's past on each server.")
-final class HistoryCommand implements Callable<Integer> {
+final class HistoryCommand extends BaseCommand {
     private static final int MAX_TESTS = 10;
     private static final int MAX_PLACES = 100;
-
-    @Mixin
-    private GlobalOptions global = new GlobalOptions();
 
     @Parameters(arity = "0..1", paramLabel = "TEST", description = "A test's name, a glob, a CLASS or CLASS#method.")
     private @Nullable String test;
@@ -40,12 +35,12 @@ final class HistoryCommand implements Callable<Integer> {
     @Override
     public Integer call() throws IOException {
         RunCommand.checkRange("--runs", runs, 1);
-        if (global.store().ids().isEmpty()) {
-            throw new UsageException("no run is recorded beside " + global.file());
+        if (store().ids().isEmpty()) {
+            throw new UsageException("no run is recorded beside " + file());
         } else if (rebuild) {
-            History.discard(global.store());
+            History.discard(store());
         }
-        try (History history = History.open(global.store(), null)) {
+        try (History history = History.open(store(), null)) {
             if (test == null) {
                 print("Runs", HistoryText.runs(history.runs(runs, nightly)));
                 print("Flakiest tests", HistoryText.flakiest(history.flakiest(runs, nightly, MAX_TESTS)));
@@ -82,13 +77,12 @@ final class HistoryCommand implements Callable<Integer> {
                                     Text.duration(entry.seconds()))));
         }
         if (places.size() > MAX_PLACES) {
-            global.out().println("and " + (places.size() - MAX_PLACES) + " more; narrow the pattern");
+            out().println("and " + (places.size() - MAX_PLACES) + " more; narrow the pattern");
         }
     }
 
     private void print(String title, List<String> table) {
-        global.out()
-                .println(Text.line(title) + "\n"
-                        + (table.size() > 1 ? String.join("\n", table) : "  none in these runs") + "\n");
+        out().println(Text.line(title) + "\n" + (table.size() > 1 ? String.join("\n", table) : "  none in these runs")
+                + "\n");
     }
 }

@@ -2,8 +2,8 @@ package gpufleet.cli;
 
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.app.RunSession;
+import gpufleet.cli.options.BaseCommand;
 import gpufleet.cli.options.FilterOptions;
-import gpufleet.cli.options.GlobalOptions;
 import gpufleet.cli.options.RunConsole;
 import gpufleet.cli.options.TargetOptions;
 import gpufleet.follow.FollowMode;
@@ -14,7 +14,6 @@ import gpufleet.state.SuiteState;
 import gpufleet.store.RunRecord;
 import gpufleet.util.Text;
 import java.io.IOException;
-import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 
@@ -24,10 +23,7 @@ import picocli.CommandLine.Mixin;
             "Print the tests that would run: server, backend, suite and name, with tabs between.",
             "Tests can be listed only after the build, so it builds what is out of date."
         })
-final class ListCommand implements Callable<Integer> {
-    @Mixin
-    private GlobalOptions global = new GlobalOptions();
-
+final class ListCommand extends BaseCommand {
     @Mixin
     private TargetOptions targets = new TargetOptions();
 
@@ -36,13 +32,13 @@ final class ListCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException {
-        RunSession session = targets.create(global, filters.request(Goal.LIST, targets, RunOptions.DEFAULT), filters);
+        RunSession session = targets.create(this, filters.request(Goal.LIST, targets, RunOptions.DEFAULT), filters);
         if (session == null) {
             return 0;
         }
         RunRecord run = session.record();
-        RunConsole stderr = new RunConsole(
-                new ConsoleOutput(global.err(), null), global.workspace().rerun());
+        RunConsole stderr =
+                new RunConsole(new ConsoleOutput(err(), null), workspace().rerun());
         session.follow(FollowMode.FINISH, stderr);
         for (JobState server : run.states()) {
             for (SuiteState suite : server.suites().values()) {
@@ -51,7 +47,7 @@ final class ListCommand implements Callable<Integer> {
                         server.name(),
                         suite.listed().backend(),
                         suite.listed().suite());
-                suite.expected().forEach(test -> global.out().println(Text.sanitize(where + "\t" + test)));
+                suite.expected().forEach(test -> out().println(Text.sanitize(where + "\t" + test)));
             }
         }
         stderr.summary(session).printProblems();

@@ -7,8 +7,7 @@ import gpufleet.agent.protocol.JournalEvent.Log;
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.TestPattern;
 import gpufleet.app.RunSession;
-import gpufleet.cli.options.GlobalOptions;
-import gpufleet.cli.options.RunIdArgument;
+import gpufleet.cli.options.RecordedRunCommand;
 import gpufleet.state.JobState;
 import gpufleet.store.JournalMirror;
 import gpufleet.store.RunRecord;
@@ -24,22 +23,14 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(
         name = "logs",
         description = "Print the output of what failed in a run, or of the tests or steps that you name.")
-final class LogsCommand implements Callable<Integer> {
-    @Mixin
-    private GlobalOptions global = new GlobalOptions();
-
-    @Mixin
-    private RunIdArgument runId = new RunIdArgument();
-
+final class LogsCommand extends RecordedRunCommand {
     @Option(names = "--server", split = ",", paramLabel = "NAME", description = "Only these servers.")
     private List<String> servers = new ArrayList<>();
 
@@ -56,7 +47,7 @@ final class LogsCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException {
-        RunSession session = runId.open(global);
+        RunSession session = openRun();
         RunRecord run = session.record();
         List<String> names = run.states().stream().map(JobState::name).toList();
         for (String server : servers) {
@@ -75,8 +66,7 @@ final class LogsCommand implements Callable<Integer> {
             }
         }
         if (shown == 0) {
-            global.err()
-                    .println(
+            err().println(
                             tests.isEmpty() && !build
                                     ? "Nothing that failed left any output. --test and --build show the rest."
                                     : "Nothing of that name left any output.");
@@ -127,8 +117,7 @@ final class LogsCommand implements Callable<Integer> {
             String own = text.contains(titled.log().tail())
                     ? ""
                     : "--- the end of this test's own output:\n" + titled.log().tail();
-            global.out()
-                    .println(Text.sanitize("==> " + server.state().name() + " " + titled.title() + "\n" + text + own));
+            out().println(Text.sanitize("==> " + server.state().name() + " " + titled.title() + "\n" + text + own));
             whole &= here;
         }
         return whole;

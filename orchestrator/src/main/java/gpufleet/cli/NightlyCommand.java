@@ -1,8 +1,7 @@
 package gpufleet.cli;
 
 import gpufleet.agent.json.JsonNames;
-import gpufleet.agent.protocol.Job.Goal;
-import gpufleet.cli.options.GlobalOptions;
+import gpufleet.cli.options.BaseCommand;
 import gpufleet.cli.options.ReportOptions;
 import gpufleet.cli.options.RunConsole;
 import gpufleet.config.Durations;
@@ -18,7 +17,6 @@ import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -27,10 +25,7 @@ import picocli.CommandLine.Option;
 @Command(
         name = "nightly",
         description = "The unattended run: silent when green, and otherwise a short notice, which NOTIFY gets too.")
-final class NightlyCommand implements Callable<Integer> {
-
-    @Mixin
-    private GlobalOptions global = new GlobalOptions();
+final class NightlyCommand extends BaseCommand {
 
     @Mixin
     private ReportOptions reports = new ReportOptions();
@@ -73,33 +68,23 @@ final class NightlyCommand implements Callable<Integer> {
         if (uninstall && install != null) {
             throw new UsageException("--install cannot go with --uninstall");
         } else if (uninstall) {
-            global.out().println(new CronInstaller(global.workspace()).remove());
+            out().println(new CronInstaller(workspace()).remove());
             return 0;
         }
-        RunRequest request = new RunRequest(
-                Goal.TEST,
-                servers,
-                backends,
-                List.of(),
-                List.of(),
-                List.of(),
-                true,
-                List.of(),
-                false,
-                RunOptions.NIGHTLY);
+        RunRequest request = RunRequest.ofTests(servers, backends, List.of(), RunOptions.NIGHTLY);
         if (install != null) {
             reports.files().check();
-            CronInstaller cron = new CronInstaller(global.workspace());
-            List<ServerAddress> addresses = new Planner(global.workspace().config(), request).addresses();
-            global.out().println(cron.add(install, options()));
+            CronInstaller cron = new CronInstaller(workspace());
+            List<ServerAddress> addresses = new Planner(workspace().config(), request).addresses();
+            out().println(cron.add(install, options()));
             cron.warnOfProblems(addresses);
             return 0;
         }
-        return new NightlyRun(global.workspace(), reports.files(), when, global.out())
+        return new NightlyRun(workspace(), reports.files(), when, out())
                 .run(
                         request,
                         time,
-                        new RunConsole(ConsoleOutput.DISCARD, global.workspace().rerun()));
+                        new RunConsole(ConsoleOutput.DISCARD, workspace().rerun()));
     }
 
     private List<String> options() {

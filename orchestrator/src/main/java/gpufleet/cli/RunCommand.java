@@ -4,14 +4,13 @@ import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Job.Mode;
 import gpufleet.app.ReportFiles;
 import gpufleet.app.RunSession;
+import gpufleet.cli.options.BaseCommand;
 import gpufleet.cli.options.FilterOptions;
-import gpufleet.cli.options.GlobalOptions;
 import gpufleet.cli.options.ReportOptions;
 import gpufleet.cli.options.TargetOptions;
 import gpufleet.plan.RunOptions;
 import gpufleet.util.UsageException;
 import java.io.IOException;
-import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -21,11 +20,8 @@ import picocli.CommandLine.Option;
         name = "run-all-servers",
         aliases = "run",
         description = "Bring every server to one commit, build it, run every backend's suites and report.")
-final class RunCommand implements Callable<Integer> {
+final class RunCommand extends BaseCommand {
     private static final int MAX_NUMBER = Mode.MAX_SEED;
-
-    @Mixin
-    private GlobalOptions global = new GlobalOptions();
 
     @Mixin
     private TargetOptions targets = new TargetOptions();
@@ -79,10 +75,8 @@ final class RunCommand implements Callable<Integer> {
             files.removeStale();
         }
         RunOptions options = new RunOptions(jobs, retries, repeat, failFast, failOnFlaky, seed, false);
-        RunSession run = targets.create(global, filters.request(Goal.TEST, targets, options), filters);
-        return run == null
-                ? 0
-                : detach ? global.console().detach(run) : global.console().finish(run, files);
+        RunSession run = targets.create(this, filters.request(Goal.TEST, targets, options), filters);
+        return run == null ? 0 : detach ? console().detach(run) : console().finish(run, files);
     }
 
     static void checkRange(String option, @Nullable Integer value, int least) {

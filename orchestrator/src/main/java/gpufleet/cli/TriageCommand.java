@@ -3,8 +3,7 @@ package gpufleet.cli;
 import gpufleet.analysis.RunReport;
 import gpufleet.analysis.TriageResult;
 import gpufleet.app.RunSession;
-import gpufleet.cli.options.GlobalOptions;
-import gpufleet.cli.options.RunIdArgument;
+import gpufleet.cli.options.RecordedRunCommand;
 import gpufleet.report.ConsoleOutput;
 import gpufleet.report.RunDiffText;
 import gpufleet.store.RunRecord;
@@ -16,22 +15,14 @@ import gpufleet.verdict.RunResult;
 import gpufleet.verdict.Verdict;
 import java.io.IOException;
 import java.util.List;
-import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(
         name = "triage",
         description =
                 "Run each new failure again, and its last good commit, on the same GPU; say code, machine, flaky or unclear.")
-final class TriageCommand implements Callable<Integer> {
-    @Mixin
-    private GlobalOptions global = new GlobalOptions();
-
-    @Mixin
-    private RunIdArgument runId = new RunIdArgument();
-
+final class TriageCommand extends RecordedRunCommand {
     @Option(names = "--all", description = "Also the failures that are not new.")
     private boolean all;
 
@@ -44,7 +35,7 @@ final class TriageCommand implements Callable<Integer> {
     @Override
     public Integer call() throws IOException {
         RunCommand.checkRange("--repeat", tries, 1);
-        RunSession session = runId.open(global);
+        RunSession session = openRun();
         RunRecord run = session.record();
         RunResult result = run.result();
         if (result.running()) {
@@ -55,17 +46,15 @@ final class TriageCommand implements Callable<Integer> {
         List<FailureCase> chosen =
                 failures.stream().filter(failure -> all || failure.isNew()).toList();
         if (chosen.isEmpty()) {
-            global.out()
-                    .println("No test "
-                            + (failures.isEmpty()
-                                    ? "failed in run " + run.plan().run() + "."
-                                    : "failed anew in run " + run.plan().run()
-                                            + "; --all takes the old failures too."));
+            out().println("No test "
+                    + (failures.isEmpty()
+                            ? "failed in run " + run.plan().run() + "."
+                            : "failed anew in run " + run.plan().run() + "; --all takes the old failures too."));
             return 0;
         }
-        TrialRunner trialRunner = session.trialRunner(global.out()::println);
+        TrialRunner trialRunner = session.trialRunner(out()::println);
         List<TriageResult> found = new Triage(trialRunner, tries).run(chosen, report.diff());
-        RunDiffText.triage(result, found, ConsoleOutput.standard(global.out())).forEach(global.out()::println);
+        RunDiffText.triage(result, found, ConsoleOutput.standard(out())).forEach(out()::println);
         if (trialRunner.whyStopped().isPresent()) {
             return Verdict.CANCELLED.exitCode();
         }

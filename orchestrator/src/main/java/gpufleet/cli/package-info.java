@@ -1,5 +1,3 @@
 /** The commands. Each parses its options, calls the application and prints. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.cli;
-
-import org.jspecify.annotations.NullMarked;

@@ -10,14 +10,7 @@ import java.util.List;
 import java.util.Locale;
 
 /** The values of remoteTesting.conf that are more than text. One that is wrong is noted, and read as something harmless. */
-final class ConfValueParser {
-    private final Path folder;
-    private final ConfigErrors errors;
-
-    ConfValueParser(Path folder, ConfigErrors errors) {
-        this.folder = folder;
-        this.errors = errors;
-    }
+record ConfValueParser(Path folder, ConfigErrors errors) {
 
     String sshConfig(ConfEntry setting) {
         return setting.text().equals("none") ? "none" : file(setting);

@@ -11,7 +11,7 @@ import java.util.function.Function;
 import java.util.function.Supplier;
 
 /** The keys of a suite that say how its tests are treated, whatever its runner. */
-final class PolicyReader {
+record PolicyReader(RecipeNode suite, RecipeNode defaults, Function<RecipeNode, List<String>> backendsOf) {
     static final List<String> KEYS = List.of(
             "retries",
             "retry-limit",
@@ -25,16 +25,6 @@ final class PolicyReader {
             "figures");
 
     private static final int MAX_NUMBER = 9999;
-
-    private final RecipeNode suite;
-    private final RecipeNode defaults;
-    private final Function<RecipeNode, List<String>> backendsOf;
-
-    PolicyReader(RecipeNode suite, RecipeNode defaults, Function<RecipeNode, List<String>> backendsOf) {
-        this.suite = suite;
-        this.defaults = defaults;
-        this.backendsOf = backendsOf;
-    }
 
     static Optional<Integer> gpus(RecipeNode node) {
         return node.text().filter("all"::equalsIgnoreCase).isPresent()

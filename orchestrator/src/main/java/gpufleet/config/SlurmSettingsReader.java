@@ -10,21 +10,12 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** A server's SLURM, SLURM_BUILD and SHARDS. */
-final class SlurmSettingsReader {
+record SlurmSettingsReader(
+        Function<ConfKey, Optional<ConfEntry>> settings, ConfValueParser values, ConfigErrors errors) {
     private static final Pattern WORD = Pattern.compile("(?:[^\\h\"'“”]++|\"[^\"]*+\"|'[^']*+'|“[^”]*+”)++");
     private static final Pattern QUOTED = Pattern.compile("\"([^\"]*)\"|'([^']*)'|“([^”]*)”");
     private static final Pattern RESERVED_OPTIONS =
             Pattern.compile("--(array|dependency|wrap|wait|test-only|quiet|clusters?)(=.*)?|-[adMWQ].*|:");
-
-    private final Function<ConfKey, Optional<ConfEntry>> settings;
-    private final ConfValueParser values;
-    private final ConfigErrors errors;
-
-    SlurmSettingsReader(Function<ConfKey, Optional<ConfEntry>> settings, ConfValueParser values, ConfigErrors errors) {
-        this.settings = settings;
-        this.values = values;
-        this.errors = errors;
-    }
 
     /**
      * Null for a plain server.

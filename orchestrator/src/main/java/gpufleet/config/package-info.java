@@ -1,5 +1,3 @@
 /** Reads remoteTesting.conf and recipes, and says all that is wrong with them at once. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.config;
-
-import org.jspecify.annotations.NullMarked;

@@ -53,6 +53,6 @@ public final class ProcessChannel implements Connection.Channel {
             process.descendants().forEach(ProcessHandle::destroy);
             process.toHandle().destroy();
         }
-        Tasks.submit(process.getOutputStream(), OutputStream::close);
+        Tasks.detach(process.getOutputStream(), OutputStream::close);
     }
 }

@@ -1,5 +1,3 @@
 /** Runs a script on a server, whatever carries it. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.connection;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,3 @@
 /** Checks that a server can run a job, and says what to fix. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.doctor;
-
-import org.jspecify.annotations.NullMarked;

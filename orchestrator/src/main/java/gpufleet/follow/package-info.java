@@ -1,5 +1,3 @@
 /** Follows a run's jobs to their end, through lost connections and lost servers. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.follow;
-
-import org.jspecify.annotations.NullMarked;

@@ -44,7 +44,7 @@ public final class History implements Closeable {
 
     /** Loading SQLite takes a moment, which a run can spend while it waits for its servers. */
     public static void warmUp() {
-        Tasks.submit(":memory:", name -> new Database(name).close());
+        Tasks.detach(":memory:", name -> new Database(name).close());
     }
 
     /** Opens it, in step with the records. If it is damaged or of another version, it is made again. */

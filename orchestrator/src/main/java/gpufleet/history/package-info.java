@@ -1,5 +1,3 @@
 /** An index of the recorded runs, in SQLite. It holds nothing that cannot be made again from them. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.history;
-
-import org.jspecify.annotations.NullMarked;

@@ -26,12 +26,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Brings a server what a job needs and it lacks: Java, the agent and the commit. */
-final class Provisioner {
+record Provisioner(JobScripts scripts, ServerJob server, Launcher.Inputs inputs) {
     private static final Logger LOG = LoggerFactory.getLogger(Provisioner.class);
-
-    private final JobScripts scripts;
-    private final ServerJob server;
-    private final Launcher.Inputs inputs;
 
     /** Loaded on first use, so that only starting a job pays for it. */
     private static final class AgentJar {
@@ -39,12 +35,6 @@ final class Provisioner {
         static final String NAME = UUID.nameUUIDFromBytes(BYTES) + ".jar";
 
         private AgentJar() {}
-    }
-
-    Provisioner(JobScripts scripts, ServerJob server, Launcher.Inputs inputs) {
-        this.scripts = scripts;
-        this.server = server;
-        this.inputs = inputs;
     }
 
     /**

@@ -1,5 +1,3 @@
 /** Starts, reads and stops a job on a server. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.launch;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,3 @@
 /** The configuration and a run's plan, as plain records. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.model;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,3 @@
 /** Unattended runs: the crontab, the lock and the notification. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.nightly;
-
-import org.jspecify.annotations.NullMarked;

@@ -19,4 +19,11 @@ public record RunRequest(
         boolean nightly,
         List<String> steps,
         boolean full,
-        RunOptions options) {}
+        RunOptions options) {
+    /** These tests, nightly ones included, of every suite. */
+    public static RunRequest ofTests(
+            List<String> servers, List<String> backends, List<String> tests, RunOptions options) {
+        return new RunRequest(
+                Goal.TEST, servers, backends, List.of(), tests, List.of(), true, List.of(), false, options);
+    }
+}

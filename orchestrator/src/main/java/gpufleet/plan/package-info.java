@@ -1,5 +1,3 @@
 /** Turns the configuration and a command line into one job a server. Touches no server. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.plan;
-
-import org.jspecify.annotations.NullMarked;

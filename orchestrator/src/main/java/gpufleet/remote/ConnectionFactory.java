@@ -52,7 +52,7 @@ public final class ConnectionFactory implements AutoCloseable {
     @Override
     public void close() {
         early.values()
-                .forEach(unused -> Tasks.submit(
+                .forEach(unused -> Tasks.detach(
                         unused, connection -> Tasks.await(connection).close()));
         early.clear();
     }

@@ -1,5 +1,3 @@
 /** Opens connections, and sends the scripts, the agent and Java that a job needs. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.remote;
-
-import org.jspecify.annotations.NullMarked;

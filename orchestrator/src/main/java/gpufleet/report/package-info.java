@@ -1,5 +1,3 @@
 /** Prints plans, results and history on the console. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.report;
-
-import org.jspecify.annotations.NullMarked;

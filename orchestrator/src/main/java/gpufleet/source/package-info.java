@@ -1,5 +1,3 @@
 /** Git on the controller: pins the commit, and packs the objects that a server lacks. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.source;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,3 @@
 /** What is known of each server of a run, folded from its journal. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.state;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,3 @@
 /** The records in .gpufleet, beside the configuration. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.store;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,3 @@
 /** Learns how long tests take, and estimates when a run will end. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.timing;
-
-import org.jspecify.annotations.NullMarked;

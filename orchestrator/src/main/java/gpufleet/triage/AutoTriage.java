@@ -18,16 +18,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** Triages a run's new failures, and then bisects those that are the code's, until its trial runner is stopped. */
-public final class AutoTriage {
-    private final TrialRunner trialRunner;
-    private final RunReport report;
-    private final ForkRepository fork;
-
-    public AutoTriage(TrialRunner trialRunner, RunReport report, ForkRepository fork) {
-        this.trialRunner = trialRunner;
-        this.report = report;
-        this.fork = fork;
-    }
+public record AutoTriage(TrialRunner trialRunner, RunReport report, ForkRepository fork) {
 
     public List<TriageResult> run() throws IOException {
         List<FailureCase> cases = FailureCase.in(report.result(), report.diff()).stream()

@@ -20,16 +20,8 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Tells the code from the machine: runs each failure again, and its last good commit, on the GPU on which it failed. */
-public final class Triage {
+public record Triage(TrialRunner trialRunner, int tries) {
     public static final int DEFAULT_TRIES = 5;
-
-    private final TrialRunner trialRunner;
-    private final int tries;
-
-    public Triage(TrialRunner trialRunner, int tries) {
-        this.trialRunner = trialRunner;
-        this.tries = tries;
-    }
 
     public List<TriageResult> run(List<FailureCase> cases, RunDiff diff) throws IOException {
         Map<FailureCase, Trial> atGood = trials(

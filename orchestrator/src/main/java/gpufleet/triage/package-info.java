@@ -1,5 +1,3 @@
 /** Finds why a test fails: by repeating it, by running it elsewhere and by bisecting. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.triage;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,3 @@
 /** Helpers that know nothing of gpufleet's domain. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.util;
-
-import org.jspecify.annotations.NullMarked;

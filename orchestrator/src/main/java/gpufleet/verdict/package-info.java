@@ -1,5 +1,3 @@
 /** The pure functions from a plan and its journals to a verdict. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.verdict;
-
-import org.jspecify.annotations.NullMarked;

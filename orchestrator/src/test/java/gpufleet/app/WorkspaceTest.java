@@ -3,7 +3,6 @@ package gpufleet.app;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.fail;
 
-import gpufleet.agent.protocol.Job;
 import gpufleet.agent.util.Tasks;
 import gpufleet.analysis.RunReport;
 import gpufleet.follow.ProgressListener;
@@ -23,17 +22,7 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** The application without its command line, as a service would call it. */
 class WorkspaceTest {
-    private static final RunRequest ALL = new RunRequest(
-            Job.Goal.TEST,
-            List.of(),
-            List.of(),
-            List.of(),
-            List.of(),
-            List.of(),
-            false,
-            List.of(),
-            false,
-            RunOptions.DEFAULT);
+    private static final RunRequest ALL = RunRequest.ofTests(List.of(), List.of(), List.of(), RunOptions.DEFAULT);
     private static final RunSession.Display NONE = session -> ProgressListener.SILENT;
 
     @RegisterExtension
@@ -122,16 +111,6 @@ class WorkspaceTest {
     }
 
     private static RunRequest on(String server) {
-        return new RunRequest(
-                Job.Goal.TEST,
-                List.of(server),
-                List.of(),
-                List.of(),
-                List.of(),
-                List.of(),
-                false,
-                List.of(),
-                false,
-                RunOptions.DEFAULT);
+        return RunRequest.ofTests(List.of(server), List.of(), List.of(), RunOptions.DEFAULT);
     }
 }

@@ -7,6 +7,9 @@ import gpufleet.support.Programs;
 import gpufleet.support.Sandbox;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
+import java.util.jar.JarFile;
+import java.util.regex.Pattern;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -130,6 +133,30 @@ class InstallIT {
         } finally {
             box.bash(tmux + "kill-server").exit();
         }
+    }
+
+    @Test
+    void theArchiveHasTheNoticeOfEveryBundledLibrary() throws Exception {
+        Path docs = unpack().resolve("share/doc/gpufleet");
+        String page = Files.readString(docs.resolve("docs/third-party.md"));
+        List<String> packages = Pattern.compile("\\| `([a-z0-9.]+)` \\|")
+                .matcher(page)
+                .results()
+                .map(row -> row.group(1).replace('.', '/') + "/")
+                .toList();
+        try (JarFile jar = new JarFile(Sandbox.JAR.toFile())) {
+            assertThat(jar.stream()
+                            .map(entry -> entry.getName().replaceFirst("META-INF/versions/\\d+/", ""))
+                            .filter(name -> name.endsWith(".class") && !name.startsWith("gpufleet/")))
+                    .isNotEmpty()
+                    .allMatch(name -> packages.stream().anyMatch(name::startsWith));
+        }
+        assertThat(Pattern.compile("`(licenses/[^`]+)`")
+                        .matcher(page)
+                        .results()
+                        .map(file -> docs.resolve(file.group(1))))
+                .hasSizeGreaterThan(8)
+                .allMatch(Files::exists);
     }
 
     private Path unpack() throws Exception {

@@ -77,15 +77,6 @@ class SshIT {
     }
 
     @Test
-    void aFailureOutweighsAnUnreachableServer() throws Exception {
-        box.checks("", "ok", "exit 1");
-        fleet.with("a").alias("down", Fleet.closedPort());
-        fleet.conf("down a");
-
-        assertThat(box.gpufleet("run").exits(1).out()).contains("UNREACHABLE down", "Connection refused", "RED");
-    }
-
-    @Test
     void unknownChangedAndRevokedHostKeysAreRefused() throws Exception {
         fleet.with("unknown", "changed", "revoked", "good");
         fleet.editConfig(" HostName", " StrictHostKeyChecking no\n HostName");

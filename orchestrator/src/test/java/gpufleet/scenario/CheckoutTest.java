@@ -24,7 +24,8 @@ class CheckoutTest {
     @BeforeEach
     void project() throws Exception {
         box.checks("", "show", "cat README >> $MARKS/seen");
-        box.conf("SERVERS=gpu"); Sandbox.write(box.root.resolve("gpu/.gitconfig"), Files.readString(box.home.resolve(".gitconfig")));
+        box.conf("SERVERS=gpu");
+        Sandbox.write(box.root.resolve("gpu/.gitconfig"), Files.readString(box.home.resolve(".gitconfig")));
         work = new Repo(box, box.root.resolve("gpu").resolve("work"));
     }
 

@@ -62,7 +62,7 @@ class GpuSharingTest {
     @Test
     void autoPacksByWhatTheLastRunUsed() throws Exception {
         FakeGpus.install(box, 1);
-        String script = FakeGpus.counted(FakeGpus.holdUntilSampled(20_000));
+        String script = FakeGpus.counted("sleep 1.5 & " + FakeGpus.holdUntilSampled(20_000) + "; wait");
         box.checks("gpu-memory = auto\n" + CUDA, "a", script, "b", script, "c", script, "d", script);
 
         JsonResult first = box.report(0, "run");

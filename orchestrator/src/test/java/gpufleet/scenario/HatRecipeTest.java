@@ -2,7 +2,7 @@ package gpufleet.scenario;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import gpufleet.support.FakeGpus;
+import gpufleet.support.Babylon;
 import gpufleet.support.JsonResult;
 import gpufleet.support.Sandbox;
 import java.nio.file.Files;
@@ -16,16 +16,9 @@ class HatRecipeTest {
     @RegisterExtension
     final Sandbox box = Sandbox.inProcess();
 
-    private static final String TESTS = "hat/tests/src/main/java/hat/test/";
-
     @BeforeEach
     void babylon() throws Exception {
-        Path standIn = Sandbox.PROJECT.resolve("orchestrator/src/test/resources/babylon");
-        box.bash("cp -R " + standIn + "/repo/. ../fork && cp " + standIn + "/bin/* ../bin && chmod +x ../bin/*")
-                .exits(0);
-        FakeGpus.install(box, 1);
-        testClass("TestArrays", "void testAdd() {}", "void testAVeryLongNameThatTouchesTheDots() { Gpu.print(); }");
-        conf("local", "ffi-cuda ffi-opencl");
+        Babylon.install(box);
     }
 
     @Test
@@ -35,7 +28,7 @@ class HatRecipeTest {
         String edited = Files.readString(setup) + "export MINE=1\n";
         Files.writeString(setup, edited);
 
-        testClass("TestMore", "void testIt() {}");
+        Babylon.testClass(box, "TestMore", "void testIt() {}");
         box.gpufleet("build-remote").exits(0);
         assertThat(box.lines("tools")).containsExactly("configure", "make clean", "make images", "curl", "mvn", "mvn");
 
@@ -47,7 +40,8 @@ class HatRecipeTest {
 
     @Test
     void failuresAreRedThoughTheEngineExits0() throws Exception {
-        testClass(
+        Babylon.testClass(
+                box,
                 "TestBad",
                 "void testAssert() { throw new AssertionError(\"expected 1, found 2\"); }",
                 "void testThrow() { throw new IllegalStateException(\"no kernel\"); }",
@@ -69,9 +63,13 @@ class HatRecipeTest {
 
     @Test
     void aCrashIsNarrowedToItsMethodOrElseStaysWithItsClass() throws Exception {
-        testClass(
-                "TestCrash", "void testA() {}", "void testB() { Gpu.segfault(); }", "void testC() { System.exit(0); }");
-        testClass("TestTogether", "void testA() { Gpu.leak(); }", "void testB() { Gpu.leak(); }");
+        Babylon.testClass(
+                box,
+                "TestCrash",
+                "void testA() {}",
+                "void testB() { Gpu.segfault(); }",
+                "void testC() { System.exit(0); }");
+        Babylon.testClass(box, "TestTogether", "void testA() { Gpu.leak(); }", "void testB() { Gpu.leak(); }");
 
         JsonResult report = box.report(1, "run", "--backend", "ffi-cuda", "TestCrash", "TestTogether");
 
@@ -115,18 +113,5 @@ class HatRecipeTest {
         box.fork.write("hat/faces", "1336").commit();
 
         assertThat(box.report(1, "run", "--suite", "violajones").outcomes()).containsOnly("violajones failed");
-    }
-
-    private void conf(String servers, String backends) throws Exception {
-        Sandbox.write(
-                box.confDir.resolve("remoteTesting.conf"),
-                "SERVERS=" + servers + "\nREMOTE_USERS=" + System.getProperty("user.name") + "\nBACKENDS=" + backends
-                        + "\nFORK=" + box.fork.dir() + "\nREMOTE_PATH=repos/babylon/hat\nBRANCH=main\n");
-    }
-
-    private void testClass(String name, String... methods) throws Exception {
-        String source = "package hat.test;\nimport standin.*;\npublic class " + name + " {\n@HatTest\npublic "
-                + String.join("\n@HatTest\npublic ", methods) + "\n}\n";
-        box.fork.write(TESTS + name + ".java", source).commit();
     }
 }

@@ -88,4 +88,12 @@ class OutputTest {
         assertThat(run.err()).startsWith("gpufleet: ").doesNotContain("Exception");
         assertThat(box.home.resolve(".gpufleet")).doesNotExist();
     }
+
+    @Test
+    void aFailureOutweighsAnUnreachableServer() throws Exception {
+        box.checks("", "ok", "exit 1");
+        box.conf("SERVERS=down a");
+        box.unreachable().add("down");
+        assertThat(box.gpufleet("run").exits(1).out()).contains("UNREACHABLE down", "Connection refused", "RED");
+    }
 }

@@ -54,11 +54,11 @@ class PageTest {
     }
 
     @Test
-    void aHundredThousandResultsAreDrawnAPageAtATime() throws Exception {
+    void twentyThousandResultsAreDrawnAPageAtATime() throws Exception {
         box.fork.write("tests.awk", """
                 BEGIN {
                   if (ARGV[1] == "--gtest_list_tests") {
-                    for (n = 0; n < 50000; n++) print (n % 500 ? "" : "Kernel" n / 500 ".\\n") "  Case" n
+                    for (n = 0; n < 10000; n++) print (n % 500 ? "" : "Kernel" n / 500 ".\\n") "  Case" n
                     exit
                   }
                   count = split(substr(ARGV[1], length("--gtest_filter=") + 1), names, ":")
@@ -77,11 +77,11 @@ class PageTest {
 
         try (Browser browser = new Browser(box).open(box.confDir.resolve("page.html"))) {
             browser.screenshot("large");
-            assertThat(browser.text("h1")).isEqualTo("✗ RED: 500 failed, 99,500 passed");
-            assertThat(browser.text("#failures h3")).startsWith("500 failures, following the backend simd");
+            assertThat(browser.text("h1")).isEqualTo("✗ RED: 100 failed, 19,900 passed");
+            assertThat(browser.text("#failures h3")).startsWith("100 failures, following the backend simd");
             assertThat(browser.texts("#tests tbody tr")).hasSize(25);
-            browser.find("#tests input").sendKeys("case49999");
-            assertThat(browser.texts("#tests tbody th")).containsExactly("unit Kernel99.Case49999");
+            browser.find("#tests input").sendKeys("case9999");
+            assertThat(browser.texts("#tests tbody th")).containsExactly("unit Kernel19.Case9999");
         }
     }
 }

@@ -108,6 +108,7 @@ final class InProcessServers implements AutoCloseable {
 
     private Map<String, String> env(ServerAddress address) throws IOException {
         Map<String, String> env = new TreeMap<>(box.env);
+        env.put("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData");
         env.put(
                 "HOME",
                 Files.createDirectories(address.local() ? box.home : box.root.resolve(address.host()))

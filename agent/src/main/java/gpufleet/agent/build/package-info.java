@@ -1,5 +1,3 @@
 /** Builds a checkout, reusing the last build where that is safe. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent.build;
-
-import org.jspecify.annotations.NullMarked;

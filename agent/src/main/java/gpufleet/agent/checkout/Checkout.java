@@ -15,29 +15,17 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The working tree on a server. People work in it too, so whatever stands in the way is set aside, never discarded. */
-public final class Checkout {
+public record Checkout(Path root, Git git, EventSink journal, String run) {
     private static final String TESTED = "refs/gpufleet/tested";
 
     /** An empty file that says: no large file of this checkout is missing. */
     private static final String LFS_COMPLETE = "whole";
-
-    private final Path root;
-    private final Git git;
-    private final EventSink journal;
-    private final String run;
 
     /** @param commit null before the first checkout */
     public record State(@Nullable String commit, boolean detached, boolean edited) {
         public boolean isExactly(String wanted) {
             return wanted.equals(commit) && !edited;
         }
-    }
-
-    public Checkout(Path root, Git git, EventSink journal, String run) {
-        this.root = root;
-        this.git = git;
-        this.journal = journal;
-        this.run = run;
     }
 
     /** Our folder within git's, so that it goes when the checkout goes. */

@@ -13,16 +13,7 @@ import java.util.ArrayList;
 import java.util.List;
 
 /** Gets the pinned commit into the server's repository. It names the fork each time and changes no remote or branch. */
-public final class CommitFetcher {
-    private final Git git;
-    private final Path checkout;
-    private final Path jobFolder;
-
-    public CommitFetcher(Git git, Path checkout, Path jobFolder) {
-        this.git = git;
-        this.checkout = checkout;
-        this.jobFolder = jobFolder;
-    }
+public record CommitFetcher(Git git, Path checkout, Path jobFolder) {
 
     public void fetch(Source source) throws IOException {
         Path pack = jobFolder.resolve(JobFiles.PACK);

@@ -13,20 +13,10 @@ import java.util.ArrayList;
 import java.util.List;
 
 /** Git LFS. Without it a checkout succeeds and holds pointers in place of the files, so that is looked for. */
-final class GitLfs {
+record GitLfs(Path root, Git git, EventSink journal) {
     private static final String POINTER = "version https://git-lfs.github.com/spec/";
     private static final int LARGEST_POINTER = 1024;
     private static final int MAX_NAMED = 5;
-
-    private final Path root;
-    private final Git git;
-    private final EventSink journal;
-
-    GitLfs(Path root, Git git, EventSink journal) {
-        this.root = root;
-        this.git = git;
-        this.journal = journal;
-    }
 
     /** Brings those of the checkout and of its submodules. Returns whether none is left out. */
     boolean fetch(String fork) throws IOException {

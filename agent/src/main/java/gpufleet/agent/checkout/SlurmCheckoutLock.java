@@ -18,21 +18,11 @@ import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /** The submitter's hold on the checkout, as a part that Slurm runs sees it. It lasts while any part is queued or running. */
-public final class SlurmCheckoutLock implements Closeable {
+public record SlurmCheckoutLock(Path jobFolder, ProcessSupervisor processes, EventSink journal) implements Closeable {
     /** Holds the commit, once the checkout is built. */
     private static final String READY = "ready";
 
     private static final Duration MAX_WAIT = Duration.ofMinutes(2);
-
-    private final Path jobFolder;
-    private final ProcessSupervisor processes;
-    private final EventSink journal;
-
-    public SlurmCheckoutLock(Path jobFolder, ProcessSupervisor processes, EventSink journal) {
-        this.jobFolder = jobFolder;
-        this.processes = processes;
-        this.journal = journal;
-    }
 
     public static void markBuilt(Path jobFolder, String commit) throws IOException {
         Json.replace(jobFolder.resolve(READY), commit);

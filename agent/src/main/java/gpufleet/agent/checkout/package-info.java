@@ -1,5 +1,3 @@
 /** Locks a server's checkout and brings it to the job's commit. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent.checkout;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,3 @@
 /** Lists a suite's tests and selects those that this server runs. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent.discovery;
-
-import org.jspecify.annotations.NullMarked;

@@ -198,7 +198,7 @@ final class ResultRecorder {
                 result.message(),
                 log,
                 usage,
-                passedBefore && result.outcome().isFailure() ? true : null,
+                (passedBefore && result.outcome().isFailure()) ? true : null,
                 result.name().equals(work.batch().remainder()) ? true : null));
     }
 }

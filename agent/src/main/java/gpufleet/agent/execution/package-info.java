@@ -1,5 +1,3 @@
 /** Runs the selected tests, retries them and records their results. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent.execution;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,3 @@
 /** The server's processes and files. Knows nothing of tests. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent.host;
-
-import org.jspecify.annotations.NullMarked;

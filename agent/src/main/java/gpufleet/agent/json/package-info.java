@@ -1,5 +1,3 @@
 /** Reads and writes records as JSON, under their stored names. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent.json;
-
-import org.jspecify.annotations.NullMarked;

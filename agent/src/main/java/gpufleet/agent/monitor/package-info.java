@@ -1,5 +1,3 @@
 /** Detects a backend's hardware, and watches its GPUs while tests run. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent.monitor;
-
-import org.jspecify.annotations.NullMarked;

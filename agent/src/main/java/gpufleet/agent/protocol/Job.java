@@ -125,27 +125,12 @@ public record Job(
                 .anyMatch(assignment -> assignment.levels().size() > 1);
     }
 
-    public Job withShards(List<Recipe.Backend> backends, Map<String, ShardAssignment> other) {
-        Recipe part = new Recipe(recipe.setup(), recipe.build(), backends, recipe.suites());
-        return new Job(
-                format, run, goal, source, machine, part, forcedSteps, filter, mode, baseTests, timings, other, slurm);
+    public Job withShards(List<Recipe.Backend> backends, Map<String, ShardAssignment> shards) {
+        return with(goal, new Recipe(recipe.setup(), recipe.build(), backends, recipe.suites()), shards, slurm);
     }
 
     public Job withSlurm(SlurmSpec other) {
-        return new Job(
-                format,
-                run,
-                goal,
-                source,
-                machine,
-                recipe,
-                forcedSteps,
-                filter,
-                mode,
-                baseTests,
-                timings,
-                shardAssignments,
-                other);
+        return with(goal, recipe, shardAssignments, other);
     }
 
     /** The job of one of this submitter's parts. */
@@ -159,18 +144,9 @@ public record Job(
                                     assignment.levels().get(0).map(), List.of(number))),
                             assignment.done())));
         }
-        return new Job(
-                format,
-                run,
+        return with(
                 number == SlurmSpec.BUILD ? Goal.BUILD : goal,
-                source,
-                machine,
                 recipe,
-                forcedSteps,
-                filter,
-                mode,
-                baseTests,
-                timings,
                 own,
                 Objects.requireNonNull(slurm).forTask(number));
     }
@@ -183,5 +159,10 @@ public record Job(
     /** Its logs' numbers are above this, so that a server's name and a number find any log. */
     public int firstLog() {
         return slurm != null ? slurm.firstLog() : isFailover() ? FIRST_FAILOVER_LOG : 0;
+    }
+
+    private Job with(Goal aim, Recipe part, Map<String, ShardAssignment> shards, @Nullable SlurmSpec spec) {
+        return new Job(
+                format, run, aim, source, machine, part, forcedSteps, filter, mode, baseTests, timings, shards, spec);
     }
 }

@@ -108,7 +108,8 @@ public sealed interface JournalEvent {
             implements JournalEvent {
         public Tested {
             // Journals from before the field show it only in the name.
-            remainder = (remainder == null && name.endsWith(" (the rest)") && name.equals(unit + " (the rest)")) ? Boolean.TRUE
+            remainder = (remainder == null && name.endsWith(" (the rest)") && name.equals(unit + " (the rest)"))
+                    ? Boolean.TRUE
                     : remainder;
         }
 

@@ -1,5 +1,3 @@
 /** What the controller and the agent share: the job that goes in and the journal that comes out. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent.protocol;
-
-import org.jspecify.annotations.NullMarked;

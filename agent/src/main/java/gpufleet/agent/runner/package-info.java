@@ -1,5 +1,3 @@
 /** The contract of a test runner, and how a process's output becomes outcomes. Starts no process. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent.runner;
-
-import org.jspecify.annotations.NullMarked;

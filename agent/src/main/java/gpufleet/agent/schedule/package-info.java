@@ -1,5 +1,3 @@
 /** Packs tests into batches, and starts each when its GPUs are free. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent.schedule;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,3 @@
 /** Calls Slurm's commands from a login node. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent.slurm;
-
-import org.jspecify.annotations.NullMarked;

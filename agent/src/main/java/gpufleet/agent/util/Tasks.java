@@ -24,7 +24,13 @@ public final class Tasks {
         return task;
     }
 
-    public static <T> Future<T> submit(T item, Action<T> action) {
+    /** For work whose failure would change nothing. */
+    @SuppressWarnings("FutureReturnValueIgnored")
+    public static <T> void detach(T item, Action<T> action) {
+        submit(item, action);
+    }
+
+    private static <T> Future<T> submit(T item, Action<T> action) {
         return submit(() -> {
             action.run(item);
             return item;

@@ -1,5 +1,3 @@
 /** Quoting, hashing and other helpers that the agent and the controller share. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent.util;
-
-import org.jspecify.annotations.NullMarked;

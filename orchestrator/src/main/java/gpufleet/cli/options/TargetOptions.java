@@ -32,13 +32,13 @@ public final class TargetOptions {
     public boolean dryRun;
 
     /** Records a new run or, for a dry run, shows its plan and returns null. */
-    public @Nullable RunSession create(GlobalOptions global, RunRequest request, FilterOptions filters)
+    public @Nullable RunSession create(BaseCommand command, RunRequest request, FilterOptions filters)
             throws IOException {
         RunSource source = new RunSource(ref, worktree, filters.noBuild, filters.changedSince, filters.failed);
         if (dryRun) {
-            PlanText.inFull(global.workspace().plan(request, source)).forEach(global.out()::println);
+            PlanText.inFull(command.workspace().plan(request, source)).forEach(command.out()::println);
             return null;
         }
-        return global.workspace().create(request, source);
+        return command.workspace().create(request, source);
     }
 }

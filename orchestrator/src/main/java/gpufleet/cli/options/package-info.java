@@ -1,5 +1,3 @@
 /** What the commands share: their option groups, the console and the log. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.cli.options;
-
-import org.jspecify.annotations.NullMarked;

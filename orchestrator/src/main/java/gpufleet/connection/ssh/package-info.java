@@ -1,5 +1,3 @@
 /** The two SSH clients: JSch, and the system's ssh. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.connection.ssh;
-
-import org.jspecify.annotations.NullMarked;

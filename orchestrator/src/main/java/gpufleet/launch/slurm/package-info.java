@@ -1,5 +1,3 @@
 /** Starts, reads and stops jobs through Slurm. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.launch.slurm;
-
-import org.jspecify.annotations.NullMarked;

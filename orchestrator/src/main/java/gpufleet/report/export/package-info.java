@@ -1,5 +1,3 @@
 /** Writes results as JSON and JUnit XML. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.report.export;
-
-import org.jspecify.annotations.NullMarked;

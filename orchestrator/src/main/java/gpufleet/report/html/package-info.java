@@ -1,5 +1,3 @@
 /** Writes the self-contained HTML pages. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.report.html;
-
-import org.jspecify.annotations.NullMarked;

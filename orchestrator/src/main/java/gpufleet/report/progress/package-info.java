@@ -1,5 +1,3 @@
 /** Shows a run while it is in progress. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.report.progress;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,3 @@
 /** Runs any command as a test. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent.runner.command;
-
-import org.jspecify.annotations.NullMarked;

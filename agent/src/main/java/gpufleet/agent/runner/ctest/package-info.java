@@ -1,5 +1,3 @@
 /** Lists and runs CTest's tests. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent.runner.ctest;
-
-import org.jspecify.annotations.NullMarked;

@@ -17,7 +17,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /** GoogleTest, one process a test suite; or, as one dynamic unit, a program that only prints its markers. */
-public final class GtestRunner implements Runner {
+public record GtestRunner(RunnerOptions options) implements Runner {
     /** The tag that Open MPI, MPICH or srun can put before a rank's lines. */
     static final Pattern RANK = Pattern.compile("\\[\\d+,\\d+\\]<std(?:out|err)>: ?|^\\[\\d+\\] |^ *\\d+: ");
 
@@ -30,12 +30,6 @@ public final class GtestRunner implements Runner {
     /** Ranks would interleave their lists. */
     private static final String ONLY_RANK_0 =
             "[ \"${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-${SLURM_PROCID:-0}}}\" = 0 ] || exec >/dev/null; ";
-
-    private final RunnerOptions options;
-
-    public GtestRunner(RunnerOptions options) {
-        this.options = options;
-    }
 
     @Override
     public boolean supportsBatching() {

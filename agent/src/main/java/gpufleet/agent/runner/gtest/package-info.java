@@ -1,5 +1,3 @@
 /** Lists and runs GoogleTest programs. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent.runner.gtest;
-
-import org.jspecify.annotations.NullMarked;

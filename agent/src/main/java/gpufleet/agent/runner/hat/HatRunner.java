@@ -15,16 +15,8 @@ import java.util.Optional;
 import java.util.stream.Stream;
 
 /** HAT's test engine, one JVM a class. HAT's own suite launcher is not used: it drops stderr and hides crashes. */
-public final class HatRunner implements Runner {
+public record HatRunner(RunnerOptions options, Backend backend) implements Runner {
     private static final String SOURCES = "tests/src/main/java/hat/test";
-
-    private final RunnerOptions options;
-    private final Backend backend;
-
-    public HatRunner(RunnerOptions options, Backend backend) {
-        this.options = options;
-        this.backend = backend;
-    }
 
     @Override
     public Optional<String> listCommand(Path tempDir) {

@@ -1,5 +1,3 @@
 /** Lists and runs the tests of OpenJDK's HAT. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent.runner.hat;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,3 @@
 /** Runs Julia's test files. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent.runner.julia;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,3 @@
 /** Lists and runs JUnit tests from a class path. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent.runner.junit;
-
-import org.jspecify.annotations.NullMarked;

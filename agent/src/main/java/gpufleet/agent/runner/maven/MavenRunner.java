@@ -29,7 +29,7 @@ import java.util.stream.Stream;
  * Surefire, as one dynamic unit: only the POM knows which tests it takes, and two Mavens in one tree get in each other's way.
  * The sources give the names that {@code list} shows, and the methods of a class whose fork died.
  */
-public final class MavenRunner implements Runner {
+public record MavenRunner(RunnerOptions options) implements Runner {
     private static final String REPORTS = "**/{surefire,failsafe}-reports/TEST-*.xml";
     private static final String ANNOTATIONS = "Test|ParameterizedTest|RepeatedTest|TestFactory|TestTemplate";
     private static final Pattern SOURCE =
@@ -37,12 +37,6 @@ public final class MavenRunner implements Runner {
     private static final Pattern RUNNING = Pattern.compile("(?:\\[INFO\\] )?Running ([\\w.$]+)");
     private static final Pattern ENDED = Pattern.compile("Tests run: .* -+ in ([\\w.$]+)");
     private static final Pattern CRASHED = Pattern.compile("\\[ERROR\\] ([\\w.$]+)");
-
-    private final RunnerOptions options;
-
-    public MavenRunner(RunnerOptions options) {
-        this.options = options;
-    }
 
     @Override
     public Optional<String> listCommand(Path tempDir) {

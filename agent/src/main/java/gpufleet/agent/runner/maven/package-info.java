@@ -1,5 +1,3 @@
 /** Runs tests through Maven Surefire. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent.runner.maven;
-
-import org.jspecify.annotations.NullMarked;

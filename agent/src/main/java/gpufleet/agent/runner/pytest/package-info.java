@@ -1,5 +1,3 @@
 /** Lists and runs pytest's tests, with a plugin that reports each one. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent.runner.pytest;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,3 @@
 /** Options and report formats that several runners share. */
-@NullMarked
+@org.jspecify.annotations.NullMarked
 package gpufleet.agent.runner.support;
-
-import org.jspecify.annotations.NullMarked;

@@ -9,16 +9,17 @@ import java.io.PrintWriter;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
+import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Spec;
 
 /** The options of every command, and the workspace and streams that follow from them. */
-public final class GlobalOptions {
+public abstract class BaseCommand implements Callable<Integer> {
     private static final String USUAL = "remoteTesting.conf";
 
-    @Spec(Spec.Target.MIXEE)
+    @Spec
     private @Nullable CommandSpec command;
 
     @Option(

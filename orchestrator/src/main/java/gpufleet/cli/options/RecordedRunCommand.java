@@ -5,15 +5,15 @@ import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Parameters;
 
-/** The argument of the commands that work on a recorded run. They need its record, not the configuration. */
-public final class RunIdArgument {
+/** A command that works on a recorded run. It needs that record, and not the configuration. */
+public abstract class RecordedRunCommand extends BaseCommand {
     @Parameters(
             arity = "0..1",
             paramLabel = "RUN",
             description = "A run's id, or the start of one. Default: the latest.")
     private @Nullable String id;
 
-    public RunSession open(GlobalOptions global) throws IOException {
-        return global.workspace().open(id);
+    protected RunSession openRun() throws IOException {
+        return workspace().open(id);
     }
 }
