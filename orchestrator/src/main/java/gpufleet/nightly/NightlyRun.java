@@ -32,7 +32,7 @@ import java.util.Map;
 import java.util.concurrent.Future;
 import org.slf4j.LoggerFactory;
 
-/** One unattended run, from its lock to its message. However it goes wrong, somebody is finalReport. */
+/** One unattended run, from its lock to its message. However it goes wrong, somebody is told. */
 public record NightlyRun(Workspace workspace, ReportFiles files, Notify when, PrintWriter out) {
     private static final int NIGHTS_IN_TRENDS = 366;
     private static final int MAX_FLAKY_TESTS = 10;

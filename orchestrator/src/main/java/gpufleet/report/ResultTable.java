@@ -79,7 +79,7 @@ public final class ResultTable {
             return new Entry("?? no tests", Style.WARNING);
         }
         return server.status() == JobStatus.OK
-                ? new Entry(server.pool() == null ? "none chosen" : "no share", Style.QUIET)
+                ? new Entry(server.pool() == null ? "none chosen" : "no shard", Style.QUIET)
                 : ofStatus(server.status());
     }
 

@@ -80,8 +80,7 @@ final class TestSelector {
                 : parts.stream().collect(Collectors.groupingBy(part -> Objects.requireNonNull(part.unit())));
     }
 
-    /** Null unless the suite is split over a pool. */
-    public @Nullable SelectedSuite select() {
+    SelectedSuite select() {
         listed.units().forEach(this::add);
         SuiteTarget target = listed.target();
         Suite suite = target.suite();

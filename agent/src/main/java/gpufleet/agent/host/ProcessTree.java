@@ -1,5 +1,7 @@
 package gpufleet.agent.host;
 
+import java.util.LinkedHashSet;
+
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -50,11 +52,9 @@ final class ProcessTree {
      */
     static List<String> terminate(
             @Nullable ProcessHandle leader, String mark, Collection<ProcessHandle> known, PidSnapshot existing) {
-        Set<ProcessHandle> members = new HashSet<>(known);
-        if (leader != null && leader.isAlive()) {
-            members.add(leader);
-            leader.descendants().forEach(members::add);
-        }
+        // Parents first: one that outlives its children would report their deaths as crashes.
+Set<ProcessHandle> members = new LinkedHashSet<>(); if (leader != null && leader.isAlive()) { members.add(leader); leader.descendants().forEach(members::add); }
+members.addAll(known);
         long start = System.nanoTime();
         refresh(members, leader, mark, existing);
         List<String> programs = new ArrayList<>();
