@@ -94,8 +94,10 @@ final class JobRun {
             }
             HardwareDetector detector = setUp(shell);
             Map<String, GpuInventory> usable = detector.usableBackends();
-            if ((source == null || build.run(commit, usable.keySet())) && job.goal() != Goal.BUILD) {
+            if (source == null && job.goal() != Goal.BUILD) {
                 test(usable, state, shell, detector);
+            } else if (source != null && build.run(commit, usable.keySet()) && job.goal() != Goal.BUILD) {
+                build.trackTests(() -> test(usable, state, shell, detector));
             }
         }
     }
@@ -103,7 +105,7 @@ final class JobRun {
     /** A build that is up to date costs no place in the queue. */
     private void submit(String commit, IncrementalBuild build, CheckoutLock lock) throws IOException {
         boolean needsBuild = job.source() != null && build.isNeeded(commit, allBackends());
-        if (!needsBuild && (job.source() == null || build.run(commit, allBackends()))) {
+        if (!needsBuild && (job.source() == null || build.runDueSteps(commit, allBackends()))) {
             SlurmCheckoutLock.markBuilt(paths.job(), commit);
         }
         lock.reserve(paths.job().resolve(JobFiles.LOCK_LINK));
@@ -141,6 +143,7 @@ final class JobRun {
     private String sync(Source source, IncrementalBuild build, Path state) throws IOException {
         checkout.initialise(source.fork());
         build.invalidateIfBuiltElsewhere();
+        checkout.undoInterruptedCheckout(state);
         Checkout.State found = checkout.state();
         if (found.isExactly(source.commit())) {
             checkout.updateSubmodules(source);
@@ -150,6 +153,7 @@ final class JobRun {
             checkout.checkOut(source, found, state);
         }
         checkout.fetchLfsFiles(source, state);
+        build.removeStaleFiles(source.commit());
         return source.commit();
     }
 

@@ -37,7 +37,7 @@ public final class SuiteBuilder {
     public SuitePolicy.NewTests newTests;
     public Map<String, List<String>> baseTests = Map.of();
     public TestFilter filter = TestFilter.ALL;
-    public Job.Mode mode = new Job.Mode(1, false, 1);
+    public Job.Mode mode = new Job.Mode(1, false, 1, null);
     public Map<String, SuiteTimings> timings = Map.of();
     public Map<String, ShardAssignment> shards = Map.of();
     public int jobs = 1;
@@ -48,7 +48,17 @@ public final class SuiteBuilder {
 
     public ListedSuite list(List<TestUnit> units) throws IOException {
         SuitePolicy policy = new SuitePolicy(
-                retries, retryLimits, false, labels, disabled, null, knownFailures, newTests, List.of(), List.of());
+                retries,
+                retryLimits,
+                false,
+                labels,
+                disabled,
+                null,
+                knownFailures,
+                newTests,
+                List.of(),
+                List.of(),
+                null);
         Recipe.Suite suite = new Recipe.Suite(
                 "s", RunnerKind.PYTEST, ".", Map.of(), List.of(), Map.of(), 60_000, policy, 1, gpuMemory, 0, null);
         Recipe.Backend backend =
@@ -59,7 +69,7 @@ public final class SuiteBuilder {
                 Job.Goal.TEST,
                 null,
                 new Job.Machine("m", "", List.of(), jobs, new Job.Leasing(leaseFolder, 60_000), List.of()),
-                new Recipe("", List.of(), List.of(backend), List.of(suite)),
+                new Recipe("", List.of(), List.of(backend), List.of(suite), null, null),
                 List.of(),
                 filter,
                 mode,

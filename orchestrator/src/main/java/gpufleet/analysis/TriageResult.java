@@ -19,12 +19,14 @@ public record TriageResult(
         Cause cause,
         List<String> evidence,
         @Nullable Culprit culprit) {
-    @StoredNames("code machine flaky unclear")
+    @StoredNames("code machine flaky unclear order")
     public enum Cause {
         CODE,
         MACHINE,
         FLAKY,
-        UNCLEAR
+        UNCLEAR,
+        /** It passes alone, and fails after another test. */
+        ORDER
     }
 
     /** @param suspects the first bad commit, and with it any before it that could not be tested */

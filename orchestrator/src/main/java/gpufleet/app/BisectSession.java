@@ -69,7 +69,7 @@ public record BisectSession(
                     Stream.ofNullable(backend).toList(),
                     List.of(test),
                     RunOptions.DEFAULT);
-            run = workspace.create(request, RunSource.at(bad), workspace.store().trials());
+            run = workspace.createTrial(workspace.plan(request, RunSource.at(bad)));
             run.follow(FollowMode.FINISH, display);
             failures = failures(run.record().result(), RunDiff.NONE);
         }

@@ -22,6 +22,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Looks up in earlier runs what the planning of a new one needs. */
@@ -30,10 +31,15 @@ final class PlanningInputsLoader {
 
     /** @param failed whether the new run is to take only what the last did not pass */
     static PlanningInputs load(
-            RunStore store, FleetConfig config, RunRequest request, boolean failed, @Nullable List<String> changed)
+            RunStore store,
+            FleetConfig config,
+            RunRequest request,
+            boolean failed,
+            @Nullable List<String> changed,
+            List<String> earlierNotes)
             throws IOException {
         Map<String, List<String>> baseTests = new HashMap<>();
-        List<String> notes = new ArrayList<>();
+        List<String> notes = new ArrayList<>(earlierNotes);
         for (Suite suite : request.goal() == Goal.TEST ? config.recipe().suites() : List.<Suite>of()) {
             NewTests rule = suite.policy().newTests();
             if (rule != null) {
@@ -63,8 +69,9 @@ final class PlanningInputsLoader {
                 .filter(server -> server.ended() && !server.cancelled())
                 .flatMap(server -> server.suites().values().stream())
                 .filter(state -> state.listed().suite().equals(suite.name()))
-                .flatMap(state -> state.results("").stream())
-                .map(Tested::name)
+                .flatMap(state -> Stream.concat(
+                        state.results("").stream().map(Tested::name),
+                        Stream.ofNullable(state.listed().nightlyOnly()).flatMap(List::stream)))
                 .distinct()
                 .toList();
     }

@@ -19,6 +19,7 @@ import gpufleet.report.export.JunitReport;
 import gpufleet.report.html.HtmlReport;
 import gpufleet.state.JobState;
 import gpufleet.store.JournalMirror;
+import gpufleet.store.PassedTestsStore;
 import gpufleet.store.RunRecord;
 import gpufleet.store.TimingStore;
 import gpufleet.timing.TimingCache;
@@ -101,9 +102,20 @@ public final class RunSession implements Summary.LocalFiles {
         return workspace.rerun().command("attach", List.of(run.plan().run()));
     }
 
+    /** Judges the run as far as it has got, and remembers what passed where it is green. */
+    public RunResult result() {
+        RunResult result = run.result();
+        try {
+            new PassedTestsStore(workspace.store()).update(result);
+        } catch (IOException e) {
+            workspace.warn(Text.line("gpufleet: cannot remember which tests passed: " + e.getMessage()));
+        }
+        return result;
+    }
+
     /** A history that cannot be used costs the list of changes, and never the verdict. */
     public RunReport report() {
-        RunResult result = run.result();
+        RunResult result = result();
         if (run.plan().goal() == Goal.TEST) {
             try (History history = History.open(workspace.store(), new EvaluatedRun(run, result))) {
                 return new RunReport(result, history.diff(result), run.triage());

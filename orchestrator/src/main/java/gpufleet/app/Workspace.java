@@ -1,5 +1,6 @@
 package gpufleet.app;
 
+import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Secrets;
 import gpufleet.cleanup.Cleaner;
 import gpufleet.config.FleetConfigReader;
@@ -14,6 +15,8 @@ import gpufleet.remote.ConnectionFactory;
 import gpufleet.report.RerunCommand;
 import gpufleet.source.ForkRepository;
 import gpufleet.source.Worktree;
+import gpufleet.store.PassedTestsStore;
+import gpufleet.store.RunRecord;
 import gpufleet.store.RunStore;
 import gpufleet.util.Text;
 import gpufleet.util.UsageException;
@@ -90,15 +93,30 @@ public final class Workspace implements AutoCloseable {
 
     /** Plans and records a run, connecting to its servers meanwhile. Following it starts its jobs. */
     public RunSession create(RunRequest request, RunSource source) throws IOException {
-        return create(request, source, store());
+        Planner planner = new Planner(config(), request);
+        boolean givesVerdict = request.goal() != Goal.LIST;
+        if (source.failed()) {
+            // That nothing is left to run again is no failed start.
+            return record(plan(planner, request, source), givesVerdict);
+        }
+        if (givesVerdict) {
+            store().markStarting();
+        }
+        connections.connectEarly(planner.addresses());
+        return record(plan(planner, request, source), givesVerdict);
     }
 
-    RunSession create(RunRequest request, RunSource source, RunStore store) throws IOException {
-        Planner planner = new Planner(config(), request);
-        if (!source.failed()) {
-            connections.connectEarly(planner.addresses());
+    private RunSession record(Plan plan, boolean givesVerdict) throws IOException {
+        RunRecord run = store().create(plan);
+        if (givesVerdict) {
+            store().markStarted();
         }
-        return new RunSession(this, store.create(plan(planner, request, source)));
+        return new RunSession(this, run);
+    }
+
+    /** Records a run that is nobody's latest, and no part of the history. */
+    RunSession createTrial(Plan plan) throws IOException {
+        return new RunSession(this, store().trials().create(plan));
     }
 
     /** @param id a run's id or the start of one, or null for the latest */
@@ -134,7 +152,15 @@ public final class Workspace implements AutoCloseable {
                                 worktree.isEmpty() ? null : Path.of(worktree), config().fork(), config().file());
         List<String> changed =
                 pin == null || source.changedSince() == null ? null : fork.changedSince(source.changedSince(), pin);
-        return planner.plan(
-                RunStore.newId(), pin, PlanningInputsLoader.load(store(), config(), request, source.failed(), changed));
+        List<String> notes = pin != null
+                        && worktree == null
+                        && Worktree.hasEditsAfter(config().fork(), pin.commit(), config().file())
+                ? List.of("uncommitted changes in " + config().fork() + " are not tested; --worktree tests them")
+                : List.of();
+        Plan plan = planner.plan(
+                store().newId(),
+                pin,
+                PlanningInputsLoader.load(store(), config(), request, source.failed(), changed, notes));
+        return plan.with(plan.run(), plan.servers(), new PassedTestsStore(store()).read(plan));
     }
 }

@@ -45,11 +45,7 @@ public record Cleaner(RunStore store, ConnectionFactory connections, boolean dry
             tasks.put(server.name(), Tasks.submit(() -> {
                 try (Connection connection = connections.open(server.address())) {
                     return RemoteCleaner.clean(
-                            connection,
-                            store.tag(),
-                            kept.isEmpty() ? List.of(RunStore.newId()) : kept,
-                            expired,
-                            dryRun);
+                            connection, store.tag(), kept.isEmpty() ? List.of(store.newId()) : kept, expired, dryRun);
                 }
             }));
         }
@@ -86,7 +82,7 @@ public record Cleaner(RunStore store, ConnectionFactory connections, boolean dry
     /** Its record is all that could still stop it. */
     private boolean mayBeRunning(String run, Set<String> asked) {
         try {
-            return RunStore.startTime(run).isAfter(Instant.now().minus(MAX_RUN_AGE))
+            return store.startTime(run).isAfter(Instant.now().minus(MAX_RUN_AGE))
                     && store.open(run).states().stream().anyMatch(job -> !asked.contains(job.name()) && !job.stopped());
         } catch (IOException damaged) {
             return false;

@@ -17,6 +17,7 @@ final class AttachCommand extends RecordedRunCommand {
         RunSession run = openRun();
         reports.files().check();
         reports.files().removeStale();
+        checkIsRunAskedFor(run);
         return console().finish(run, reports.files());
     }
 }

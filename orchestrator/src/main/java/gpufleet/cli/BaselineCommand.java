@@ -5,9 +5,11 @@ import gpufleet.agent.protocol.TestPattern;
 import gpufleet.cli.options.RecordedRunCommand;
 import gpufleet.config.Baselines;
 import gpufleet.report.HistoryText;
+import gpufleet.store.PassedTestsStore;
 import gpufleet.util.Text;
 import gpufleet.util.UsageException;
 import gpufleet.verdict.RunResult;
+import gpufleet.verdict.SuiteResult;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -19,9 +21,13 @@ import picocli.CommandLine.Option;
 
 @Command(
         name = "baseline",
-        description = "Show a run's performance metrics beside their baselines, or accept them as the new ones.")
+        description =
+                "Show a run's metrics beside their baselines, and the suites that lost most of their tests; or accept both.")
 final class BaselineCommand extends RecordedRunCommand {
-    @Option(names = "--accept", description = "Write them to gpufleet-baselines.json, beside the configuration.")
+    @Option(
+            names = "--accept",
+            description =
+                    "Write the metrics to gpufleet-baselines.json, beside the configuration, and hold later runs against these tests.")
     private boolean accept;
 
     @Option(names = "--test", paramLabel = "TEST", description = "Only these tests.")
@@ -34,10 +40,31 @@ final class BaselineCommand extends RecordedRunCommand {
     public Integer call() throws IOException {
         RunResult run = openRun().record().result();
         List<Metric.Baseline> measured = run.baselines(servers, TestPattern.compileAll(tests));
-        if (measured.isEmpty()) {
+        List<SuiteResult> dropped = run.suites().stream()
+                .filter(suite -> tests.isEmpty()
+                        && suite.excessiveDrop().isPresent()
+                        && suite.servers().stream()
+                                .anyMatch(server -> servers.isEmpty() || servers.contains(server.name())))
+                .toList();
+        if (measured.isEmpty() && dropped.isEmpty()) {
             throw new UsageException(
                     "the run " + run.plan().run() + " has no such metrics; a suite's 'figures' says how to read them");
         }
+        for (SuiteResult suite : dropped) {
+            if (accept) {
+                new PassedTestsStore(store()).write(suite);
+            }
+            out().println(Text.line((accept ? "Accepted: " : "")
+                    + suite.excessiveDrop().orElseThrow()
+                    + (accept ? "" : "; --accept accepts that")));
+        }
+        if (!measured.isEmpty()) {
+            showOrAccept(measured);
+        }
+        return 0;
+    }
+
+    private void showOrAccept(List<Metric.Baseline> measured) throws IOException {
         Path file = Baselines.fileOf(file());
         Baselines stored = Baselines.read(file);
         Map<List<String>, Double> before = stored.baselines().stream()
@@ -60,6 +87,5 @@ final class BaselineCommand extends RecordedRunCommand {
                         accept
                                 ? "Accepted " + Text.count(measured.size(), "baseline") + " into " + file
                                 : "--accept makes these values the baselines.");
-        return 0;
     }
 }

@@ -31,13 +31,16 @@ final class BuildCommand extends BaseCommand {
             description = "Run just these steps, up to date or not.")
     private List<String> steps = new ArrayList<>();
 
+    @Option(names = "--clean", description = "Remove what builds made, and build from nothing.")
+    private boolean clean;
+
     @Option(names = "--detach", description = "Start the servers and leave; 'attach' gives the result.")
     private boolean detach;
 
     @Override
     public Integer call() throws IOException {
-        if (full && !steps.isEmpty()) {
-            throw new UsageException("--full runs every step, so it cannot go with --step");
+        if ((full || clean) && !steps.isEmpty()) {
+            throw new UsageException((full ? "--full" : "--clean") + " runs every step, so it cannot go with --step");
         }
         RunRequest request = new RunRequest(
                 Goal.BUILD,
@@ -49,7 +52,7 @@ final class BuildCommand extends BaseCommand {
                 false,
                 steps,
                 full,
-                RunOptions.DEFAULT);
+                RunOptions.ofBuild(false, clean));
         RunSession run = targets.create(this, request, new FilterOptions());
         return run == null ? 0 : detach ? console().detach(run) : console().finish(run, ReportFiles.NONE);
     }

@@ -37,7 +37,12 @@ final class CompareCommand extends BaseCommand {
                     .toList()));
             lines.add("");
             lines.addAll(RunDiffText.lines(
-                    history.compare(first, second), List.of(), Integer.MAX_VALUE, ConsoleOutput.standard(out())));
+                    history.compare(first, second),
+                    List.of(),
+                    store().open(first).result().ranTests()
+                            && store().open(second).result().ranTests(),
+                    Integer.MAX_VALUE,
+                    ConsoleOutput.standard(out())));
             add(
                     lines,
                     "Only in the second",

@@ -48,6 +48,9 @@ final class NightlyCommand extends BaseCommand {
             description = "Triage and bisect new failures for at most this long, such as 45m.")
     private @Nullable String budget;
 
+    @Option(names = "--clean", description = "Build from nothing now, and not only as often as CLEAN_BUILD says.")
+    private boolean clean;
+
     @Option(
             names = "--install",
             paramLabel = "HH:MM",
@@ -71,7 +74,7 @@ final class NightlyCommand extends BaseCommand {
             out().println(new CronInstaller(workspace()).remove());
             return 0;
         }
-        RunRequest request = RunRequest.ofTests(servers, backends, List.of(), RunOptions.NIGHTLY);
+        RunRequest request = RunRequest.ofTests(servers, backends, List.of(), RunOptions.ofBuild(true, clean));
         if (install != null) {
             reports.files().check();
             CronInstaller cron = new CronInstaller(workspace());
@@ -93,6 +96,7 @@ final class NightlyCommand extends BaseCommand {
         backends.forEach(backend -> words.add("--backend=" + backend));
         words.addAll(when == NightlyRun.Notify.TROUBLE ? List.of() : List.of("--notify=" + JsonNames.of(when)));
         words.addAll(budget == null ? List.of() : List.of("--budget=" + budget));
+        words.addAll(clean ? List.of("--clean") : List.of());
         return words;
     }
 }

@@ -16,6 +16,7 @@ final class ReportCommand extends RecordedRunCommand {
     @Override
     public Integer call() throws IOException {
         RunSession run = openRun();
+        checkIsRunAskedFor(run);
         reports.files().check();
         RunReport report = run.report();
         console().print(run, report);

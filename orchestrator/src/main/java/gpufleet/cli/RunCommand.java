@@ -56,6 +56,9 @@ final class RunCommand extends BaseCommand {
             description = "The seed that tests are given, in place of the recipe's.")
     private @Nullable Integer seed;
 
+    @Option(names = "--clean", description = "Remove what builds made, and build from nothing.")
+    private boolean clean;
+
     @Option(names = "--detach", description = "Start the servers and leave; 'attach' gives the result.")
     private boolean detach;
 
@@ -74,7 +77,7 @@ final class RunCommand extends BaseCommand {
         if (!targets.dryRun) {
             files.removeStale();
         }
-        RunOptions options = new RunOptions(jobs, retries, repeat, failFast, failOnFlaky, seed, false);
+        RunOptions options = new RunOptions(jobs, retries, repeat, failFast, failOnFlaky, seed, false, clean);
         RunSession run = targets.create(this, filters.request(Goal.TEST, targets, options), filters);
         return run == null ? 0 : detach ? console().detach(run) : console().finish(run, files);
     }

@@ -18,10 +18,11 @@ final class StatusCommand extends RecordedRunCommand {
     public Integer call() throws IOException {
         RunSession session = openRun();
         RunRecord run = session.record();
+        checkIsRunAskedFor(session);
         session.refresh();
         out().println(PlanText.headline(run.plan()));
         StatusLine.all(run.states(), session.timings(), false).forEach(out()::println);
-        RunResult result = run.result();
+        RunResult result = session.result();
         if (result.running()) {
             out().println("RUNNING: to follow it, " + session.attachCommand());
             return Verdict.INCOMPLETE.exitCode();

@@ -30,6 +30,7 @@ enum ConfKey {
     SHARDS,
     SECRETS,
     KEEP,
+    CLEAN_BUILD,
     NOTIFY;
 
     static Optional<ConfKey> named(String typed) {
@@ -46,7 +47,8 @@ enum ConfKey {
     }
 
     boolean isPerServer() {
-        return !List.of(SERVERS, FORK, BRANCH, RECIPE, SECRETS, KEEP, NOTIFY).contains(this);
+        return !List.of(SERVERS, FORK, BRANCH, RECIPE, SECRETS, KEEP, CLEAN_BUILD, NOTIFY)
+                .contains(this);
     }
 
     /** Such a value is left to bash, comments and all. */

@@ -9,6 +9,7 @@ import gpufleet.util.UsageException;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
@@ -17,6 +18,8 @@ import java.util.function.Consumer;
 /** Reads remoteTesting.conf and the recipe that it names. */
 public final class FleetConfigReader {
     private static final List<ConfKey> REQUIRED = List.of(ConfKey.SERVERS, ConfKey.FORK, ConfKey.BRANCH);
+
+    private static final Duration DEFAULT_CLEAN_BUILD = Duration.ofDays(7);
 
     private FleetConfigReader() {}
 
@@ -47,6 +50,11 @@ public final class FleetConfigReader {
                 conf.top().get(ConfKey.SSH_CONFIG).map(values::sshConfig).orElse(null);
         RetentionPolicy keep =
                 conf.top().get(ConfKey.KEEP).map(values::retention).orElse(null);
+        Duration cleanBuild = conf.top()
+                .get(ConfKey.CLEAN_BUILD)
+                .map(setting -> cleanBuild(setting, errors))
+                .orElse(Optional.of(DEFAULT_CLEAN_BUILD))
+                .orElse(null);
         errors.throwIfAny(warnings);
         RecipeReader.ParsedRecipe checked = recipe.orElseThrow();
         String branch = conf.top().get(ConfKey.BRANCH).orElseThrow().text();
@@ -61,7 +69,17 @@ public final class FleetConfigReader {
                 checked.tools(),
                 fleet,
                 secretExtractor.secrets(),
-                keep);
+                keep,
+                cleanBuild);
+    }
+
+    private static Optional<Duration> cleanBuild(ConfEntry setting, ConfigErrors errors) {
+        Optional<Duration> age = Durations.parse(setting.text()).filter(time -> !time.isZero());
+        if (age.isEmpty() && !setting.text().matches("(?i)never|off|no")) {
+            errors.error(
+                    setting.place(), "CLEAN_BUILD must be a time such as 7d, or never, not '" + setting.text() + "'");
+        }
+        return age;
     }
 
     /** The NOTIFY command, even of a file that has mistakes: those too must be told of. */

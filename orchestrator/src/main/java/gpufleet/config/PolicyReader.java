@@ -22,7 +22,8 @@ record PolicyReader(RecipeNode suite, RecipeNode defaults, Function<RecipeNode, 
             "known-failures",
             "new-tests",
             "artifacts",
-            "figures");
+            "figures",
+            "max-drop");
 
     private static final int MAX_NUMBER = 9999;
 
@@ -47,7 +48,22 @@ record PolicyReader(RecipeNode suite, RecipeNode defaults, Function<RecipeNode, 
                         .toList(),
                 suite.get("new-tests").map(this::newTests).orElse(null),
                 suite.get("artifacts").map(RecipeNode::globs).orElse(List.of()),
-                MetricReader.read(suite, defaults, baselines));
+                MetricReader.read(suite, defaults, baselines),
+                suite.get("max-drop").flatMap(PolicyReader::share).orElse(null));
+    }
+
+    /** A bare number is refused, since 1 could mean all or a hundredth. */
+    private static Optional<Double> share(RecipeNode node) {
+        return node.text().flatMap(typed -> {
+            if (typed.matches("(?i)off|false|no")) {
+                return Optional.of(1.0);
+            }
+            if (typed.matches("(100|\\d{1,2}(\\.\\d+)?) *%")) {
+                return Optional.of(Double.parseDouble(typed.replace("%", "")) / 100);
+            }
+            node.error("expected a share such as 50%, or off, not '" + typed + "'");
+            return Optional.empty();
+        });
     }
 
     private List<Integer> retryLimits() {

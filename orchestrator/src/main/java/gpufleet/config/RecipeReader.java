@@ -20,18 +20,30 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Supplier;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** Checks a parsed recipe and fills in its defaults. */
 final class RecipeReader {
     private static final int MAX_NUMBER = 9999;
     private static final List<String> RECIPE_KEYS =
-            List.of("setup", "build", "backends", "suites", "subfolder", "seed", "changes", "tools");
+            List.of("setup", "build", "backends", "suites", "subfolder", "seed", "changes", "tools", "keep");
     private static final List<String> STEP_KEYS =
-            List.of("name", "command", "dir", "inputs", "outputs", "backends", "timeout");
+            List.of("name", "command", "dir", "inputs", "outputs", "backends", "timeout", "reuse", "owns");
     private static final List<String> BACKEND_KEYS = List.of("needs", "env", "engine", "tools");
     private static final List<String> SUITE_KEYS = List.of(
-            "runner", "dir", "backends", "env", "timeout", "gpus", "gpu-memory", "jobs", "batch", "split", "after");
+            "runner",
+            "dir",
+            "backends",
+            "env",
+            "timeout",
+            "gpus",
+            "gpu-memory",
+            "jobs",
+            "batch",
+            "split",
+            "one-process",
+            "after");
 
     private final ConfigErrors errors;
     private final SecretExtractor secretExtractor;
@@ -89,7 +101,18 @@ final class RecipeReader {
                 .flatMap(n -> n.number(1, Mode.MAX_SEED))
                 .orElse(1);
         return new ParsedRecipe(
-                new Recipe(secretExtractor.hideInShell(text(root, "setup", "")), steps, backends, suites),
+                new Recipe(
+                        secretExtractor.hideInShell(text(root, "setup", "")),
+                        steps,
+                        backends,
+                        suites,
+                        tools.isEmpty()
+                                ? null
+                                : tools.values().stream()
+                                        .flatMap(List::stream)
+                                        .distinct()
+                                        .toList(),
+                        root.get("keep").map(RecipeNode::texts).orElse(null)),
                 text(root, "subfolder", ""),
                 seed,
                 changes,
@@ -135,7 +158,17 @@ final class RecipeReader {
                 node.get("inputs").map(RecipeNode::texts).orElse(null),
                 node.get("outputs").map(RecipeNode::texts).orElse(List.of()),
                 backendsOf(node),
-                timeout(node, "step-timeout"));
+                timeout(node, "step-timeout"),
+                node.get("reuse").map(RecipeNode::texts).orElse(null),
+                node.get("owns").map(RecipeReader::folders).orElse(null));
+    }
+
+    /** All that is in them may be removed, so each must lie within the checkout. */
+    private static List<String> folders(RecipeNode node) {
+        node.texts().stream()
+                .filter(path -> path.matches("[./*]*|[/~].*|(.*/)?\\.\\.(/.*)?"))
+                .forEach(path -> node.error("'" + path + "' is not a folder within the checkout"));
+        return node.texts();
     }
 
     private Suite suite(RecipeNode node) {
@@ -150,12 +183,20 @@ final class RecipeReader {
         runner.ifPresent(kind -> kind.requiredKeys().forEach(node::require));
         Map<String, String> options = new TreeMap<>();
         own.forEach(key -> node.get(key)
+                .filter(value -> !key.equals("fail-exit"))
                 .flatMap(RecipeNode::nonBlankText)
                 .ifPresent(value -> options.put(key, secretExtractor.hideInShell(value))));
         node.get("expect").ifPresent(RecipeNode::regex);
         node.get("skip-exit").flatMap(n -> n.number(1, 128)).ifPresent(n -> options.put("skip-exit", n.toString()));
         node.get("lists").ifPresent(n -> options.put("lists", Boolean.toString(n.flag())));
         node.get("reports").ifPresent(n -> n.globs());
+        node.get("fail-exit")
+                .ifPresent(n -> options.put(
+                        "fail-exit",
+                        n.items().stream()
+                                .flatMap(item -> item.number(1, 255).stream())
+                                .map(Object::toString)
+                                .collect(Collectors.joining(" "))));
         return new Suite(
                 node.name(),
                 runner.orElse(RunnerKind.COMMAND),
@@ -168,10 +209,20 @@ final class RecipeReader {
                 node.get("gpus").flatMap(PolicyReader::gpus).orElse(1),
                 node.get("gpu-memory").flatMap(RecipeReader::gpuMemory).orElse(0L),
                 node.get("jobs").flatMap(n -> n.number(1, MAX_NUMBER)).orElse(0),
-                new Recipe.Packing(
-                        node.get("batch").map(RecipeNode::flag).orElse(true),
-                        node.get("split").map(RecipeNode::flag).orElse(true),
-                        node.get("after").map(RecipeNode::texts).orElse(List.of())));
+                packing(node, runner.orElse(RunnerKind.PYTEST)));
+    }
+
+    private static Recipe.Packing packing(RecipeNode suite, RunnerKind runner) {
+        Optional<RecipeNode> oneProcess = suite.get("one-process").filter(RecipeNode::flag);
+        if (!runner.sharesProcess() && runner != RunnerKind.CTEST) {
+            oneProcess.ifPresent(node -> node.error(
+                    "the runner '" + runner + "' starts a process for each unit; jobs = 1 runs them in order"));
+        }
+        return new Recipe.Packing(
+                suite.get("batch").map(RecipeNode::flag).orElse(true),
+                suite.get("split").map(RecipeNode::flag).orElse(true),
+                suite.get("after").map(RecipeNode::texts).orElse(List.of()),
+                oneProcess.isPresent() ? true : null);
     }
 
     private static Optional<Long> gpuMemory(RecipeNode node) {

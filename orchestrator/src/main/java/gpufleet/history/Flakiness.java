@@ -24,9 +24,9 @@ final class Flakiness {
         int lone = 0;
         for (int i = 0; i < results.size(); i++) {
             History.Entry entry = results.get(i);
-            // What triage has put down to the code or the machine is explained.
+            // What triage has put down to the code, the machine or the order is explained.
             boolean fixed = entry.outcome().isFailure()
-                    && !entry.cause().matches("code|machine")
+                    && !entry.cause().matches("code|machine|order")
                     && i + 1 < results.size()
                     && results.get(i + 1).outcome().isPass();
             if (entry.outcome() == Outcome.FLAKY) {

@@ -31,6 +31,7 @@ public final class History implements Closeable {
     public static final int RUNS_TIMED = 10;
 
     private final Database db;
+    private final RunStore store;
 
     /** @param cause what triage said, if it was asked */
     public record Entry(String run, String commit, Outcome outcome, double seconds, String cause) {}
@@ -38,8 +39,9 @@ public final class History implements Closeable {
     /** @param before 0 unless two runs are compared */
     public record Timing(TestId test, double seconds, double before) {}
 
-    private History(Database db) {
+    private History(Database db, RunStore store) {
         this.db = db;
+        this.store = store;
     }
 
     /** Loading SQLite takes a moment, which a run can spend while it waits for its servers. */
@@ -77,7 +79,7 @@ public final class History implements Closeable {
                 throw new OtherVersion();
             }
             new Indexer(db, store).update(evaluated);
-            return new History(db);
+            return new History(db, store);
         } catch (IOException e) {
             db.close();
             throw e;
@@ -123,7 +125,7 @@ public final class History implements Closeable {
                         + RECENT + ") ORDER BY id",
                 row -> new Trends.Run(
                         row.getString(1),
-                        RunStore.startTime(row.getString(1)).toEpochMilli(),
+                        store.startTime(row.getString(1)).toEpochMilli(),
                         row.getString(2),
                         row.getString(3),
                         row.getString(4),

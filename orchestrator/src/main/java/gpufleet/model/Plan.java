@@ -18,8 +18,9 @@ import org.jspecify.annotations.Nullable;
  * @param pin null if each checkout is tested as it stands
  * @param filter without what differs from server to server
  * @param changeMapPatterns what the recipe's map of changes chose, if no other filter can explain that one matches nothing
+ * @param passedBefore what its suites are held against; null if nothing is known
  */
-@StoredNames("format run goal fork pin filter=choice changeMapPatterns=mapped notes servers scope")
+@StoredNames("format run goal fork pin filter=choice changeMapPatterns=mapped notes servers scope passedBefore")
 public record Plan(
         int format,
         String run,
@@ -30,10 +31,26 @@ public record Plan(
         List<String> changeMapPatterns,
         List<String> notes,
         List<ServerJob> servers,
-        Scope scope)
+        Scope scope,
+        @Nullable List<PassedTests> passedBefore)
         implements Json.Stored {
     public Plan {
-        scope = Objects.requireNonNullElse(scope, new Scope("", true, false));
+        scope = Objects.requireNonNullElse(scope, new Scope("", true, false, null));
+    }
+
+    public Plan with(String otherRun, List<ServerJob> otherServers, List<PassedTests> passed) {
+        return new Plan(
+                format,
+                otherRun,
+                goal,
+                fork,
+                pin,
+                filter,
+                changeMapPatterns,
+                notes,
+                otherServers,
+                scope,
+                passed.isEmpty() ? null : passed);
     }
 
     /**
@@ -42,9 +59,14 @@ public record Plan(
      * @param branch the configuration's, whatever the run was asked to test
      * @param suitesFiltered whether a filter may have left suites out
      * @param nightly whether the command nightly made it
+     * @param fleetFiltered true if a filter left servers or backends out; else null
      */
-    @StoredNames("branch suitesFiltered=someSuites nightly=unattended")
-    public record Scope(String branch, boolean suitesFiltered, boolean nightly) {}
+    @StoredNames("branch suitesFiltered=someSuites nightly=unattended fleetFiltered")
+    public record Scope(
+            String branch,
+            boolean suitesFiltered,
+            boolean nightly,
+            @Nullable Boolean fleetFiltered) {}
 
     /**
      * One server's part.
@@ -72,6 +94,11 @@ public record Plan(
         /** The pool or cluster among whose jobs unfinished work is given out again. No server's name holds a space. */
         public @Nullable String group() {
             return job.slurm() != null ? "cluster " + name() : pool == null ? null : "pool " + pool;
+        }
+
+        /** Its name or, in a pool, the pool's. */
+        public String place() {
+            return pool == null ? name() : "pool " + pool;
         }
 
         /** With the parts that a submitter submits. They are not stored, since there may be a thousand. */

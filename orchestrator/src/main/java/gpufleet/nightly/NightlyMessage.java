@@ -8,6 +8,7 @@ import gpufleet.report.RunDiffText;
 import gpufleet.report.Summary;
 import gpufleet.util.Text;
 import gpufleet.verdict.RunResult;
+import gpufleet.verdict.Verdict;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -38,10 +39,15 @@ public final class NightlyMessage {
                 .collect(Collectors.joining(", "));
 
         List<String> lines = new ArrayList<>(List.of(
-                Text.label(run.verdict()) + ": " + (summary.isEmpty() ? "no change" : summary) + " ("
-                        + PlanText.source(run.plan()) + ")",
+                Text.label(run.verdict()) + ": "
+                        + (!summary.isEmpty()
+                                ? summary
+                                : run.ranTests() && run.verdict() != Verdict.INCOMPLETE
+                                        ? "no change"
+                                        : "not every test ran")
+                        + " (" + PlanText.source(run.plan()) + ")",
                 ""));
-        lines.addAll(RunDiffText.lines(report.diff(), report.triage(), MAX_ITEMS, ConsoleOutput.DISCARD));
+        lines.addAll(RunDiffText.lines(report, MAX_ITEMS, ConsoleOutput.DISCARD));
         if (!problems.isEmpty()) {
             lines.add("Problems (" + problems.size() + "):");
             problems.stream().limit(MAX_ITEMS).forEach(problem -> lines.add("    " + problem));

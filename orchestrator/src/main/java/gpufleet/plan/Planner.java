@@ -5,7 +5,6 @@ import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Job.Machine;
 import gpufleet.agent.protocol.Job.Source;
-import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Step;
 import gpufleet.agent.protocol.Recipe.Suite;
@@ -21,6 +20,7 @@ import gpufleet.model.ServerAddress;
 import gpufleet.util.DidYouMean;
 import gpufleet.util.HomeDirectory;
 import gpufleet.util.UsageException;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -108,7 +108,23 @@ public final class Planner {
                 new Plan.Scope(
                         config.branch(),
                         !request.suites().isEmpty(),
-                        request.options().nightly()));
+                        request.options().nightly(),
+                        isFleetFiltered() ? true : null),
+                null);
+    }
+
+    private boolean isFleetFiltered() {
+        return (!request.servers().isEmpty()
+                        && servers.size() < config.servers().size())
+                || servers.stream()
+                        .flatMap(server -> server.backends().stream())
+                        .anyMatch(name -> !chosen(request.backends(), name));
+    }
+
+    private @Nullable Long cleanAfterMillis() {
+        Duration age =
+                request.options().clean() ? Duration.ZERO : request.options().nightly() ? config.cleanBuild() : null;
+        return age == null ? null : age.toMillis();
     }
 
     /** What failed on one member of a pool may now run on any. */
@@ -132,7 +148,6 @@ public final class Planner {
         Source source = pin == null ? null : new Source(config.fork().location(), pin.ref(), pin.commit(), pushed);
         Machine machine = server.machine();
         int jobs = Objects.requireNonNullElse(request.options().jobs(), machine.jobs());
-        Recipe all = config.recipe();
         SlurmSpec slurm = server.slurm();
         List<Backend> backends = backendsOf(server).stream()
                 .filter(backend -> filter.selectors() == null
@@ -145,13 +160,14 @@ public final class Planner {
                 request.goal(),
                 source,
                 machine.withJobs(jobs),
-                new Recipe(all.setup(), all.build(), backends, suites()),
+                config.recipe().with(backends, suites()),
                 request.full() ? stepNames() : request.steps(),
                 filter,
                 new Job.Mode(
                         request.options().repeat(),
                         request.options().failFast(),
-                        Objects.requireNonNullElse(request.options().seed(), config.seed())),
+                        Objects.requireNonNullElse(request.options().seed(), config.seed()),
+                        cleanAfterMillis()),
                 inputs.baseTests(),
                 request.goal() == Goal.TEST ? inputs.timingCache().timingsOf(server.name(), server.pool()) : Map.of(),
                 Map.of(),

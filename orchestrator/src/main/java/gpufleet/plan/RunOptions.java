@@ -12,9 +12,14 @@ public record RunOptions(
         boolean failFast,
         boolean failOnFlaky,
         @Nullable Integer seed,
-        boolean nightly) {
-    public static final RunOptions DEFAULT = new RunOptions(null, null, 1, false, false, null, false);
-    public static final RunOptions NIGHTLY = new RunOptions(null, null, 1, false, false, null, true);
+        boolean nightly,
+        boolean clean) {
+    public static final RunOptions DEFAULT = ofBuild(false, false);
+
+    /** Leaves all about the tests to the configuration. */
+    public static RunOptions ofBuild(boolean nightly, boolean clean) {
+        return new RunOptions(null, null, 1, false, false, null, nightly, clean);
+    }
 
     SuitePolicy applyTo(SuitePolicy policy) {
         return policy.withRetries(

@@ -3,10 +3,12 @@ package gpufleet.report;
 import gpufleet.agent.json.JsonNames;
 import gpufleet.analysis.FailureGroup;
 import gpufleet.analysis.RunDiff;
+import gpufleet.analysis.RunReport;
 import gpufleet.analysis.TriageResult;
 import gpufleet.util.Text;
 import gpufleet.verdict.RunResult;
 import gpufleet.verdict.TestId;
+import gpufleet.verdict.Verdict;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -50,10 +52,24 @@ public final class RunDiffText {
                 .toList();
     }
 
-    /** @param max items of each kind */
-    public static List<String> lines(RunDiff diff, List<TriageResult> triage, int max, ConsoleOutput console) {
+    /** Where the build broke or nothing ran, finding no difference does not mean that there is none. */
+    public static List<String> lines(RunReport report, int max, ConsoleOutput console) {
+        return lines(
+                report.diff(),
+                report.triage(),
+                report.result().ranTests() && report.result().verdict() != Verdict.INCOMPLETE,
+                max,
+                console);
+    }
+
+    /**
+     * @param comparable whether "No change" may be said
+     * @param max items of each kind
+     */
+    public static List<String> lines(
+            RunDiff diff, List<TriageResult> triage, boolean comparable, int max, ConsoleOutput console) {
         List<String> lines = new ArrayList<>();
-        if (diff.since() != null) {
+        if (diff.since() != null && (comparable || diff.hasChanges())) {
             lines.add((diff.hasChanges() ? "Changes" : "No change") + " since run " + diff.since());
         }
         for (Section section : sections(diff, triage)) {

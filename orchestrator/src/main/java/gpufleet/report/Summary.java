@@ -63,7 +63,7 @@ public final class Summary {
         printProblems();
         printRetried();
         out.println();
-        List<String> changes = RunDiffText.lines(report.diff(), report.triage(), MAX_CHANGES, console);
+        List<String> changes = RunDiffText.lines(report, MAX_CHANGES, console);
         if (!changes.isEmpty()) {
             out.println(String.join("\n", changes) + "\n");
         }
@@ -71,7 +71,7 @@ public final class Summary {
     }
 
     public void printProblems() {
-        List<String> notes = new ArrayList<>(result.plan().notes());
+        List<String> notes = new ArrayList<>(result.notes());
         for (ServerResult server : result.servers()) {
             server.notes().forEach(notice -> notes.add(server.name() + ": " + notice));
             server.artifacts().stream()

@@ -43,6 +43,27 @@ public final class Worktree {
         }
     }
 
+    /** Whether the fork is a working tree at this commit, with edits or new files other than the configuration's own. */
+    public static boolean hasEditsAfter(Fork fork, String commit, Path conf) {
+        Path folder = Path.of(fork.onThisMachine() ? fork.location() : "");
+        if (!fork.onThisMachine() || !Files.exists(folder.resolve(".git"))) {
+            return false;
+        }
+        try {
+            List<String> status = new Worktree(folder)
+                    .ask("status", "--porcelain=v2", "--branch", "--untracked-files=normal")
+                    .orElse("")
+                    .lines()
+                    .toList();
+            return status.contains("# branch.oid " + commit)
+                    && status.stream()
+                            .anyMatch(line ->
+                                    !line.startsWith("#") && !line.endsWith(String.valueOf(conf.getFileName())));
+        } catch (IOException noGit) {
+            return false;
+        }
+    }
+
     private static Path choose(@Nullable Path named, Fork fork) throws IOException {
         if (named != null) {
             return top(named)

@@ -86,6 +86,9 @@ public final class JobState {
         } else if (event instanceof JournalEvent.Settled settled) {
             Optional.ofNullable(suites.get(Job.key(settled.backend(), settled.suite())))
                     .ifPresent(suite -> suite.markComplete(settled.names()));
+        } else if (event instanceof JournalEvent.NeedsWhole whole) {
+            Optional.ofNullable(suites.get(Job.key(whole.backend(), whole.suite())))
+                    .ifPresent(suite -> suite.markNeedsWhole(whole.unit()));
         } else if (event instanceof JournalEvent.Submitted ids) {
             submitted = ids;
         } else if (event instanceof JournalEvent.FailedFast) {

@@ -22,6 +22,7 @@ public final class SuiteState {
 
     private final Set<String> dynamicUnits = new HashSet<>();
     private final Set<String> completed = new HashSet<>();
+    private final Set<String> needWhole = new HashSet<>();
 
     /** The dynamic units and parameterized tests that have a result under another name. */
     private final Set<String> reported = new HashSet<>();
@@ -61,6 +62,15 @@ public final class SuiteState {
 
     void markComplete(List<String> names) {
         completed.addAll(names);
+    }
+
+    void markNeedsWhole(String unit) {
+        needWhole.add(unit);
+    }
+
+    /** The units that gave another answer when they were split, or shared a process. */
+    public Set<String> unitsThatNeedWhole() {
+        return Set.copyOf(needWhole);
     }
 
     /** A later attempt replaces an earlier. Of two results of one attempt, or of two units, the worse stands. */
@@ -156,7 +166,8 @@ public final class SuiteState {
                 Objects.equals(test.log(), before.log()) ? before.log() : test.log(),
                 Objects.equals(test.usage(), before.usage()) ? before.usage() : test.usage(),
                 test.passedBefore(),
-                test.remainder());
+                test.remainder(),
+                test.after());
     }
 
     private static String same(String text, String held) {

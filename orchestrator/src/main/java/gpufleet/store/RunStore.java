@@ -11,19 +11,14 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
-import java.text.ParsePosition;
-import java.time.DateTimeException;
 import java.time.Duration;
 import java.time.Instant;
-import java.time.ZoneOffset;
-import java.time.ZonedDateTime;
-import java.time.format.DateTimeFormatter;
+import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.eclipse.jgit.util.FileUtils;
@@ -32,10 +27,8 @@ import org.jspecify.annotations.Nullable;
 /** The folder .gpufleet beside a configuration file. */
 public final class RunStore {
 
-    private static final int RADIX = 36;
-
-    private static final DateTimeFormatter STAMP =
-            DateTimeFormatter.ofPattern("yyyyMMdd-HHmmss-").withZone(ZoneOffset.UTC);
+    private static final String READY = "ready";
+    private static final String STARTING = "starting";
 
     final Path root;
     private final Path runs;
@@ -85,13 +78,30 @@ public final class RunStore {
         return sum;
     }
 
-    /** Sorts by time, to the millisecond, and is unlikely to be another controller's. */
-    public static String newId() {
-        ZonedDateTime now = ZonedDateTime.now(ZoneOffset.UTC);
-        int pair = RADIX * RADIX;
-        int tail =
-                now.getNano() / 1_000_000 * pair + ThreadLocalRandom.current().nextInt(pair);
-        return STAMP.format(now) + Integer.toString(pair * pair + tail, RADIX).substring(1);
+    /** Later than that of every recorded run and trial, whatever the clock says. */
+    public String newId() throws IOException {
+        return RunIds.after(
+                Stream.concat(new RunStore(root, "runs").ids().stream(), trials().ids().stream()), Instant.now());
+    }
+
+    /** Notes that a run was asked for, until {@link #markStarted}. It renames a file, which needs no room on the disk. */
+    public void markStarting() throws IOException {
+        if (Files.isDirectory(runs)
+                && !root.resolve(READY).toFile().renameTo(root.resolve(STARTING).toFile())) {
+            Files.writeString(root.resolve(STARTING), "");
+        }
+    }
+
+    public void markStarted() throws IOException {
+        if (Files.isDirectory(runs)
+                && !root.resolve(STARTING).toFile().renameTo(root.resolve(READY).toFile())) {
+            Files.writeString(root.resolve(READY), "");
+        }
+    }
+
+    /** Whether the run that was last asked for has no record. */
+    public boolean isStarting() {
+        return Files.exists(root.resolve(STARTING));
     }
 
     public RunRecord create(Plan plan) throws IOException {
@@ -163,13 +173,14 @@ public final class RunStore {
         return expired;
     }
 
-    /** A folder that someone has renamed counts as new. */
-    public static Instant startTime(String id) {
-        try {
-            return Instant.from(STAMP.parse(id, new ParsePosition(0)));
-        } catch (DateTimeException e) {
-            return Instant.now();
-        }
+    /** An id can be ahead of the clock, and a file's time is that of its last copy, so the earlier of the two counts. */
+    public Instant startTime(String id) {
+        long modified = runs.resolve(id).resolve(RunRecord.PLAN).toFile().lastModified();
+        Instant written = modified == 0 ? Instant.now() : Instant.ofEpochMilli(modified);
+        return RunIds.time(id)
+                .map(time -> time.isAfter(written) ? written : time)
+                .orElseGet(Instant::now)
+                .truncatedTo(ChronoUnit.SECONDS);
     }
 
     /** Without its plan it is no longer a run, so nobody opens half of one. This needs no room on the disk. */

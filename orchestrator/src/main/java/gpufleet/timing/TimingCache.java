@@ -6,6 +6,8 @@ import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JournalEvent.Listed;
 import gpufleet.agent.protocol.JournalEvent.Presence;
 import gpufleet.agent.protocol.JournalEvent.SuiteTotals;
+import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.agent.protocol.SplitConstraints;
 import gpufleet.agent.protocol.SuiteTimings;
 import gpufleet.state.JobState;
 import gpufleet.state.SuiteState;
@@ -126,13 +128,22 @@ public record TimingCache(
         Map<String, SuiteTimings> next = new TreeMap<>(old);
         suites.forEach((key, states) -> {
             Listed listed = states.get(0).listed();
-            boolean splittable = job.recipe().suites().stream()
-                    .anyMatch(suite -> suite.name().equals(listed.suite()) && suite.isSplittable());
+            Suite suite = job.recipe().suites().stream()
+                    .filter(each -> each.name().equals(listed.suite()))
+                    .findFirst()
+                    .orElse(null);
             // Nightly tests are left out of most runs, and keep their times.
-            next.compute(
-                    key,
-                    (same, suiteTimings) -> TimingLearner.learn(
-                            suiteTimings, states, splittable, complete && listed.excludedUnits() == 0));
+            boolean whole = complete && listed.excludedUnits() == 0;
+            SuiteTimings timings =
+                    TimingLearner.learn(old.get(key), states, suite != null && suite.isSplittable(), whole);
+            if (timings != null) {
+                next.put(
+                        key,
+                        suite != null && suite.runner().sharesProcess()
+                                ? timings.with(
+                                        ConstraintLearner.learn(SplitConstraints.of(old.get(key)), states, whole))
+                                : timings);
+            }
         });
         return next;
     }

@@ -90,6 +90,9 @@ public record Triage(TrialRunner trialRunner, int tries) {
                         ? ""
                         : ", on " + String.join(" ", failure.gpus()));
         evidence.add("at " + Text.shortId(failure.bad()) + where + ", " + describe(bad));
+        if (bad.after() != null) {
+            evidence.add("it passes alone, and fails only after " + bad.after());
+        }
         if (lastGood == null) {
             evidence.add("no recorded run shows it passing there");
         } else {
@@ -101,14 +104,11 @@ public record Triage(TrialRunner trialRunner, int tries) {
         diff.machines().stream()
                 .filter(change -> change.server().equals(failure.server().name()))
                 .forEach(change -> evidence.add("since run " + change.since() + ", " + change));
+        Cause cause = cause(
+                bad.answer(), good == null ? null : good.answer(), failure.bad().equals(lastGood));
+        // A commit that brought the dependence in can still be found by bisection.
         return new TriageResult(
-                failure.id(),
-                cause(
-                        bad.answer(),
-                        good == null ? null : good.answer(),
-                        failure.bad().equals(lastGood)),
-                evidence,
-                null);
+                failure.id(), bad.after() != null && cause != Cause.CODE ? Cause.ORDER : cause, evidence, null);
     }
 
     private static String describe(Observation seen) {

@@ -7,7 +7,9 @@ import gpufleet.agent.protocol.Job.Source;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Recipe;
+import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.SlurmSpec;
+import gpufleet.agent.protocol.SplitConstraints;
 import gpufleet.agent.protocol.TestFilter;
 import gpufleet.agent.protocol.TestPattern;
 import gpufleet.model.PinnedCommit;
@@ -18,6 +20,7 @@ import gpufleet.verdict.ServerResult;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Some tests, to be run again at one commit.
@@ -37,10 +40,14 @@ public record Trial(ServerJob server, String commit, List<Tested> tests, List<St
         NO_ANSWER
     }
 
-    /** @param why for an answer that is none */
-    public record Observation(Answer answer, String why, int times) {
+    /**
+     * @param why for an answer that is none
+     * @param after for a test that passes alone, the test after which it fails; else null
+     */
+    public record Observation(
+            Answer answer, String why, int times, @Nullable String after) {
         Observation(Answer answer, String why) {
-            this(answer, why, 0);
+            this(answer, why, 0, null);
         }
     }
 
@@ -56,9 +63,7 @@ public record Trial(ServerJob server, String commit, List<Tested> tests, List<St
                 .flatMap(usage -> Stream.ofNullable(usage.node()))
                 .map(node -> "--nodelist=" + node)
                 .toList();
-        Recipe recipe = new Recipe(
-                all.setup(),
-                all.build(),
+        Recipe recipe = all.with(
                 all.backends().stream()
                         .filter(backend ->
                                 tests.stream().anyMatch(test -> test.backend().equals(backend.name())))
@@ -66,6 +71,12 @@ public record Trial(ServerJob server, String commit, List<Tested> tests, List<St
                 all.suites().stream()
                         .filter(suite ->
                                 tests.stream().anyMatch(test -> test.suite().equals(suite.name())))
+                        .map(suite -> tests.stream()
+                                                .anyMatch(test ->
+                                                        test.suite().equals(suite.name()) && test.followsOtherUnit())
+                                        || hadOneProcess(suite)
+                                ? suite.inOneProcess()
+                                : suite)
                         .map(suite -> suite.withPolicy(suite.policy().forTrial(tries - 1)))
                         .toList());
         TestFilter filter = new TestFilter(
@@ -83,7 +94,7 @@ public record Trial(ServerJob server, String commit, List<Tested> tests, List<St
                 recipe,
                 List.of(),
                 filter,
-                new Job.Mode(tries, false, job.mode().seed()),
+                new Job.Mode(tries, false, job.mode().seed(), null),
                 Map.of(),
                 Map.of(),
                 Map.of(),
@@ -98,7 +109,14 @@ public record Trial(ServerJob server, String commit, List<Tested> tests, List<St
                 List.of(),
                 List.of(),
                 List.of(server.outsidePool(again)),
-                original.scope());
+                original.scope(),
+                null);
+    }
+
+    private boolean hadOneProcess(Suite suite) {
+        return tests.stream()
+                .anyMatch(test -> SplitConstraints.of(server.job().timings().get(Job.key(test.backend(), suite.name())))
+                        .oneProcess());
     }
 
     static Observation observe(ServerResult server, Tested asked) {
@@ -131,11 +149,14 @@ public record Trial(ServerJob server, String commit, List<Tested> tests, List<St
                     .orElse(new Observation(Answer.ABSENT, ""));
         }
         return switch (test.outcome()) {
-            case PASSED -> new Observation(Answer.PASSES, "", test.attempts());
+            case PASSED -> new Observation(Answer.PASSES, "", test.attempts(), null);
             case FLAKY -> new Observation(Answer.BOTH, "");
             case FAILED, CRASHED, TIMEOUT, XFAIL ->
                 new Observation(
-                        Boolean.TRUE.equals(test.passedBefore()) ? Answer.BOTH : Answer.FAILS, "", test.attempts());
+                        Boolean.TRUE.equals(test.passedBefore()) ? Answer.BOTH : Answer.FAILS,
+                        "",
+                        test.attempts(),
+                        test.after());
             case SKIPPED, UNSUPPORTED -> new Observation(Answer.ABSENT, "");
             case NOT_RUN -> new Observation(Answer.DOES_NOT_BUILD, test.message());
         };

@@ -8,7 +8,6 @@ import gpufleet.follow.RunCoordinator;
 import gpufleet.follow.RunServices;
 import gpufleet.model.Plan;
 import gpufleet.store.RunRecord;
-import gpufleet.store.RunStore;
 import gpufleet.util.Text;
 import gpufleet.verdict.ServerResult;
 import java.io.IOException;
@@ -80,7 +79,9 @@ public final class TrialRunner {
 
     private Function<Tested, Trial.Observation> run(Trial trial) throws IOException {
         if (stopped == null) {
-            RunRecord run = services.store().trials().create(trial.plan(original, RunStore.newId()));
+            RunRecord run = services.store()
+                    .trials()
+                    .create(trial.plan(original, services.store().newId()));
             say.accept(trial.server().name() + ": trying "
                     + Text.count(trial.tests().size(), "test") + " at " + Text.shortId(trial.commit()));
             running.add(run);

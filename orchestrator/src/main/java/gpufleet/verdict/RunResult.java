@@ -30,9 +30,15 @@ import org.jspecify.annotations.Nullable;
  *
  * @param commit null if the servers were tested as they stood, and had none in common
  * @param problems reasons against green that belong to no one server
+ * @param notes what the user should know, and belongs to no one server
  */
 public record RunResult(
-        Plan plan, Verdict verdict, @Nullable String commit, List<ServerResult> servers, List<String> problems) {
+        Plan plan,
+        Verdict verdict,
+        @Nullable String commit,
+        List<ServerResult> servers,
+        List<String> problems,
+        List<String> notes) {
 
     public static RunResult of(Plan plan, List<JobState> states) {
         List<String> problems = new ArrayList<>();
@@ -68,10 +74,35 @@ public record RunResult(
                 problems.addAll(filtersThatMatchedNothing(plan, states, servers));
             }
         }
+        List<String> notes = new ArrayList<>(plan.notes());
+        if (plan.goal() == Goal.TEST) {
+            UnmatchedPatterns unmatched = new UnmatchedPatterns(plan, states, servers);
+            notes.addAll(unmatched.notes());
+            problems.addAll(unmatched.problems());
+            SuiteResult.in(plan, servers)
+                    .forEach(suite -> suite.excessiveDrop()
+                            .ifPresent(drop -> problems.add(
+                                    drop + "; if that is meant, 'gpufleet baseline --accept' accepts it")));
+        }
         String commit = plan.pin() != null ? plan.pin().commit() : commits.size() == 1 ? commits.get(0) : null;
         boolean cancelled = states.stream().anyMatch(JobState::cancelled);
         return new RunResult(
-                plan, cancelled ? Verdict.CANCELLED : verdict(plan, servers, problems), commit, servers, problems);
+                plan,
+                cancelled ? Verdict.CANCELLED : verdict(plan, servers, problems),
+                commit,
+                servers,
+                problems,
+                notes);
+    }
+
+    public List<SuiteResult> suites() {
+        return SuiteResult.in(plan, servers);
+    }
+
+    /** Whether its tests can be compared with another run's. */
+    public boolean ranTests() {
+        return servers.stream().noneMatch(server -> server.status() == JobStatus.BUILD_FAILED)
+                && tests().stream().anyMatch(test -> test.outcome().ran());
     }
 
     /** By the slowest server's clock. */

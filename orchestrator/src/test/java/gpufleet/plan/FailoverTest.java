@@ -190,6 +190,7 @@ class FailoverTest {
                 null,
                 new ProcessUsage(process, 0, 70, List.of(), null, null, null, null, null),
                 null,
+                null,
                 null);
     }
 
@@ -233,6 +234,7 @@ class FailoverTest {
                         1,
                         Math.exp(2 * random.nextGaussian()),
                         "",
+                        null,
                         null,
                         null,
                         null,

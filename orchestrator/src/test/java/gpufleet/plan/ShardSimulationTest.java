@@ -116,7 +116,20 @@ public class ShardSimulationTest {
             for (int test : own) {
                 double seconds = usual[test] * Math.exp(noise * dice.nextGaussian());
                 state.apply(new Tested(
-                        1, "b", "s", "t" + test, "t" + test, Outcome.PASSED, 1, seconds, "", null, null, null, null));
+                        1,
+                        "b",
+                        "s",
+                        "t" + test,
+                        "t" + test,
+                        Outcome.PASSED,
+                        1,
+                        seconds,
+                        "",
+                        null,
+                        null,
+                        null,
+                        null,
+                        null));
                 busy += seconds;
                 longestTest = Math.max(longestTest, seconds);
             }

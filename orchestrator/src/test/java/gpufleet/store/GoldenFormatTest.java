@@ -38,7 +38,9 @@ class GoldenFormatTest {
 
     static Stream<Arguments> files() {
         return Stream.of(
-                Arguments.of("plan.json", StoredExamples.plan()),
+                Arguments.of("plan.json", StoredExamples.plan(false)),
+                Arguments.of("plan-extended.json", StoredExamples.plan(true)),
+                Arguments.of("passed.json", StoredExamples.passedTests()),
                 Arguments.of("heirs-1.json", StoredExamples.failover()),
                 Arguments.of("contact.json", StoredExamples.launchState()),
                 Arguments.of("contact-late.json", LaunchState.LATE),
@@ -103,7 +105,7 @@ class GoldenFormatTest {
                 Arguments.of(Job.Goal.class, "build list test"),
                 Arguments.of(ServerAddress.Client.class, "auto builtin system"),
                 Arguments.of(LaunchState.Stage.class, "new asked started given_up"),
-                Arguments.of(TriageResult.Cause.class, "code machine flaky unclear"),
+                Arguments.of(TriageResult.Cause.class, "code machine flaky unclear order"),
                 Arguments.of(Verdict.class, "green red incomplete cancelled"));
     }
 

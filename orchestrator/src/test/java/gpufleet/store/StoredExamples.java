@@ -12,6 +12,7 @@ import gpufleet.agent.protocol.RunnerKind;
 import gpufleet.agent.protocol.ShardAssignment;
 import gpufleet.agent.protocol.ShardMap;
 import gpufleet.agent.protocol.SlurmSpec;
+import gpufleet.agent.protocol.SplitConstraints;
 import gpufleet.agent.protocol.SuitePolicy;
 import gpufleet.agent.protocol.SuiteTimings;
 import gpufleet.agent.protocol.TestFilter;
@@ -20,6 +21,7 @@ import gpufleet.analysis.TriageResult;
 import gpufleet.config.Baselines;
 import gpufleet.model.Commit;
 import gpufleet.model.Fork;
+import gpufleet.model.PassedTests;
 import gpufleet.model.PinnedCommit;
 import gpufleet.model.Plan;
 import gpufleet.model.ServerAddress;
@@ -96,6 +98,7 @@ final class StoredExamples {
                         LOG,
                         usage,
                         null,
+                        null,
                         null),
                 new JournalEvent.Submitted("41", "42"),
                 new JournalEvent.Kept("cuda", "suite", "out/plot.png", 8, null),
@@ -105,10 +108,51 @@ final class StoredExamples {
                 new JournalEvent.Ended(1006, true),
                 // With the fields that were added within format 1.
                 new JournalEvent.Tested(
-                        1007, "cuda", "suite", "unit", "test", Outcome.CRASHED, 3, 0.5, "", null, null, true, false));
+                        1007,
+                        "cuda",
+                        "suite",
+                        "unit",
+                        "test",
+                        Outcome.CRASHED,
+                        3,
+                        0.5,
+                        "",
+                        null,
+                        null,
+                        true,
+                        false,
+                        null),
+                new JournalEvent.Tested(
+                        1008,
+                        "cuda",
+                        "suite",
+                        "unit",
+                        "test",
+                        Outcome.FAILED,
+                        1,
+                        0.5,
+                        "",
+                        null,
+                        null,
+                        null,
+                        null,
+                        "earlier"),
+                new JournalEvent.Listed(
+                        "cuda",
+                        "suite",
+                        List.of(),
+                        List.of(),
+                        0,
+                        null,
+                        null,
+                        null,
+                        new JournalEvent.Unmatched(List.of("gemm"), List.of("off*"), List.of("half"), List.of("gone")),
+                        List.of("long")),
+                new JournalEvent.NeedsWhole("cuda", "suite", "unit"));
     }
 
-    static Plan plan() {
+    /** @param extended whether it has the fields that were added within format 1 */
+    static Plan plan(boolean extended) {
         return new Plan(
                 1,
                 "20260101-000000-aaaa",
@@ -118,12 +162,17 @@ final class StoredExamples {
                 FILTER,
                 List.of("mapped"),
                 List.of("a note"),
-                List.of(assignment()),
-                new Plan.Scope("trunk", true, false));
+                List.of(assignment(extended)),
+                new Plan.Scope("trunk", true, false, extended ? true : null),
+                extended ? List.of(passedTests()) : null);
+    }
+
+    static PassedTests passedTests() {
+        return new PassedTests(1, "pool p", "cuda/suite", "20251231-000000-aaaa", 7, Map.of("1f", 3));
     }
 
     static RunRecord.FailoverFile failover() {
-        return new RunRecord.FailoverFile(1, List.of(assignment()));
+        return new RunRecord.FailoverFile(1, List.of(assignment(false)));
     }
 
     static LaunchState launchState() {
@@ -158,7 +207,7 @@ final class StoredExamples {
         return new Baselines(1, List.of(BASELINE));
     }
 
-    private static Plan.ServerJob assignment() {
+    private static Plan.ServerJob assignment(boolean extended) {
         ServerAddress address = new ServerAddress(
                 "host",
                 "user",
@@ -167,10 +216,10 @@ final class StoredExamples {
                 "/bin/java",
                 "/jre.tgz",
                 new ServerAddress.ConnectionOptions(ServerAddress.Client.SYSTEM, 5000));
-        return new Plan.ServerJob("folder", address, job(), true, Map.of("nvidia", "present"), "p");
+        return new Plan.ServerJob("folder", address, job(extended), true, Map.of("nvidia", "present"), "p");
     }
 
-    private static Job job() {
+    private static Job job(boolean extended) {
         ShardAssignment assignment = new ShardAssignment(
                 List.of(new ShardAssignment.Level(
                         new ShardMap(List.of(1, 2), Map.of("unit", 1), 6, List.of(0, 1)), List.of(1))),
@@ -187,17 +236,22 @@ final class StoredExamples {
                         4,
                         new Job.Leasing("/leases", 6000),
                         List.of("TOKEN")),
-                recipe(),
+                recipe(extended),
                 List.of("forced"),
                 FILTER,
-                new Job.Mode(2, true, 42),
+                new Job.Mode(2, true, 42, extended ? 3000L : null),
                 Map.of("suite", List.of("old test")),
-                Map.of("cuda/suite", TIMINGS),
+                Map.of(
+                        "cuda/suite",
+                        extended
+                                ? TIMINGS.with(
+                                        new SplitConstraints(List.of("whole"), List.of("failing"), List.of(13), true))
+                                : TIMINGS),
                 Map.of("cuda/suite", assignment),
                 new SlurmSpec(List.of("--gres=gpu:1"), List.of("--time=9"), List.of(0, 1), 2, -2));
     }
 
-    private static Recipe recipe() {
+    private static Recipe recipe(boolean extended) {
         SuitePolicy policy = new SuitePolicy(
                 3,
                 List.of(10, 5),
@@ -208,11 +262,20 @@ final class StoredExamples {
                 List.of(new SuitePolicy.KnownFailure(List.of("half"), List.of("cuda"), "T4", "no fp16")),
                 new SuitePolicy.NewTests("main", 4, 8000),
                 List.of("out/*.png"),
-                List.of(new Metric.Rule("gflops", "(.+) GFLOP/s", List.of("gemm"), true, 0.1, List.of(BASELINE))));
+                List.of(new Metric.Rule("gflops", "(.+) GFLOP/s", List.of("gemm"), true, 0.1, List.of(BASELINE))),
+                extended ? 0.75 : null);
         return new Recipe(
                 "source env.sh",
                 List.of(new Recipe.Step(
-                        "compile", "make", "build", List.of("src/**"), List.of("a.out"), List.of("cuda"), 9000)),
+                        "compile",
+                        "make",
+                        "build",
+                        List.of("src/**"),
+                        List.of("a.out"),
+                        List.of("cuda"),
+                        9000,
+                        extended ? List.of("*.o") : null,
+                        extended ? List.of("out") : null)),
                 List.of(new Recipe.Backend("cuda", Recipe.Needs.NVIDIA, Map.of("A", "1"), "CudaBackend")),
                 List.of(new Recipe.Suite(
                         "suite",
@@ -226,6 +289,8 @@ final class StoredExamples {
                         2,
                         512,
                         3,
-                        new Recipe.Packing(true, false, List.of("earlier")))));
+                        new Recipe.Packing(true, false, List.of("earlier"), extended ? true : null))),
+                extended ? List.of("nvcc") : null,
+                extended ? List.of(".venv") : null);
     }
 }

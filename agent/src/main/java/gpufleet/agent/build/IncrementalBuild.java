@@ -23,6 +23,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** Runs the build steps that are out of date. A stamp is dropped before its step runs, so a cut build is never trusted. */
 public final class IncrementalBuild {
@@ -35,9 +36,12 @@ public final class IncrementalBuild {
     private final Git git;
     private final RecipeShell shell;
     private final EventSink journal;
+    private final StaleFiles stale;
+    private final @Nullable String builtAt;
     private BuildStamps stamps;
 
-    public IncrementalBuild(Job job, Path checkout, Path stateFolder, Git git, RecipeShell shell, EventSink journal) {
+    public IncrementalBuild(Job job, Path checkout, Path stateFolder, Git git, RecipeShell shell, EventSink journal)
+            throws IOException {
         this.job = job;
         this.checkout = checkout;
         this.stampFile = stateFolder.resolve("build.json");
@@ -45,6 +49,36 @@ public final class IncrementalBuild {
         this.shell = shell;
         this.journal = journal;
         this.stamps = BuildStamps.read(stampFile);
+        this.builtAt = stamps.steps().stream()
+                .map(Stamp::commit)
+                .reduce((earlier, later) -> later)
+                .orElse(null);
+        this.stale = new StaleFiles(job, checkout, stateFolder, git, shell, journal);
+    }
+
+    /** Removes what the last commit's build and tests left, where it could pass for this one's. */
+    public void removeStaleFiles(String commit) throws IOException {
+        stale.removeForCommit(commit, builtAt, this::invalidateFrom);
+    }
+
+    /** Runs the tests, and notes the files that they leave. */
+    public void trackTests(Tests tests) throws IOException {
+        stale.files().track(GeneratedFiles.TESTS, () -> {
+            tests.run();
+            return true;
+        });
+    }
+
+    public interface Tests {
+        void run() throws IOException;
+    }
+
+    private void invalidateFrom(int step) throws IOException {
+        save(
+                true,
+                job.recipe().build().subList(0, step).stream()
+                        .flatMap(earlier -> stamps.of(earlier.name()).stream())
+                        .toList());
     }
 
     /** Servers that share a home may differ in GPUs and toolkits, so neither trusts what the other built. */
@@ -85,10 +119,12 @@ public final class IncrementalBuild {
         }
     }
 
-    /** Whether {@link #run} would run any step. */
+    /** For a cluster's login node: whether {@link #run} may have a step to run. */
     public boolean isNeeded(String commit, Set<String> backends) throws IOException {
+        stale.checkLoginEnvironment();
         for (Step step : job.recipe().build()) {
-            if (isInUse(step, backends) && (!job.forcedSteps().isEmpty() || !isCurrent(step, commit))) {
+            if (isInUse(step, backends)
+                    && (!job.forcedSteps().isEmpty() || !isCurrent(step, commit) || stale.isEnvironmentUnchecked())) {
                 return true;
             }
         }
@@ -101,6 +137,12 @@ public final class IncrementalBuild {
 
     /** Returns whether every step that had to run succeeded. */
     public boolean run(String commit, Set<String> backends) throws IOException {
+        stale.removeForEnvironment(this::invalidateFrom);
+        return runDueSteps(commit, backends);
+    }
+
+    /** Without a look at this host's tools, for a login node on which nothing {@link #isNeeded}. */
+    public boolean runDueSteps(String commit, Set<String> backends) throws IOException {
         List<Stamp> earlier = new ArrayList<>();
         boolean ranAny = false;
         boolean unfinished = false;
@@ -112,7 +154,7 @@ public final class IncrementalBuild {
             if (inUse && due) {
                 // Later steps, and those of any other recipe, may rest on what this one is about to replace.
                 save(true, earlier);
-                if (!runStep(step)) {
+                if (!stale.files().track(step.name(), () -> runStep(step))) {
                     return false;
                 }
                 ranAny = true;
@@ -126,6 +168,9 @@ public final class IncrementalBuild {
                 noteLeftOut(step, inUse);
                 unfinished |= inUse && ranAny;
             }
+        }
+        if (ranAny) {
+            stale.noteEnvironment();
         }
         if (ranAny || stamps.unfinished()) {
             save(unfinished, earlier);
@@ -198,7 +243,7 @@ public final class IncrementalBuild {
         return true;
     }
 
-    private static String pathspec(String input) {
+    static String pathspec(String input) {
         return input.startsWith("!") ? ":(glob,exclude)" + input.substring(1) : ":(glob)" + input;
     }
 

@@ -2,8 +2,10 @@ package gpufleet.agent.checkout;
 
 import gpufleet.agent.job.EventSink;
 import gpufleet.agent.job.JobAbortedException;
+import gpufleet.agent.json.Json;
 import gpufleet.agent.protocol.Job.Source;
 import gpufleet.agent.protocol.JobStatus;
+import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;
@@ -20,6 +22,9 @@ public record Checkout(Path root, Git git, EventSink journal, String run) {
 
     /** An empty file that says: no large file of this checkout is missing. */
     private static final String LFS_COMPLETE = "whole";
+
+    /** Holds the commit to which git is moving the tree. */
+    private static final String IN_PROGRESS = "checking-out";
 
     /** @param commit null before the first checkout */
     public record State(@Nullable String commit, boolean detached, boolean edited) {
@@ -97,15 +102,49 @@ public record Checkout(Path root, Git git, EventSink journal, String run) {
         if (found.detached() && found.commit() != null) {
             keepStrayCommits(found.commit());
         }
-        moveUntrackedAside(found.commit(), source.commit(), stateFolder.resolve("set-aside/" + run));
+        List<String> submodules = submodules();
+        String from = found.commit();
+        if (from != null) {
+            moveAside(
+                    removedSubmodules(from, source.commit(), submodules),
+                    "submodules that the commit lacks",
+                    stateFolder);
+            removeBytecode(changed("DM", from, source.commit()));
+        }
+        moveAside(obstacles(from, source.commit()), "untracked files that the commit would overwrite", stateFolder);
+        Json.replace(stateFolder.resolve(IN_PROGRESS), source.commit());
         git.runWithSetup("checkout", "--quiet", "--force", "--detach", source.commit())
                 .orFail();
+        Files.delete(stateFolder.resolve(IN_PROGRESS));
         git.run("update-ref", TESTED, source.commit()).orFail();
         updateSubmodules(source);
+        if (!submodules.isEmpty()) {
+            List<String> remaining = submodules();
+            moveAside(
+                    submodules.stream()
+                            .filter(path -> !remaining.contains(path))
+                            .map(Path::of)
+                            .filter(path -> Files.exists(root.resolve(path).resolve(".git")))
+                            .toList(),
+                    "submodules that the commit lacks",
+                    stateFolder);
+        }
         String reached = state().commit();
         if (!source.commit().equals(reached)) {
             throw new JobAbortedException(
                     JobStatus.SYNC_FAILED, "the checkout is at " + reached + ", not " + source.commit());
+        }
+    }
+
+    /** A checkout that is cut off leaves the other commit's new files behind, and git takes them for untracked. */
+    public void undoInterruptedCheckout(Path stateFolder) throws IOException {
+        Path marker = stateFolder.resolve(IN_PROGRESS);
+        if (Files.exists(marker)) {
+            moveAside(
+                    obstacles(state().commit(), Files.readString(marker)),
+                    "files of a checkout that was interrupted",
+                    stateFolder);
+            Files.delete(marker);
         }
     }
 
@@ -162,23 +201,64 @@ public record Checkout(Path root, Git git, EventSink journal, String run) {
         }
     }
 
-    private void moveUntrackedAside(@Nullable String from, String to, Path aside) throws IOException {
+    /** The paths of those that are checked out, at any depth. */
+    private List<String> submodules() throws IOException {
+        return Files.exists(root.resolve(".gitmodules"))
+                ? git.run("submodule", "foreach", "--quiet", "--recursive", "printf '%s\\0' \"$displaypath\"")
+                        .entries()
+                : List.of();
+    }
+
+    /** Git leaves their files where they are. */
+    private List<Path> removedSubmodules(String from, String to, List<String> submodules) throws IOException {
+        return submodules.isEmpty()
+                ? List.of()
+                : changed("DT", from, to).stream()
+                        .filter(submodules::contains)
+                        .map(Path::of)
+                        .toList();
+    }
+
+    /** Python trusts it while its source keeps its size and second, and imports a folder that holds nothing else. */
+    private void removeBytecode(List<String> changed) {
+        for (String name : changed.stream().filter(path -> path.endsWith(".py")).toList()) {
+            File source = new File(root.toFile(), name);
+            File cache = new File(source.getParent(), "__pycache__");
+            String prefix = source.getName().replaceFirst("py$", "");
+            Stream.ofNullable(cache.listFiles((dir, file) -> file.startsWith(prefix) && file.endsWith(".pyc")))
+                    .flatMap(Stream::of)
+                    .forEach(File::delete);
+            cache.delete();
+        }
+    }
+
+    /** The untracked files in the places of those that the second commit adds. */
+    private List<Path> obstacles(@Nullable String from, String to) throws IOException {
         List<String> arriving = from == null
                 ? git.run("ls-tree", "-r", "-z", "--name-only", to).orFail().entries()
                 : changed("A", from, to);
         Set<String> leaving = from == null ? Set.of() : Set.copyOf(changed("D", from, to));
-        List<String> moved = new ArrayList<>();
-        for (String name : arriving) {
-            Path obstacle = obstacleTo(Path.of(name));
-            if (obstacle != null && !leaving.contains(obstacle.toString())) {
-                Files.createDirectories(aside.resolve(obstacle).getParent());
-                Files.move(root.resolve(obstacle), aside.resolve(obstacle));
-                moved.add(obstacle.toString());
+        return arriving.stream()
+                .flatMap(name -> Stream.ofNullable(obstacleTo(root, Path.of(name))))
+                .filter(obstacle -> !leaving.contains(obstacle.toString()))
+                .distinct()
+                .toList();
+    }
+
+    private void moveAside(List<Path> files, String what, Path stateFolder) throws IOException {
+        Path aside = stateFolder.resolve("set-aside/" + run);
+        List<Path> moved = new ArrayList<>();
+        for (Path file : files) {
+            if (Files.exists(root.resolve(file), LinkOption.NOFOLLOW_LINKS)) {
+                aside = obstacleTo(aside, file) == null ? aside : Files.createTempDirectory(aside, "more");
+                Files.createDirectories(aside.resolve(file).getParent());
+                Files.move(root.resolve(file), aside.resolve(file));
+                moved.add(file);
             }
         }
         if (!moved.isEmpty()) {
-            journal.notice("untracked files that the commit would overwrite (" + moved.get(0)
-                    + (moved.size() > 1 ? " and " + (moved.size() - 1) + " more" : "") + ") were moved to " + aside);
+            journal.notice(what + " (" + moved.get(0) + (moved.size() > 1 ? " and " + (moved.size() - 1) + " more" : "")
+                    + ") were moved to " + aside);
         }
     }
 
@@ -189,7 +269,7 @@ public record Checkout(Path root, Git git, EventSink journal, String run) {
     }
 
     /** What is at the file's place, or is no folder where it needs one. */
-    private @Nullable Path obstacleTo(Path file) {
+    public static @Nullable Path obstacleTo(Path root, Path file) {
         for (int names = 1; names <= file.getNameCount(); names++) {
             Path part = file.subpath(0, names);
             if (names == file.getNameCount() || !Files.isDirectory(root.resolve(part), LinkOption.NOFOLLOW_LINKS)) {

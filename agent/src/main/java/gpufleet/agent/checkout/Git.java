@@ -35,7 +35,7 @@ public final class Git {
     private final String command;
 
     public record Reply(String command, ExitStatus exit, String out, String err) {
-        Reply orFail() throws JobAbortedException {
+        public Reply orFail() throws JobAbortedException {
             if (!exit.ok()) {
                 throw new JobAbortedException(JobStatus.SYNC_FAILED, "git " + command + " failed: " + errorText());
             }
@@ -47,7 +47,7 @@ public final class Git {
         }
 
         /** The output of a command that was given {@code -z}. */
-        List<String> entries() {
+        public List<String> entries() {
             return Stream.of(out.split("\0")).filter(entry -> !entry.isEmpty()).toList();
         }
     }

@@ -1,6 +1,7 @@
 package gpufleet.agent.discovery;
 
 import gpufleet.agent.protocol.JournalEvent.Log;
+import gpufleet.agent.protocol.SplitConstraints;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Runner;
 import java.nio.ByteBuffer;
@@ -20,4 +21,10 @@ public record ListedSuite(
         List<TestUnit> units,
         @Nullable String problem,
         @Nullable Log log,
-        ByteBuffer listing) {}
+        ByteBuffer listing) {
+    /** Whether its tests are known to depend on each other. */
+    public boolean mustStayWhole(String unit) {
+        return runner.mustStayWhole(unit)
+                || SplitConstraints.of(target.timings()).whole().contains(unit);
+    }
+}

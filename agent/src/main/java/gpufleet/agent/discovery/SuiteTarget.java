@@ -4,6 +4,7 @@ import gpufleet.agent.gpu.GpuInventory;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.agent.protocol.SplitConstraints;
 import gpufleet.agent.protocol.SuiteTimings;
 import java.util.HashMap;
 import java.util.Map;
@@ -28,5 +29,10 @@ public record SuiteTarget(Job job, Suite suite, Backend backend, GpuInventory in
         env.putAll(suite.env());
         env.put("GPUFLEET_BACKEND", backend.name());
         return env;
+    }
+
+    /** Whether the recipe says so, or the last run had a failure that shows only then. */
+    public boolean needsOneProcess() {
+        return suite.needsOneProcess() || SplitConstraints.of(timings()).oneProcess();
     }
 }

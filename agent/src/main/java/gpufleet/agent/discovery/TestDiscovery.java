@@ -113,6 +113,11 @@ public record TestDiscovery(Path checkout, Path state, RecipeShell shell) {
                     checkout,
                     units.stream().flatMap(unit -> unit.tests().stream()).collect(Collectors.toSet()));
             ListingOutput.validate(units);
+            if (target.needsOneProcess() && runner.supportsBatching() && units.size() > 1) {
+                units = List.of(new TestUnit(
+                        target.suite().name(),
+                        units.stream().flatMap(unit -> unit.tests().stream()).toList()));
+            }
         } catch (IOException e) {
             return failed(target, runner, String.valueOf(e.getMessage()), ran == null ? null : ran.log(true));
         }

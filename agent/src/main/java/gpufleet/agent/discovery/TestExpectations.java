@@ -4,11 +4,13 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.job.EventSink;
 import gpufleet.agent.protocol.GpuInfo;
+import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.SuitePolicy;
 import gpufleet.agent.protocol.SuitePolicy.KnownFailure;
 import gpufleet.agent.protocol.SuitePolicy.NewTests;
 import gpufleet.agent.protocol.TestPattern;
+import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.TestResult;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -19,6 +21,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** What the recipe says of single tests on one backend: disabled, known to fail, or new. */
@@ -31,6 +34,7 @@ public final class TestExpectations {
     /** The tests of the base branch's last run, if there was one. */
     private final @Nullable Set<String> baseTests;
 
+    private Set<String> listed = Set.of();
     private List<TestPattern> disabled = List.of();
     private final Map<KnownFailure, List<TestPattern>> known = new LinkedHashMap<>();
 
@@ -41,8 +45,9 @@ public final class TestExpectations {
         this.baseTests = base == null ? null : Set.copyOf(base);
     }
 
-    /** @param listed the suite's tests */
-    public void load(Path checkout, Set<String> listed) throws IOException {
+    /** @param tests all of the suite's */
+    public void load(Path checkout, Set<String> tests) throws IOException {
+        listed = policy.mayExcuseFailures() || !policy.metrics().isEmpty() ? tests : Set.of();
         List<String> off = new ArrayList<>(policy.disabled());
         if (policy.disabledFile() != null) {
             Path file = checkout.resolve(policy.disabledFile());
@@ -68,16 +73,62 @@ public final class TestExpectations {
         return TestPattern.anyMatches(disabled, test);
     }
 
-    public boolean isNew(String test) {
-        return policy.newTests() != null && baseTests != null && !baseTests.contains(test);
+    /** A unit's remainder among the base's tests stands for all that the base run left for the night. */
+    public boolean isNew(String unit, String test) {
+        return policy.newTests() != null
+                && baseTests != null
+                && !baseTests.contains(test)
+                && !baseTests.contains(TestUnit.parameterizedName(test))
+                && !baseTests.contains(TestUnit.remainder(unit));
+    }
+
+    /** Whether the recipe would let it fail. */
+    public boolean isExcused(TestResult result, List<GpuInfo> gpus) {
+        return covers(disabled, result) || knownFailure(result, gpus) != null;
+    }
+
+    /** What a test's failure does not explain is excused only by its unit's very name. */
+    private boolean covers(List<TestPattern> patterns, TestResult result) {
+        return result.origin() != TestResult.Origin.PROCESS
+                ? TestPattern.anyMatches(patterns, result.name())
+                : !listed.contains(result.name())
+                        && patterns.stream().anyMatch(pattern -> pattern.text().equals(result.name()));
+    }
+
+    /**
+     * @param units null if a part of the suite's tests stays unknown in this job
+     * @param reruns the tests that were to run again, and are not listed
+     */
+    JournalEvent.Unmatched unmatched(@Nullable List<TestUnit> units, List<String> reruns) {
+        return new JournalEvent.Unmatched(
+                unmatched(
+                        policy.metrics().stream().flatMap(rule -> TestPattern.compileAll(rule.tests()).stream()),
+                        units),
+                unmatched(disabled.stream(), units),
+                unmatched(known.values().stream().flatMap(List::stream), units),
+                reruns);
+    }
+
+    private List<String> unmatched(Stream<TestPattern> patterns, @Nullable List<TestUnit> units) {
+        return patterns.filter(pattern -> units != null
+                        && !listed.contains(pattern.text())
+                        && !listed.contains(TestUnit.parameterizedName(pattern.text()))
+                        // A file that skips itself is listed without its tests.
+                        && units.stream()
+                                .flatMap(unit -> unit.names().stream())
+                                .noneMatch(name ->
+                                        pattern.matches(name) || pattern.text().startsWith(name + "::")))
+                .map(TestPattern::text)
+                .distinct()
+                .toList();
     }
 
     /** @param gpus those that the test ran on */
-    public TestResult apply(TestResult result, List<GpuInfo> gpus, EventSink journal) throws IOException {
-        if (isDisabled(result.name())) {
+    public TestResult apply(String unit, TestResult result, List<GpuInfo> gpus, EventSink journal) throws IOException {
+        if (covers(disabled, result)) {
             return result.withOutcome(Outcome.SKIPPED, DISABLED);
         }
-        KnownFailure failure = knownFailure(result.name(), gpus);
+        KnownFailure failure = knownFailure(result, gpus);
         if (failure != null && result.outcome().isFailure()) {
             return result.withOutcome(
                     Outcome.XFAIL,
@@ -88,7 +139,7 @@ public final class TestExpectations {
         }
         NewTests rule = policy.newTests();
         if (rule != null
-                && isNew(result.name())
+                && isNew(unit, result.name())
                 && result.outcome().isPass()
                 && result.seconds() * 1000 > rule.timeoutMillis()) {
             return result.withOutcome(
@@ -99,9 +150,9 @@ public final class TestExpectations {
         return result;
     }
 
-    private @Nullable KnownFailure knownFailure(String test, List<GpuInfo> gpus) {
+    private @Nullable KnownFailure knownFailure(TestResult result, List<GpuInfo> gpus) {
         return known.entrySet().stream()
-                .filter(entry -> TestPattern.anyMatches(entry.getValue(), test))
+                .filter(entry -> covers(entry.getValue(), result))
                 .map(Map.Entry::getKey)
                 .filter(failure ->
                         failure.gpu().isEmpty() || gpus.stream().anyMatch(gpu -> isModel(gpu, failure.gpu())))

@@ -7,8 +7,8 @@ import gpufleet.agent.protocol.JournalEvent.SuiteTotals;
 import gpufleet.agent.protocol.Recipe.Needs;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.ShardAssignment;
+import gpufleet.agent.protocol.SplitConstraints;
 import gpufleet.agent.protocol.TestFilter;
-import gpufleet.agent.protocol.TestFilter.Selector;
 import gpufleet.agent.protocol.TestPattern;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Batch;
@@ -37,7 +37,12 @@ final class TestSelector {
     private final Predicate<String> disabled;
     private final List<TestPattern> asked;
     private final @Nullable List<TestPattern> affected;
-    private final @Nullable Map<String, List<Selector>> failedByUnit;
+    private final RerunFilter rerun;
+
+    /** A failure would have to be confirmed in the whole unit anyway. */
+    private final Set<String> failingUnits;
+
+    private final List<String> leftForNight = new ArrayList<>();
 
     private final List<TestUnit> units = new ArrayList<>();
     private final List<WorkItem> work = new ArrayList<>();
@@ -70,14 +75,9 @@ final class TestSelector {
                 ? null
                 : TestPattern.compileAmong(listedAnywhere, changed);
         matched.addAll(changed != null && affected == null ? List.of(suite.name()) : List.of());
-        List<Selector> parts = filter.selectors() == null
-                ? null
-                : filter.selectors().stream()
-                        .filter(p -> p.backend().equals(backend) && p.suite().equals(suite.name()))
-                        .toList();
-        this.failedByUnit = parts == null || parts.stream().anyMatch(part -> part.unit() == null)
-                ? null
-                : parts.stream().collect(Collectors.groupingBy(part -> Objects.requireNonNull(part.unit())));
+        this.rerun = new RerunFilter(listed.target());
+        this.failingUnits =
+                Set.copyOf(SplitConstraints.of(listed.target().timings()).failing());
     }
 
     SelectedSuite select() {
@@ -99,29 +99,39 @@ final class TestSelector {
                         excludedUnits,
                         listed.problem(),
                         listed.log(),
-                        totals),
+                        totals,
+                        unmatched(),
+                        leftForNight.isEmpty() ? null : leftForNight),
                 work);
     }
 
+    private JournalEvent.@Nullable Unmatched unmatched() {
+        boolean hasUnknownTests = (filter.isNarrowing() || excludedUnits > 0)
+                && listed.units().stream().anyMatch(unit -> unit.tests().isEmpty());
+        JournalEvent.Unmatched unmatched = listed.expectations()
+                .unmatched(hasUnknownTests ? null : listed.units(), rerun.unlisted(listed.units()));
+        return listed.problem() != null || unmatched.equals(JournalEvent.Unmatched.NONE) ? null : unmatched;
+    }
+
     private void add(TestUnit unit) {
-        List<Selector> failed = failedByUnit == null ? null : failedByUnit.getOrDefault(unit.name(), List.of());
-        Set<String> failedTests = failed == null || failed.stream().anyMatch(part -> part.test() == null)
-                ? null
-                : failed.stream()
-                        .map(part -> Objects.requireNonNull(part.test()))
-                        .collect(Collectors.toSet());
-        List<String> chosen = unit.names().stream()
-                .filter(name -> unit.tests().isEmpty()
-                        ? !List.of().equals(failed)
-                        : failedTests == null || failedAgain(failedTests, name))
-                .filter(name -> isChosen(unit, name))
-                .toList();
+        List<String> wanted =
+                unit.names().stream().filter(name -> isChosen(unit, name)).toList();
+        List<String> chosen =
+                wanted.stream().filter(name -> rerun.takes(unit, name)).toList();
         if (chosen.isEmpty()) {
             excludedUnits++;
-            searchDynamicUnit(unit, failed == null && isInShard(unit, unit.name()));
+            searchDynamicUnit(unit, rerun.takesAll() && isInShard(unit, unit.name()));
+        } else if (unit.tests().isEmpty()) {
+            addDynamicUnit(unit, inShard(unit, chosen));
         } else {
-            addWork(unit, inShard(unit, chosen), failedTests);
+            addListedUnit(unit, wanted, inShard(unit, listed.mustStayWhole(unit.name()) ? wanted : chosen));
         }
+    }
+
+    private boolean staysWhole(TestUnit unit) {
+        return listed.target().needsOneProcess()
+                || failingUnits.contains(unit.name())
+                || listed.mustStayWhole(unit.name());
     }
 
     private List<String> inShard(TestUnit unit, List<String> chosen) {
@@ -139,31 +149,76 @@ final class TestSelector {
         return assignment == null
                 || (!done.contains(name)
                         && assignment.contains(
-                                unit.name(), splittable && !unit.tests().isEmpty() ? name : null));
+                                unit.name(), splittable && !unit.tests().isEmpty() && !staysWhole(unit) ? name : null));
     }
 
-    private void addWork(TestUnit unit, List<String> chosen, @Nullable Set<String> failedTests) {
+    private void addDynamicUnit(TestUnit unit, List<String> chosen) {
         if (chosen.isEmpty()) {
             return;
         }
-        if (unit.tests().isEmpty()) {
-            units.add(unit);
-            if (!disabled.test(unit.name())) {
-                List<Batch> batches = failedTests == null
-                        ? List.of(Batch.of(unit))
-                        : runner.select(Batch.of(unit), List.copyOf(failedTests));
-                batches.forEach(batch -> work.add(new WorkItem(unit.name(), batch, labels.request(unit.name()))));
-            }
-        } else {
-            units.add(new TestUnit(unit.name(), chosen));
-            groupByRequest(unit, chosen.stream().filter(disabled.negate()).toList());
+        units.add(unit);
+        WorkItem whole = new WorkItem(unit.name(), Batch.of(unit), labels.request(unit.name()));
+        if (!disabled.test(unit.name())) {
+            work.addAll(
+                    rerun.takesWhole(unit)
+                            ? List.of(whole)
+                            : runner.select(whole.batch(), rerun.testsOf(unit)).stream()
+                                    .map(whole::withBatch)
+                                    .toList());
         }
     }
 
-    private static boolean failedAgain(Set<String> failed, String name) {
-        return failed.contains(name)
-                || (name.endsWith("[*]")
-                        && failed.stream().map(TestUnit::parameterizedName).anyMatch(name::equals));
+    /**
+     * @param wanted what the user's own filters take of it
+     * @param chosen the part of that which this job runs
+     */
+    private void addListedUnit(TestUnit unit, List<String> wanted, List<String> chosen) {
+        if (chosen.isEmpty()) {
+            return;
+        }
+        units.add(new TestUnit(unit.name(), chosen));
+        Map<String, ResourceRequest> requests = new LinkedHashMap<>();
+        wanted.stream().filter(disabled.negate()).forEach(test -> requests.put(test, labels.request(test)));
+        WorkItem.Unsplit unsplit = unsplit(unit, requests, chosen.size() < wanted.size());
+        Set<String> together =
+                unsplit == null ? Set.of() : Set.copyOf(unsplit.batch().tests());
+        // Tests that need different things do not share a process, unless they must.
+        Map<ResourceRequest, List<String>> groups = chosen.stream()
+                .filter(requests::containsKey)
+                .collect(Collectors.groupingBy(
+                        test -> unsplit != null && unsplit.required() && together.contains(test)
+                                ? unsplit.request()
+                                : Objects.requireNonNull(requests.get(test)),
+                        LinkedHashMap::new,
+                        Collectors.toList()));
+        groups.forEach((request, group) -> batches(unit, group)
+                .forEach(batch -> work.add(
+                        new WorkItem(unit.name(), batch, request, together.contains(group.get(0)) ? unsplit : null))));
+    }
+
+    /** Null if nothing splits it here. A test with metrics always runs alone, and one that does not fit never runs. */
+    private WorkItem.@Nullable Unsplit unsplit(
+            TestUnit unit, Map<String, ResourceRequest> requests, boolean isPartial) {
+        boolean required = runner.supportsBatching() && staysWhole(unit);
+        if (!required
+                && !isPartial
+                && (requests.size() == 1 || Set.copyOf(requests.values()).size() == 1)) {
+            return null;
+        }
+        Map<String, ResourceRequest> joined = new LinkedHashMap<>(requests);
+        joined.values()
+                .removeIf(request ->
+                        request.isMeasured() || listed.target().inventory().slots(request, 1) == 0);
+        return joined.values().stream()
+                .distinct()
+                .reduce(ResourceRequest::and)
+                .map(request -> new WorkItem.Unsplit(
+                        batches(unit, List.copyOf(joined.keySet())).get(0), request, required))
+                .orElse(null);
+    }
+
+    private List<Batch> batches(TestUnit unit, List<String> tests) {
+        return tests.equals(unit.tests()) ? List.of(Batch.of(unit)) : runner.select(Batch.of(unit), tests);
     }
 
     private boolean isChosen(TestUnit unit, String name) {
@@ -180,8 +235,11 @@ final class TestSelector {
                 .anyMatch(label -> byLabel.stream().noneMatch(glob -> TestPattern.globMatches(glob, label)));
         boolean allowed = !nightlyOnly
                 || filter.nightly()
-                || filter.selectors() != null
+                || (filter.selectors() != null && rerun.takes(unit, name))
                 || filter.tests().contains(name);
+        if (!allowed && !filter.isNarrowing()) {
+            leftForNight.addAll(unit.tests().isEmpty() ? List.of(name, TestUnit.remainder(name)) : List.of(name));
+        }
         boolean chosen = allowed
                 && asked.isEmpty() == byName.isEmpty()
                 && filter.labels().isEmpty() == byLabel.isEmpty()
@@ -216,16 +274,5 @@ final class TestSelector {
             runner.select(Batch.of(unit), sought)
                     .forEach(b -> work.add(new WorkItem(unit.name(), b, labels.request(unit.name()))));
         }
-    }
-
-    /** Tests that need different things cannot share a process. */
-    private void groupByRequest(TestUnit unit, List<String> tests) {
-        Map<ResourceRequest, List<String>> groups =
-                tests.stream().collect(Collectors.groupingBy(labels::request, LinkedHashMap::new, Collectors.toList()));
-        groups.forEach((request, group) -> {
-            Batch whole = Batch.of(unit);
-            List<Batch> batches = group.equals(unit.tests()) ? List.of(whole) : runner.select(whole, group);
-            batches.forEach(batch -> work.add(new WorkItem(unit.name(), batch, request)));
-        });
     }
 }

@@ -4,6 +4,7 @@ import gpufleet.agent.discovery.ListingBarrier;
 import gpufleet.agent.discovery.SuiteTarget;
 import gpufleet.agent.discovery.TestExpectations;
 import gpufleet.agent.execution.ResultRecorder.Entry;
+import gpufleet.agent.execution.SplitCheck.Round;
 import gpufleet.agent.gpu.GpuInventory;
 import gpufleet.agent.gpu.ResourceRequest;
 import gpufleet.agent.protocol.Job;
@@ -19,6 +20,7 @@ import gpufleet.agent.schedule.WorkItem;
 import gpufleet.agent.schedule.WorkQueue;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -39,6 +41,7 @@ final class AttemptLoop {
     private final ListingBarrier barrier;
     private final FailFast failFast;
     private final RoundListener listener;
+    private List<WorkItem> declared = List.of();
 
     interface RoundRunner {
         void run(DispatchRound round) throws IOException;
@@ -78,8 +81,10 @@ final class AttemptLoop {
                 && !job.mode().failFast();
         boolean split = context.runner().supportsBatching() && suite.isSplittable();
         BatchPlanner planner = new BatchPlanner(target.inventory(), jobs, batch, split);
-        dispatch(
-                planner.queue(fitting(work), target.timings(), suite.gpuMemory() == Suite.AUTO_MEMORY),
+        declared = fitting(work);
+        runRound(
+                planner.queue(declared, target.timings(), suite.gpuMemory() == Suite.AUTO_MEMORY),
+                Round.FIRST,
                 1,
                 jobs,
                 retries == 0);
@@ -98,7 +103,9 @@ final class AttemptLoop {
             runAgain(
                     recorder.where(e -> e.result().outcome().isPass()
                             && e.attempt() < attempt
-                            && (all || expectations.isNew(e.result().name()))),
+                            && (all
+                                    || expectations.isNew(
+                                            e.work().unit(), e.result().name()))),
                     pass,
                     jobs,
                     true,
@@ -121,7 +128,8 @@ final class AttemptLoop {
         List<Entry> failed = recorder.where(e -> e.result().outcome().isFailure()
                 && e.attempt() == retry
                 && e.isTest()
-                && !expectations.isNew(e.result().name()));
+                && e.after() == null
+                && !expectations.isNew(e.work().unit(), e.result().name()));
         List<Integer> limits = suite.policy().retryLimits();
         int limit = limits.get(Math.min(retry, limits.size()) - 1);
         if (failed.size() >= limit) {
@@ -140,41 +148,83 @@ final class AttemptLoop {
 
     private void runAgain(List<Entry> tests, int attempt, int jobs, boolean last, boolean isRepeat) throws IOException {
         List<WorkItem> work = new ArrayList<>();
+        for (List<Entry> ofUnit : tests.stream()
+                .collect(Collectors.groupingBy(entry -> entry.work().unit(), LinkedHashMap::new, Collectors.toList()))
+                .values()) {
+            workFor(ofUnit).forEach(again -> work.add(isRepeat ? again : again.withWholeGpus()));
+        }
+        recorder.beginRound(tests);
+        runRound(new WorkQueue(work), isRepeat ? Round.REPEAT : Round.RETRY, attempt, jobs, last);
+        recorder.endRound(attempt);
+        listener.roundEnded(attempt, isRepeat && !recorder.hasFailure());
+    }
+
+    /** @param tests of one unit */
+    private List<WorkItem> workFor(List<Entry> tests) {
+        String unit = tests.get(0).work().unit();
+        boolean whole = context.listed().mustStayWhole(unit) || recorder.needsWhole(unit);
+        Map<Batch, WorkItem> work = new LinkedHashMap<>();
         tests.stream()
                 .collect(Collectors.groupingBy(
                         Entry::work,
                         LinkedHashMap::new,
                         Collectors.mapping(e -> e.result().name(), Collectors.toList())))
-                .forEach((whole, names) -> {
+                .forEach((first, names) -> {
                     // Naming every test of a dynamic batch could make too long a command.
-                    boolean all = whole.batch().isDynamic()
+                    boolean all = first.batch().isDynamic()
                             ? job.mode().repeat() > 1
-                            : names.equals(whole.batch().tests());
-                    List<Batch> batches =
-                            all ? List.of(whole.batch()) : context.runner().select(whole.batch(), names);
-                    batches.forEach(batch -> work.add(
-                            isRepeat
-                                    ? whole.withBatch(batch)
-                                    : whole.withBatch(batch).withWholeGpus()));
+                            : names.equals(first.batch().tests());
+                    WorkItem from = whole ? first.whole() : first;
+                    List<Batch> batches = all || whole
+                            ? List.of(from.batch())
+                            : context.runner().select(from.batch(), inOrder(from.batch(), names));
+                    batches.forEach(batch -> work.putIfAbsent(batch, from.withBatch(batch)));
                 });
-        recorder.beginRound(tests);
-        dispatch(new WorkQueue(work), attempt, jobs, last);
-        recorder.endRound(attempt);
-        listener.roundEnded(attempt, isRepeat && !recorder.hasFailure());
+        return List.copyOf(work.values());
+    }
+
+    private static List<String> inOrder(Batch batch, List<String> tests) {
+        return tests.stream().sorted(Comparator.comparingInt(batch::indexOf)).toList();
     }
 
     /** @param last whether a failure in this round is final */
-    private void dispatch(WorkQueue queue, int attempt, int jobs, boolean last) throws IOException {
-        BooleanSupplier stop =
-                () -> job.mode().failFast() && ((last && recorder.hasFailure()) || failFast.isTriggered());
-        dispatcher.run(new DispatchRound(target.key(), suite, target.inventory(), queue, jobs, stop, (next, lease) -> {
-            BatchExecutor run = new BatchExecutor(context, next, lease, attempt);
-            List<WorkItem> again = run.run();
-            if (job.mode().failFast() && last && recorder.hasFailure()) {
-                failFast.trigger();
-            }
-            return new DispatchRound.WorkDone(again, run.testSeconds());
-        }));
+    private void runRound(WorkQueue queue, Round round, int attempt, int jobs, boolean last) throws IOException {
+        SplitCheck check = new SplitCheck(
+                context,
+                round,
+                declared,
+                new OrderExperiments((work, sink) -> dispatch(
+                        new WorkQueue(work),
+                        jobs,
+                        () -> false,
+                        (next, lease) -> execute(new BatchExecutor(context, next, lease, attempt, sink)))));
+        boolean stopsAtFailure = job.mode().failFast() && last;
+        BooleanSupplier stopped =
+                () -> (stopsAtFailure && recorder.hasFailure()) || (job.mode().failFast() && failFast.isTriggered());
+        do {
+            dispatch(
+                    queue,
+                    jobs,
+                    () -> stopped.getAsBoolean() || (stopsAtFailure && check.holdsFailure()),
+                    (next, lease) -> {
+                        check.starting(next);
+                        DispatchRound.WorkDone done = execute(new BatchExecutor(context, next, lease, attempt, check));
+                        if (stopsAtFailure && recorder.hasFailure()) {
+                            failFast.trigger();
+                        }
+                        return done;
+                    });
+            check.confirm();
+        } while (!queue.isEmpty() && !stopped.getAsBoolean());
+    }
+
+    private void dispatch(WorkQueue queue, int jobs, BooleanSupplier stop, DispatchRound.Worker worker)
+            throws IOException {
+        dispatcher.run(new DispatchRound(target.key(), suite, target.inventory(), queue, jobs, stop, worker));
+    }
+
+    private static DispatchRound.WorkDone execute(BatchExecutor executor) throws IOException {
+        return new DispatchRound.WorkDone(executor.run(), executor.testSeconds());
     }
 
     private List<WorkItem> fitting(List<WorkItem> work) throws IOException {
@@ -187,7 +237,8 @@ final class AttemptLoop {
                 .toList()) {
             barrier.await();
             for (String test : large.batch().names()) {
-                recorder.record(large, 1, new TestResult(test, Outcome.NOT_RUN, 0, why), List.of(), null, null);
+                recorder.record(new TestAttempt(
+                        large, large, 1, new TestResult(test, Outcome.NOT_RUN, 0, why), List.of(), null, null, null));
             }
         }
         return work.stream().filter(w -> fits.getOrDefault(w.request(), false)).toList();

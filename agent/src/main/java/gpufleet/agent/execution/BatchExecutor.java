@@ -2,6 +2,7 @@ package gpufleet.agent.execution;
 
 import gpufleet.agent.gpu.Lease;
 import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Batch;
 import gpufleet.agent.runner.OutcomeResolver.Resolution;
@@ -32,6 +33,7 @@ final class BatchExecutor {
     private final WorkItem work;
     private final Lease lease;
     private final int attempt;
+    private final ResultSink sink;
     private final Map<String, WorkItem> parts = new HashMap<>();
     private final Set<String> completed = new LinkedHashSet<>();
 
@@ -48,6 +50,9 @@ final class BatchExecutor {
     /** Whether it showed more than a plain failure of a test, which could not explain an error in a shared process. */
     private boolean causedBatchError;
 
+    /** Whether a listed test did not exist for a process that saw only some of the GPUs. */
+    private boolean needsAllGpus;
+
     private double testSeconds;
     private int consecutiveTimeouts;
 
@@ -60,7 +65,8 @@ final class BatchExecutor {
         }
     }
 
-    BatchExecutor(SuiteContext context, WorkItem work, Lease lease, int attempt) {
+    BatchExecutor(SuiteContext context, WorkItem work, Lease lease, int attempt, ResultSink sink) {
+        this.sink = sink;
         this.context = context;
         this.work = work;
         this.lease = lease;
@@ -97,6 +103,8 @@ final class BatchExecutor {
         }
         if (work.isMerged()) {
             return runUnitsSeparately();
+        } else if (needsAllGpus) {
+            return incompleteParts().stream().map(WorkItem::withAllGpus).toList();
         }
         for (String test :
                 pending.stream().filter(test -> !completed.contains(test)).toList()) {
@@ -104,7 +112,7 @@ final class BatchExecutor {
                     new TestResult(test, Outcome.NOT_RUN, 0, "it was to run afresh, but never reported"),
                     ProcessResult.notStarted(List.of(), ""));
         }
-        context.recorder().markComplete(work);
+        sink.markComplete(work);
         return List.of();
     }
 
@@ -145,7 +153,7 @@ final class BatchExecutor {
         List<WorkItem> open = incompleteParts();
         boolean found = false;
         for (WorkItem part : open) {
-            BatchExecutor separate = new BatchExecutor(context, part, lease, attempt);
+            BatchExecutor separate = new BatchExecutor(context, part, lease, attempt, sink);
             again.addAll(separate.run());
             found |= separate.causedBatchError;
         }
@@ -155,17 +163,10 @@ final class BatchExecutor {
                     "; its process also ran " + (work.parts().size() - 1) + " other units, and none does that alone";
             TestResult unattributed = new TestResult(
                     first.batch().name(), batchError.outcome(), batchError.seconds(), batchError.message() + suffix);
-            context.recorder()
-                    .record(
-                            first,
-                            attempt,
-                            unattributed,
-                            lease.gpus(),
-                            batchErrorProcess.process(),
-                            batchErrorProcess.usage());
+            report(first, unattributed.withOrigin(TestResult.Origin.PROCESS), batchErrorProcess);
         }
         for (WorkItem part : open.isEmpty() ? work.parts() : List.<WorkItem>of()) {
-            context.recorder().markComplete(part);
+            sink.markComplete(part);
         }
         return again;
     }
@@ -201,7 +202,7 @@ final class BatchExecutor {
                 ProcessResult again = runAndRecord(alone);
                 TestResult own = again.resolution().unattributed();
                 if (own != null) {
-                    record(new TestResult(suspect, own.outcome(), own.seconds(), own.message()), again);
+                    record(own.withName(suspect), again);
                 }
                 culpritFound |= own != null
                         || again.resolution().results().stream()
@@ -232,6 +233,7 @@ final class BatchExecutor {
                 pending.add(result.name());
             }
         }
+        recordUnasked(batch, run);
         if (!outOfMemory.isEmpty()) {
             outOfMemory.forEach(result -> oomUnits.add(
                     batch.isBatchError(result) ? "" : partOf(result).unit()));
@@ -243,6 +245,25 @@ final class BatchExecutor {
             throw new LeaseUnusableException(0);
         }
         return run;
+    }
+
+    private void recordUnasked(Batch batch, ProcessResult run) throws IOException {
+        for (TestResult result : run.unasked(batch, work.whole().batch())) {
+            if (attempt > 1 || result.outcome().isFailure()) {
+                report(work.whole(), result, run);
+            }
+        }
+    }
+
+    private boolean hasSomeGpus() {
+        return !lease.devices().isEmpty()
+                && lease.request().gpus() != Suite.ALL_GPUS
+                && lease.devices().size()
+                        < context.listed().target().inventory().devices().size();
+    }
+
+    private void report(WorkItem part, TestResult result, ProcessResult run) throws IOException {
+        sink.record(new TestAttempt(part, work, attempt, result, lease.gpus(), run.process(), run.usage(), null));
     }
 
     private boolean mayHaveSharedGpu(ProcessResult run) {
@@ -282,11 +303,13 @@ final class BatchExecutor {
         if (work.isMerged() && result.name().equals(work.batch().name())) {
             batchError = result;
             batchErrorProcess = run;
+        } else if (!work.isMerged() && result.origin() == TestResult.Origin.UNREPORTED && hasSomeGpus()) {
+            needsAllGpus = true;
         } else if (!work.isMerged() || result.outcome() != Outcome.NOT_RUN) {
             completed.add(result.name());
             causedBatchError |= result.outcome().isFailure()
                     && (result.outcome() != Outcome.FAILED || work.batch().isBatchError(result));
-            context.recorder().record(partOf(result), attempt, result, lease.gpus(), run.process(), run.usage());
+            report(partOf(result), result, run);
         } else {
             pending.add(result.name());
         }

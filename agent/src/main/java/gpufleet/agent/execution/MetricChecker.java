@@ -18,8 +18,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Function;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** Takes metrics from one process's output, and holds them to their baselines. Such a test has a process to itself. */
 final class MetricChecker {
@@ -59,7 +61,7 @@ final class MetricChecker {
         return measured;
     }
 
-    /** A metric belongs to the first test that its rule names. Only a test that passed can fail by it. */
+    /** A metric belongs to the first passing test that its rule names, or else to a failed one, whose excuse does not cover it. */
     Resolution apply(Resolution plain) throws IOException {
         if (rules.isEmpty()) {
             return plain;
@@ -67,17 +69,30 @@ final class MetricChecker {
         List<TestResult> results = new ArrayList<>(plain.results());
         for (Metric.Rule rule : rules.keySet()) {
             List<TestPattern> tests = TestPattern.compileAll(rule.tests());
-            int at = IntStream.range(0, results.size())
+            List<Integer> named = IntStream.range(0, results.size())
                     .filter(i -> TestPattern.anyMatches(tests, results.get(i).name()))
+                    .boxed()
+                    .toList();
+            Function<Integer, Outcome> outcome = i -> plain.results().get(i).outcome();
+            int at = Stream.concat(
+                            named.stream().filter(i -> outcome.apply(i).isPass()),
+                            named.stream().filter(i -> outcome.apply(i) == Outcome.FAILED))
                     .findFirst()
                     .orElse(-1);
-            if (at >= 0 && plain.results().get(at).outcome().isPass()) {
+            if (at >= 0 && outcome.apply(at).isPass()) {
                 TestResult test = results.get(at);
                 check(rule, test.name())
                         .ifPresent(why -> results.set(
                                 at,
                                 test.withOutcome(
                                         Outcome.FAILED, test.outcome().isPass() ? why : test.message() + "; " + why)));
+            } else if (at >= 0 && found.containsKey(rule.name())) {
+                TestResult test = results.get(at);
+                check(rule, test.name())
+                        .ifPresent(why -> results.set(
+                                at,
+                                test.withOutcome(Outcome.FAILED, test.message() + "; " + why)
+                                        .withOrigin(TestResult.Origin.PROCESS)));
             }
         }
         return new Resolution(

@@ -35,6 +35,7 @@ public record ParallelSuites(
         FailFast failFast = new FailFast(failFastRequest);
         Map<List<String>, FutureTask<Boolean>> tasks = new LinkedHashMap<>();
         Object artifacts = new Object();
+        WorkerNumbers workers = new WorkerNumbers();
         for (SelectedSuite selected : suites) {
             SuiteTarget target = selected.listed().target();
             tasks.put(List.of(target.suite().name(), target.backend().name()), new FutureTask<>(() -> {
@@ -46,7 +47,7 @@ public record ParallelSuites(
                 // Artifacts are told apart only by when they were written.
                 synchronized (target.suite().policy().artifacts().isEmpty() ? target : artifacts) {
                     if (!selected.work().isEmpty() && !failFast.isTriggeredHere()) {
-                        run(selected, presumed.contains(target.key()), failFast);
+                        run(selected, presumed.contains(target.key()), failFast, workers);
                     }
                 }
                 return true;
@@ -58,7 +59,8 @@ public record ParallelSuites(
         });
     }
 
-    private void run(SelectedSuite selected, boolean presumed, FailFast failFast) throws IOException {
+    private void run(SelectedSuite selected, boolean presumed, FailFast failFast, WorkerNumbers workers)
+            throws IOException {
         if (!presumed) {
             barrier.await();
         }
@@ -66,7 +68,8 @@ public record ParallelSuites(
         SuiteTarget target = listed.target();
         journal.enter(JournalEvent.Phase.TEST, target.key());
         CpuFallbackDetector fallbackDetector = new CpuFallbackDetector(target.timings());
-        ProcessExecutor executor = new ShellExecutor(listed, shell, monitor, barrier, fallbackDetector, journal);
+        ProcessExecutor executor =
+                new ShellExecutor(listed, shell, monitor, barrier, fallbackDetector, workers, journal);
         SuiteContext context =
                 new SuiteContext(listed, executor, new ResultRecorder(listed, journal), monitor, journal);
         ArtifactCollector artifacts = new ArtifactCollector(target, checkout, shell, journal);

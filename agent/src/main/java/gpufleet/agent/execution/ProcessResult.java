@@ -10,6 +10,7 @@ import gpufleet.agent.runner.OutcomeResolver.Resolution;
 import gpufleet.agent.runner.TestResult;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -44,6 +45,15 @@ record ProcessResult(
             }
         }
         return wanted;
+    }
+
+    /** What the batch did not ask for, though its unit did. A retry can get further than the first attempt. */
+    List<TestResult> unasked(Batch batch, Batch whole) {
+        if (batch.only().isEmpty()) {
+            return List.of();
+        }
+        Set<TestResult> asked = Set.copyOf(wanted(batch));
+        return wanted(whole).stream().filter(result -> !asked.contains(result)).toList();
     }
 
     /** Where a test has no output of its own, the process's speaks for it. */

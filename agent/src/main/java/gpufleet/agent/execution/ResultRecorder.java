@@ -4,7 +4,7 @@ import gpufleet.agent.discovery.ListedSuite;
 import gpufleet.agent.discovery.TestExpectations;
 import gpufleet.agent.job.EventSink;
 import gpufleet.agent.job.RecipeShell;
-import gpufleet.agent.protocol.GpuInfo;
+import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.JournalEvent.Log;
 import gpufleet.agent.protocol.Outcome;
@@ -15,6 +15,7 @@ import gpufleet.agent.schedule.WorkItem;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -26,13 +27,14 @@ import org.jspecify.annotations.Nullable;
  * Where each of a suite's tests stands. Every attempt goes to the journal at once, so a failure is not lost while its
  * retry waits; a later attempt there replaces an earlier one.
  */
-final class ResultRecorder {
+final class ResultRecorder implements ResultSink {
     private final String backend;
     private final String suite;
     private final TestExpectations expectations;
     private final EventSink journal;
     private final Map<String, Entry> entries = new LinkedHashMap<>();
     private final Map<String, List<TestResult>> thisRound = new HashMap<>();
+    private final Set<String> wholeUnits = new HashSet<>();
     private Set<String> retried = Set.of();
     private volatile boolean hasFailure;
 
@@ -41,7 +43,8 @@ final class ResultRecorder {
             int attempt,
             TestResult result,
             @Nullable Log log,
-            boolean hasPassed) {
+            boolean hasPassed,
+            @Nullable String after) {
         /** And not a stand-in for what went wrong round the tests. */
         boolean isTest() {
             return !result.name().equals(work.batch().name())
@@ -83,7 +86,13 @@ final class ResultRecorder {
                     .toList();
             if (!outer.isEmpty()
                     && outer.stream().allMatch(result -> result.outcome().isPass())) {
-                put(old.work(), attempt, outcomeAfter(old, before.withOutcome(Outcome.PASSED, "")), old.log(), null);
+                put(
+                        old.work(),
+                        attempt,
+                        outcomeAfter(old, before.withOutcome(Outcome.PASSED, "")),
+                        old.log(),
+                        null,
+                        null);
             } else if (before.outcome().isPass()) {
                 put(
                         old.work(),
@@ -91,20 +100,41 @@ final class ResultRecorder {
                         before.withOutcome(
                                 Outcome.NOT_RUN, "it passed before, but run " + attempt + " did not report it"),
                         null,
+                        null,
                         null);
             }
         }
     }
 
-    synchronized void record(
-            WorkItem work,
-            int attempt,
-            TestResult raw,
-            List<GpuInfo> gpus,
-            RecipeShell.@Nullable Finished process,
-            @Nullable ProcessUsage usage)
-            throws IOException {
-        TestResult result = withUniqueName(work, expectations.apply(raw, gpus, journal));
+    /** For a failure of a test that ran only to keep another company. After the first round it has had its own answer. */
+    synchronized void recordBystander(TestAttempt seen) throws IOException {
+        Entry old = entries.get(seen.name());
+        boolean flaky = old != null && old.hasPassed() && seen.attempt() > 1;
+        record(
+                flaky
+                        ? seen.with(seen.result()
+                                .withOutcome(Outcome.FLAKY, seen.result().message()))
+                        : seen);
+    }
+
+    synchronized void markNeedsWhole(String unit) throws IOException {
+        if (wholeUnits.add(unit)) {
+            journal.add(new JournalEvent.NeedsWhole(backend, suite, unit));
+            journal.notice(Job.key(backend, suite) + ": '" + unit
+                    + "' gave another answer when it was split or shared a process," + " so it runs whole from now on");
+        }
+    }
+
+    synchronized boolean needsWhole(String unit) {
+        return wholeUnits.contains(unit);
+    }
+
+    @Override
+    public synchronized void record(TestAttempt seen) throws IOException {
+        WorkItem work = seen.work();
+        int attempt = seen.attempt();
+        RecipeShell.Finished process = seen.process();
+        TestResult result = withUniqueName(work, expectations.apply(work.unit(), seen.result(), seen.gpus(), journal));
         Entry old = entries.get(result.name());
         Log log = process == null
                 ? null
@@ -121,14 +151,21 @@ final class ResultRecorder {
                     attempt,
                     next,
                     next.outcome().needsAttention() && !result.outcome().isFailure() ? old.log() : log,
-                    usage);
-        } else if (old == null ? attempt == 1 || !result.outcome().isAcceptable() : isWorse(old, attempt, result)) {
-            put(work, attempt, result, log, usage);
+                    seen.usage(),
+                    seen.after());
+        } else if (old == null ? !standsForRetried(result) : isWorse(old, attempt, result)) {
+            put(work, attempt, result, log, seen.usage(), seen.after());
         }
     }
 
-    /** Says that the work's dynamic unit, or its parameterized tests, will report nothing more. */
-    void markComplete(WorkItem work) throws IOException {
+    /** Julia reports a set that passes in place of the sets in it. */
+    private boolean standsForRetried(TestResult result) {
+        return result.outcome().isAcceptable()
+                && retried.stream().anyMatch(test -> TestPattern.isWithin(test, result.name()));
+    }
+
+    @Override
+    public void markComplete(WorkItem work) throws IOException {
         List<String> names = new ArrayList<>(
                 work.batch().isDynamic() ? List.of(work.unit()) : work.batch().tests());
         names.removeIf(name -> !work.batch().isDynamic() && !name.endsWith("[*]"));
@@ -140,7 +177,7 @@ final class ResultRecorder {
     /** Dynamic units show only as they run that two have a test of one name. A retry of one could hide the other. */
     private TestResult withUniqueName(WorkItem work, TestResult result) {
         Entry first = entries.get(result.name());
-        if (first == null || first.work().unit().equals(work.unit())) {
+        if (first == null || !work.batch().isDynamic() || first.work().unit().equals(work.unit())) {
             return result;
         }
         Outcome outcome = result.outcome().isFailure() ? result.outcome() : Outcome.NOT_RUN;
@@ -156,7 +193,7 @@ final class ResultRecorder {
     /** A fixture that runs again with a retried test says nothing new unless it now fails. */
     private static boolean isWorse(Entry old, int attempt, TestResult result) {
         return result.outcome().worseThan(old.result().outcome())
-                && (old.attempt() == attempt || result.outcome().isFailure());
+                && (old.attempt() == attempt || result.outcome().isFailure() || result.outcome() == Outcome.FLAKY);
     }
 
     private static TestResult outcomeAfter(Entry old, TestResult now) {
@@ -173,7 +210,13 @@ final class ResultRecorder {
         return before.outcome() == Outcome.FLAKY && now.outcome().isPass() ? before : now;
     }
 
-    private void put(WorkItem work, int attempt, TestResult result, @Nullable Log log, @Nullable ProcessUsage usage)
+    private void put(
+            WorkItem work,
+            int attempt,
+            TestResult result,
+            @Nullable Log log,
+            @Nullable ProcessUsage usage,
+            @Nullable String after)
             throws IOException {
         Entry old = entries.get(result.name());
         boolean passedBefore = old != null && old.hasPassed();
@@ -184,7 +227,8 @@ final class ResultRecorder {
                         attempt,
                         result,
                         log,
-                        passedBefore || result.outcome().isPass()));
+                        passedBefore || result.outcome().isPass(),
+                        after));
         hasFailure = hasFailure || result.outcome().isFailure();
         journal.add(new JournalEvent.Tested(
                 System.currentTimeMillis(),
@@ -199,6 +243,7 @@ final class ResultRecorder {
                 log,
                 usage,
                 (passedBefore && result.outcome().isFailure()) ? true : null,
-                result.name().equals(work.batch().remainder()) ? true : null));
+                result.name().equals(work.batch().remainder()) ? true : null,
+                after));
     }
 }

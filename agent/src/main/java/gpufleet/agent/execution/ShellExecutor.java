@@ -15,6 +15,7 @@ import gpufleet.agent.runner.Batch;
 import gpufleet.agent.runner.GpuOomDetector;
 import gpufleet.agent.runner.OutcomeResolver;
 import gpufleet.agent.runner.OutcomeResolver.Resolution;
+import gpufleet.agent.runner.ParsedOutput;
 import gpufleet.agent.runner.Runner;
 import gpufleet.agent.runner.SanitizerDetector;
 import gpufleet.agent.schedule.WorkItem;
@@ -29,14 +30,36 @@ record ShellExecutor(
         GpuMonitor monitor,
         ListingBarrier barrier,
         CpuFallbackDetector fallbackDetector,
+        WorkerNumbers workers,
         EventSink journal)
         implements ProcessExecutor {
     @Override
     public ProcessResult run(WorkItem work, Batch batch, Lease lease, int attempt) throws IOException {
         SuiteTarget target = listed.target();
-        Map<String, String> env = target.env();
-        env.put("GPUFLEET_TEST", batch.name());
-        env.put("GPUFLEET_ATTEMPT", Integer.toString(attempt));
+        int worker = workers.take();
+        try {
+            Map<String, String> env = target.env();
+            env.put("GPUFLEET_TEST", batch.name());
+            env.put("GPUFLEET_ATTEMPT", Integer.toString(attempt));
+            env.put("GPUFLEET_WORKER", Integer.toString(worker));
+            env.put(
+                    "GPUFLEET_WORKERS",
+                    Integer.toString(
+                            target.needsOneProcess()
+                                    ? 1
+                                    : target.job().machine().concurrency(target.suite())));
+            if (!lease.devices().isEmpty()
+                    && lease.devices().size() < target.inventory().devices().size()) {
+                env.put("GPUFLEET_GPU_SUBSET", "1");
+            }
+            return run(work, batch, lease, env);
+        } finally {
+            workers.release(worker);
+        }
+    }
+
+    private ProcessResult run(WorkItem work, Batch batch, Lease lease, Map<String, String> env) throws IOException {
+        SuiteTarget target = listed.target();
         // A unit that asks for no GPU still stays within those that we may use.
         String mask = Vendor.visibleDevicesScript(
                 lease.devices().isEmpty() ? target.inventory().devices() : lease.devices());
@@ -64,8 +87,10 @@ record ShellExecutor(
                 invocation.read(line);
             });
             barrier.await();
+            ParsedOutput parsed = invocation.finish(process.exit());
+            boolean isFailExit = target.suite().isFailExit(process.exit().status()) && !sanitizer.endedProcess();
             Resolution resolution = OutcomeResolver.resolve(
-                    batch, process.exit(), invocation.finish(process.exit()), sanitizer.error());
+                    batch, process.exit(), isFailExit ? parsed : parsed.withExitUnexplained(), sanitizer.error());
             boolean passed = process.exit().ok()
                     && resolution.results().stream()
                             .allMatch(result -> result.outcome().isPass());

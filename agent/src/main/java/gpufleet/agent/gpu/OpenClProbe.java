@@ -66,7 +66,7 @@ final class OpenClProbe implements GpuProbe {
             return GpuInventory.absent("no OpenCL device");
         }
         GpuInventory processor = GpuInventory.of(Presence.CPU_ONLY, cpus, "");
-        return output.contains("has-gpu")
+        return output.contains("has-gpu") || others.apply(Needs.NVIDIA).presence() == Presence.PRESENT
                 ? GpuInventory.broken("it has a GPU, but OpenCL offers only the CPU (" + processor.detail()
                         + "); register the GPU's driver, or export OCL_ICD_FILENAMES in SETUP")
                 : processor;

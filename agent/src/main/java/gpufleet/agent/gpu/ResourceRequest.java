@@ -1,5 +1,6 @@
 package gpufleet.agent.gpu;
 
+import gpufleet.agent.protocol.Recipe.Suite;
 import java.time.Duration;
 import java.util.HashSet;
 import java.util.Objects;
@@ -28,7 +29,19 @@ public record ResourceRequest(int gpus, long memory, boolean exclusive, Set<Stri
         return new ResourceRequest(gpus, 0, exclusive || !onGpus || gpus == 0, more, timeout);
     }
 
-    private boolean isMeasured() {
+    /** What one process needs for the tests of both. */
+    public ResourceRequest and(ResourceRequest other) {
+        Set<String> both = new HashSet<>(locks);
+        both.addAll(other.locks);
+        return new ResourceRequest(
+                gpus == Suite.ALL_GPUS || other.gpus == Suite.ALL_GPUS ? Suite.ALL_GPUS : Math.max(gpus, other.gpus),
+                Math.max(memory, other.memory),
+                exclusive || other.exclusive,
+                both,
+                timeout.compareTo(other.timeout) > 0 ? timeout : other.timeout);
+    }
+
+    public boolean isMeasured() {
         return !locks.isEmpty() && locks.stream().anyMatch(lock -> lock.startsWith(MEASURED));
     }
 

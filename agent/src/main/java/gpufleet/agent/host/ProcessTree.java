@@ -1,12 +1,11 @@
 package gpufleet.agent.host;
 
-import java.util.LinkedHashSet;
-
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashSet;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.locks.LockSupport;
@@ -53,8 +52,12 @@ final class ProcessTree {
     static List<String> terminate(
             @Nullable ProcessHandle leader, String mark, Collection<ProcessHandle> known, PidSnapshot existing) {
         // Parents first: one that outlives its children would report their deaths as crashes.
-Set<ProcessHandle> members = new LinkedHashSet<>(); if (leader != null && leader.isAlive()) { members.add(leader); leader.descendants().forEach(members::add); }
-members.addAll(known);
+        Set<ProcessHandle> members = new LinkedHashSet<>();
+        if (leader != null && leader.isAlive()) {
+            members.add(leader);
+            leader.descendants().forEach(members::add);
+        }
+        members.addAll(known);
         long start = System.nanoTime();
         refresh(members, leader, mark, existing);
         List<String> programs = new ArrayList<>();

@@ -28,7 +28,8 @@ public final class SecretMasker {
             Set.of("backend", "suite", "step", "commit", "matched", "build", "array");
 
     /** Two tests can differ in nothing but a URL, so only known values are taken out of names. */
-    private static final Set<String> NAMES = Set.of("name", "names", "unit", "test", "tests", "path");
+    private static final Set<String> NAMES =
+            Set.of("name", "names", "unit", "test", "tests", "path", "after", "nightlyOnly");
 
     private volatile List<String> values = List.of();
 

@@ -147,6 +147,22 @@ public final class RecipeShell {
         }
     }
 
+    /** Runs a script of our own round the set-up. It has no log, since it may print secrets. */
+    public ExitStatus inspect(String beforeSetup, String afterSetup, Consumer<String> reader) throws IOException {
+        try (OutputStream out = new LineSplitter(MAX_LINE_BYTES, reader)) {
+            return processes.run(
+                    new ShellCommand(
+                            beforeSetup + setup + afterSetup,
+                            checkout,
+                            Map.of("GPUFLEET_SERVER", job.machine().name(), "GPUFLEET_CHECKOUT", checkout.toString()),
+                            SETUP_LIMIT,
+                            () -> 0,
+                            new ProcessMeter()),
+                    out,
+                    OutputStream.nullOutputStream());
+        }
+    }
+
     private String savedSetup() {
         return Bash.quote(tempDir.path().resolve("setup").toString());
     }
@@ -193,6 +209,7 @@ public final class RecipeShell {
                         new LineSplitter(MAX_LINE_BYTES, line -> reader.accept(AnsiEscapes.strip(line))))) {
             Map<String, String> env = new HashMap<>(task.env());
             env.put("GPUFLEET_SERVER", job.machine().name());
+            env.put("GPUFLEET_CHECKOUT", checkout.toString());
             env.put("TMPDIR", tmp.path().toString());
             ShellCommand command =
                     new ShellCommand(script(task), checkout, env, task.limit(), task.progress(), task.meter());

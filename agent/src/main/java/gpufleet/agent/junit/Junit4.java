@@ -7,6 +7,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import junit.framework.TestCase;
 import org.junit.Ignore;
@@ -26,18 +27,23 @@ final class Junit4 extends RunListener {
     private final Map<Description, Failure> failures = new HashMap<>();
     private final Map<Description, Failure> assumptions = new HashMap<>();
     private Set<String> wanted = Set.of();
+    private String unit = "";
 
     Junit4(Events events) {
         this.events = events;
     }
 
     void list(List<Class<?>> classes) {
-        for (Class<?> type : classes) {
-            if (isTestClass(type)) {
-                // A suite's members are found as classes of their own.
-                tests(type)
-                        .filter(test -> test.getClassName().equals(type.getName()))
-                        .forEach(test -> events.listed(type.getName(), name(test), labels(type, test)));
+        Set<String> found = classes.stream().map(Class::getName).collect(Collectors.toSet());
+        for (Class<?> type : classes.stream().filter(Junit4::isTestClass).toList()) {
+            unit = type.getName();
+            // A suite's members that lie in the folder are found as classes of their own.
+            tests(type)
+                    .filter(test -> test.getClassName().equals(unit) || !found.contains(test.getClassName()))
+                    .forEach(test -> events.listed(unit, name(test), labels(type, test)));
+            if (Stream.of(type.getAnnotations())
+                    .anyMatch(each -> each.annotationType().getSimpleName().matches("FixMethodOrder|OrderWith"))) {
+                events.write("whole", unit);
             }
         }
     }
@@ -47,6 +53,7 @@ final class Junit4 extends RunListener {
         JUnitCore core = new JUnitCore();
         core.addListener(this);
         for (Class<?> type : classes.stream().filter(Junit4::isTestClass).toList()) {
+            unit = type.getName();
             if (type.isAnnotationPresent(Ignore.class)) {
                 skip(tests(type), type.getAnnotation(Ignore.class).value());
             } else if (tests(type).anyMatch(this::isWanted)) {
@@ -136,8 +143,9 @@ final class Junit4 extends RunListener {
                 : description.getChildren().stream().flatMap(Junit4::leaves);
     }
 
-    private static String name(Description test) {
-        return test.getClassName() + "#" + test.getMethodName();
+    /** Two suites may run one member with different set-ups, so a member's test is named after its suite too. */
+    private String name(Description test) {
+        return (test.getClassName().equals(unit) ? "" : unit + "/") + test.getClassName() + "#" + test.getMethodName();
     }
 
     private static List<String> labels(Class<?> type, Description test) {

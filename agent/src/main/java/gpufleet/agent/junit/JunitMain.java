@@ -36,7 +36,7 @@ public final class JunitMain {
             Set<String> wanted = Set.copyOf(Files.readAllLines(Path.of(args[2])));
             List<Class<?>> classes = load(
                     wanted.stream()
-                            .map(test -> test.replaceFirst("#.*", ""))
+                            .map(test -> test.replaceFirst("[#/\\[].*", ""))
                             .distinct()
                             .sorted()
                             .toList(),

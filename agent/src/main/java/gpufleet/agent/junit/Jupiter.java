@@ -4,7 +4,9 @@ import java.lang.reflect.Modifier;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.junit.platform.engine.FilterResult;
 import org.junit.platform.engine.TestExecutionResult;
@@ -25,6 +27,8 @@ import org.junit.platform.launcher.core.LauncherFactory;
 final class Jupiter implements TestExecutionListener {
     private static final String CASES = "[*]";
 
+    private static final Pattern CLASS_CASE = Pattern.compile("\\[class-template-invocation:#(\\d+)]");
+
     private final Events events;
     private @Nullable TestPlan plan;
 
@@ -37,9 +41,12 @@ final class Jupiter implements TestExecutionListener {
         plan = found;
         for (TestIdentifier engine : found.getRoots()) {
             for (TestIdentifier type : found.getChildren(engine)) {
-                for (TestIdentifier test : methodsIn(type)) {
+                if (isOrdered(type)) {
+                    events.write("whole", className(type));
+                }
+                for (TestIdentifier test : listedIn(type)) {
                     events.listed(
-                            name(type),
+                            className(type),
                             name(test),
                             test.getTags().stream().map(TestTag::getName).toList());
                 }
@@ -52,8 +59,16 @@ final class Jupiter implements TestExecutionListener {
         Set<String> methods = wanted.stream()
                 .map(test -> test.replaceFirst("(\\[[\\d*]+])+$", ""))
                 .collect(Collectors.toSet());
-        PostDiscoveryFilter filter = test -> FilterResult.includedIf(
-                method(test.getSource()).map(methods::contains).orElse(true));
+        List<String> classCases = wanted.stream()
+                .filter(test -> test.matches("[^#]*\\[.*"))
+                .map(test -> test.replaceFirst("\\[.*", ""))
+                .distinct()
+                .toList();
+        PostDiscoveryFilter filter = test -> FilterResult.includedIf(method(test.getSource())
+                .map(method -> methods.contains(method)
+                        || classCases.stream()
+                                .anyMatch(type -> method.startsWith(type + "#") || method.startsWith(type + "$")))
+                .orElse(true));
         LauncherFactory.create().execute(request(classes).filters(filter).build(), this);
     }
 
@@ -72,7 +87,7 @@ final class Jupiter implements TestExecutionListener {
     @Override
     public void executionSkipped(TestIdentifier test, String reason) {
         boolean isMethod = test.isTest() || method(test.getSource()).isPresent();
-        for (TestIdentifier skipped : isMethod ? List.of(test) : methodsIn(test)) {
+        for (TestIdentifier skipped : isMethod ? List.of(test) : listedIn(test)) {
             events.result(name(skipped), "skipped", reason, null);
         }
     }
@@ -102,27 +117,67 @@ final class Jupiter implements TestExecutionListener {
                         .toList());
     }
 
-    private List<TestIdentifier> methodsIn(TestIdentifier container) {
+    /** The methods, and the parameterized classes, which show theirs only as they run. */
+    private List<TestIdentifier> listedIn(TestIdentifier container) {
         return plan == null
                 ? List.of()
-                : plan.getDescendants(container).stream()
-                        .filter(test -> method(test.getSource()).isPresent())
+                : Stream.concat(Stream.of(container), plan.getDescendants(container).stream())
+                        .filter(test -> method(test.getSource()).isPresent() || isClassTemplate(test))
                         .toList();
     }
 
-    /** A case is named by its place in its method, as in {@code even(int)[2]}: display names need not differ. */
+    private static boolean isClassTemplate(TestIdentifier test) {
+        return test.getUniqueId().matches("(?s).*\\[(nested-)?class-template:[^\\[\\]]*]");
+    }
+
+    private static boolean isOrdered(TestIdentifier type) {
+        return type.getSource().filter(ClassSource.class::isInstance).stream()
+                .flatMap(source ->
+                        Stream.of(((ClassSource) source).getJavaClass().getAnnotations()))
+                .anyMatch(each -> each.annotationType().getSimpleName().matches("TestMethodOrder|TestClassOrder"));
+    }
+
+    private static String className(TestIdentifier type) {
+        return type.getSource()
+                .filter(ClassSource.class::isInstance)
+                .map(source -> ((ClassSource) source).getClassName())
+                .orElse(type.getDisplayName());
+    }
+
+    private Optional<TestIdentifier> parent(TestIdentifier test) {
+        return plan == null ? Optional.empty() : plan.getParent(test);
+    }
+
+    /** Within a parameterized class, the class's case comes first, as in {@code TileTest[2]#divides}. */
     private String name(TestIdentifier test) {
-        String place = test.getUniqueId().replaceFirst("(?s).*:#(\\d+)]$|.*", "$1");
-        Optional<TestIdentifier> parent = plan == null ? Optional.empty() : plan.getParent(test);
+        TestIdentifier template = null;
+        for (Optional<TestIdentifier> next = Optional.of(test); next.isPresent(); next = parent(next.get())) {
+            template = isClassTemplate(next.get()) ? next.get() : template;
+        }
+        if (template == null) {
+            return plainName(test);
+        }
+        String type = className(template);
+        String places = CLASS_CASE
+                .matcher(test.getUniqueId())
+                .results()
+                .map(place -> "[" + place.group(1) + "]")
+                .collect(Collectors.joining());
+        String inner =
+                plainName(test).startsWith(type) ? plainName(test).substring(type.length()) : "#" + plainName(test);
+        return places.isEmpty() ? type + CASES : type + places + (inner.isEmpty() ? "" : "#" + inner.substring(1));
+    }
+
+    /** A case is named by its place in its method, as in {@code even(int)[2]}: display names need not differ. */
+    private String plainName(TestIdentifier test) {
+        String place = test.getUniqueId().replaceFirst("(?s).*(?<!class-template-invocation):#(\\d+)]$|.*", "$1");
+        Optional<TestIdentifier> parent = parent(test);
         if (!place.isEmpty() && parent.isPresent()) {
-            return name(parent.get()).replace(CASES, "") + "[" + place + "]";
+            return plainName(parent.get()).replace(CASES, "") + "[" + place + "]";
         }
         return method(test.getSource())
                 .map(method -> test.isTest() ? method : method + CASES)
-                .or(() -> test.getSource()
-                        .filter(ClassSource.class::isInstance)
-                        .map(s -> ((ClassSource) s).getClassName()))
-                .orElse(test.getDisplayName());
+                .orElse(className(test));
     }
 
     private static Optional<String> method(Optional<TestSource> source) {

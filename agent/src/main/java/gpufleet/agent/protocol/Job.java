@@ -107,9 +107,16 @@ public record Job(
                 new Leasing("/tmp", Duration.ofMinutes(30).toMillis());
     }
 
-    /** @param repeat how often each test must pass. One that fails at once gets its suite's retries instead */
-    @StoredNames("repeat failFast seed")
-    public record Mode(int repeat, boolean failFast, int seed) {
+    /**
+     * @param repeat how often each test must pass. One that fails at once gets its suite's retries instead
+     * @param cleanAfterMillis how long ago the last build from nothing may be; 0 to make one now, null for no limit
+     */
+    @StoredNames("repeat failFast seed cleanAfterMillis")
+    public record Mode(
+            int repeat,
+            boolean failFast,
+            int seed,
+            @Nullable Long cleanAfterMillis) {
         /** GoogleTest takes no larger one. */
         public static final int MAX_SEED = 99_999;
     }
@@ -126,7 +133,25 @@ public record Job(
     }
 
     public Job withShards(List<Recipe.Backend> backends, Map<String, ShardAssignment> shards) {
-        return with(goal, new Recipe(recipe.setup(), recipe.build(), backends, recipe.suites()), shards, slurm);
+        return with(goal, recipe.with(backends, recipe.suites()), shards, slurm);
+    }
+
+    /** With other suites, each of which it runs whole and without regard to earlier runs. */
+    public Job withWholeSuites(List<Suite> suites, Mode otherMode) {
+        return new Job(
+                format,
+                run,
+                goal,
+                source,
+                machine,
+                recipe.with(recipe.backends(), suites),
+                forcedSteps,
+                filter,
+                otherMode,
+                Map.of(),
+                Map.of(),
+                Map.of(),
+                slurm == null ? null : slurm.withShards(1, List.of()));
     }
 
     public Job withSlurm(SlurmSpec other) {

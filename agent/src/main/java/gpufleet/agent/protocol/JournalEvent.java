@@ -55,9 +55,13 @@ public sealed interface JournalEvent {
      * @param matched the job's patterns and labels that chose something here
      * @param excludedUnits how many units the patterns left out
      * @param problem why the suite could not be listed
-     * @param totals in a pool, that of which {@code units} is this member's share
+     * @param totals in a pool, that of which {@code units} is this member's shard
+     * @param unmatched null if there is none
+     * @param nightlyOnly the tests that were left for the night, with a dynamic unit as its remainder; null if none
      */
-    @StoredNames(event = "Listed", value = "backend suite units matched excludedUnits=leftOut problem log totals=whole")
+    @StoredNames(
+            event = "Listed",
+            value = "backend suite units matched excludedUnits=leftOut problem log totals=whole unmatched nightlyOnly")
     record Listed(
             String backend,
             String suite,
@@ -66,8 +70,37 @@ public sealed interface JournalEvent {
             int excludedUnits,
             @Nullable String problem,
             @Nullable Log log,
-            @Nullable SuiteTotals totals)
-            implements JournalEvent {}
+            @Nullable SuiteTotals totals,
+            @Nullable Unmatched unmatched,
+            @Nullable List<String> nightlyOnly)
+            implements JournalEvent {
+
+        public Listed(
+                String backend,
+                String suite,
+                List<TestUnit> units,
+                List<String> matched,
+                int excludedUnits,
+                @Nullable String problem,
+                @Nullable Log log,
+                @Nullable SuiteTotals totals) {
+            this(backend, suite, units, matched, excludedUnits, problem, log, totals, null, null);
+        }
+    }
+
+    /**
+     * The recipe's patterns that match no listed test. A dynamic unit may yet report one.
+     *
+     * @param tests those that were to run again, and are not listed
+     */
+    @StoredNames("metrics disabled knownFailures tests")
+    record Unmatched(List<String> metrics, List<String> disabled, List<String> knownFailures, List<String> tests) {
+        public static final Unmatched NONE = new Unmatched(List.of(), List.of(), List.of(), List.of());
+    }
+
+    /** The unit gave another answer when it was split, or shared a process. */
+    @StoredNames(event = "NeedsWhole", value = "backend suite unit")
+    record NeedsWhole(String backend, String suite, String unit) implements JournalEvent {}
 
     /**
      * All the chosen tests of a suite, as one member of a pool listed them.
@@ -87,10 +120,12 @@ public sealed interface JournalEvent {
      *
      * @param passedBefore true for a failure that came after a pass; else null
      * @param remainder true if it stands for those tests of its unit that a crash kept from running; else null
+     * @param after for a test that passes alone, the test after which it fails; else null
      */
     @StoredNames(
             event = "Tested",
-            value = "at backend suite unit name outcome attempts seconds message log usage passedBefore remainder")
+            value =
+                    "at backend suite unit name outcome attempts seconds message log usage passedBefore remainder after")
     record Tested(
             long at,
             String backend,
@@ -104,8 +139,12 @@ public sealed interface JournalEvent {
             @Nullable Log log,
             @Nullable ProcessUsage usage,
             @Nullable Boolean passedBefore,
-            @Nullable Boolean remainder)
+            @Nullable Boolean remainder,
+            @Nullable String after)
             implements JournalEvent {
+        /** In place of a name in {@code after}, if no one test is enough. */
+        public static final String AFTER_SEVERAL = "other tests of its unit";
+
         public Tested {
             // Journals from before the field show it only in the name.
             remainder = (remainder == null && name.endsWith(" (the rest)") && name.equals(unit + " (the rest)"))
@@ -117,7 +156,12 @@ public sealed interface JournalEvent {
         public static Tested withoutProcess(
                 long at, Listed suite, String unit, String name, Outcome outcome, String why) {
             return new Tested(
-                    at, suite.backend(), suite.suite(), unit, name, outcome, 0, 0, why, null, null, null, null);
+                    at, suite.backend(), suite.suite(), unit, name, outcome, 0, 0, why, null, null, null, null, null);
+        }
+
+        /** Whether it is known to fail after a test of another unit. GoogleTest's units end in a wildcard. */
+        public boolean followsOtherUnit() {
+            return after != null && !after.equals(AFTER_SEVERAL) && !after.startsWith(unit.replaceFirst("\\*$", ""));
         }
 
         /** Whether it can be run again only with all of its unit. */

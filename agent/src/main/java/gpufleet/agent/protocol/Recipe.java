@@ -7,16 +7,29 @@ import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** One project's build and suites, checked and with every default filled in. */
-@StoredNames("setup build backends suites")
-public record Recipe(String setup, List<Step> build, List<Backend> backends, List<Suite> suites) {
+/**
+ * One project's build and suites, checked and with every default filled in.
+ *
+ * @param tools the programs whose versions a build depends on, besides the usual compilers
+ * @param keep globs of files in the checkout that are never removed
+ */
+@StoredNames("setup build backends suites tools keep")
+public record Recipe(
+        String setup,
+        List<Step> build,
+        List<Backend> backends,
+        List<Suite> suites,
+        @Nullable List<String> tools,
+        @Nullable List<String> keep) {
 
     /**
      * @param inputs git globs, where {@code !} excludes; null for the whole commit
      * @param outputs paths whose absence makes the step run again
      * @param backends the step runs only where one of these is in use; empty for everywhere
+     * @param reuse globs of what it made that may stay when its definition changes
+     * @param owns folders that hold nothing but what builds make
      */
-    @StoredNames("name command dir inputs outputs backends timeoutMillis")
+    @StoredNames("name command dir inputs outputs backends timeoutMillis reuse owns")
     public record Step(
             String name,
             String command,
@@ -24,7 +37,9 @@ public record Recipe(String setup, List<Step> build, List<Backend> backends, Lis
             @Nullable List<String> inputs,
             List<String> outputs,
             List<String> backends,
-            long timeoutMillis) {}
+            long timeoutMillis,
+            @Nullable List<String> reuse,
+            @Nullable List<String> owns) {}
 
     /** @param engine the backend class that HAT's engine must report */
     @StoredNames("name needs env engine")
@@ -57,14 +72,59 @@ public record Recipe(String setup, List<Step> build, List<Backend> backends, Lis
             Packing packing) {
         public static final int ALL_GPUS = -1;
         public static final long AUTO_MEMORY = -1;
+        private static final int MAKE_FAILED = 2;
+        private static final int CTEST_FAILED = 8;
 
         public Suite {
-            packing = Objects.requireNonNullElse(packing, new Packing(true, true, List.of()));
+            packing = Objects.requireNonNullElse(packing, new Packing(true, true, List.of(), null));
+        }
+
+        /** Whether failed tests account for this exit status. Any other, such as a leak checker's, is a failure of its own. */
+        public boolean isFailExit(int status) {
+            String stated = options.get("fail-exit");
+            if (stated != null) {
+                return List.of(stated.split(" ")).contains(Integer.toString(status)) || isSkipExit(status);
+            }
+            if (runner != RunnerKind.COMMAND) {
+                return status == (runner == RunnerKind.CTEST ? CTEST_FAILED : 1);
+            }
+            // A command's framework is unknown, and only matters if something could excuse its failed tests.
+            return !options.containsKey("reports")
+                    || !policy.mayExcuseFailures()
+                    || status == 1
+                    || status == CTEST_FAILED
+                    || isSkipExit(status)
+                    || (status == MAKE_FAILED
+                            && options.getOrDefault("command", "").matches("(?s).*\\bg?make\\b.*"));
+        }
+
+        public boolean isSkipExit(int status) {
+            return Integer.toString(status).equals(options.get("skip-exit"));
+        }
+
+        public boolean needsOneProcess() {
+            return Boolean.TRUE.equals(packing.oneProcess());
+        }
+
+        public Suite inOneProcess() {
+            return new Suite(
+                    name,
+                    runner,
+                    dir,
+                    options,
+                    backends,
+                    env,
+                    timeoutMillis,
+                    policy,
+                    gpus,
+                    gpuMemory,
+                    jobs,
+                    new Packing(packing.batch(), packing.split(), packing.after(), true));
         }
 
         /** Whether a listed unit's tests may run in several processes, or on several servers. */
         public boolean isSplittable() {
-            return packing.split() && runner.isSplittable();
+            return packing.split() && runner.isSplittable() && !needsOneProcess();
         }
 
         public boolean runsOn(String backend) {
@@ -81,9 +141,14 @@ public record Recipe(String setup, List<Step> build, List<Backend> backends, Lis
      * @param batch whether short units may share a process
      * @param split whether a long unit may be split
      * @param after the suites that must have ended before this one begins
+     * @param oneProcess true if all of its tests are to run in one process, in their declared order; else null
      */
-    @StoredNames("batch split after")
-    public record Packing(boolean batch, boolean split, List<String> after) {}
+    @StoredNames("batch split after oneProcess")
+    public record Packing(
+            boolean batch,
+            boolean split,
+            List<String> after,
+            @Nullable Boolean oneProcess) {}
 
     /** The hardware without which a backend is absent. */
     @StoredNames("none nvidia amd opencl")
@@ -101,5 +166,9 @@ public record Recipe(String setup, List<Step> build, List<Backend> backends, Lis
 
     public List<Suite> suitesOn(String backend) {
         return suites.stream().filter(suite -> suite.runsOn(backend)).toList();
+    }
+
+    public Recipe with(List<Backend> otherBackends, List<Suite> otherSuites) {
+        return new Recipe(setup, build, otherBackends, otherSuites, tools, keep);
     }
 }

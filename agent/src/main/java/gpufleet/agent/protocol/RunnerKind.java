@@ -30,12 +30,17 @@ public enum RunnerKind {
     }
 
     public List<String> keys() {
-        return words(required + " " + optional + " wrap");
+        return words(required + " " + optional + " wrap fail-exit");
     }
 
     /** Whether any of a unit's tests can be run without the others, in one process, and each is timed. */
     public boolean isSplittable() {
         return this == GTEST || this == JUNIT || this == PYTEST;
+    }
+
+    /** Whether one test can leave something in memory that a later one meets. */
+    public boolean sharesProcess() {
+        return isSplittable() || this == MAVEN;
     }
 
     private static List<String> words(String text) {

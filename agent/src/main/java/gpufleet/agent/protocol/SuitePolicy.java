@@ -12,9 +12,10 @@ import org.jspecify.annotations.Nullable;
  *     serves for later rounds
  * @param disabledFile a file in the checkout with more of {@code disabled}, one a line
  * @param artifacts globs of files to bring back
+ * @param maxDrop the share of its passing tests that may start to skip or vanish; null for the default
  */
 @StoredNames("retries retryLimits failOnFlaky labels disabled disabledFile knownFailures newTests artifacts"
-        + " metrics=figures")
+        + " metrics=figures maxDrop")
 public record SuitePolicy(
         int retries,
         List<Integer> retryLimits,
@@ -25,7 +26,12 @@ public record SuitePolicy(
         List<KnownFailure> knownFailures,
         @Nullable NewTests newTests,
         List<String> artifacts,
-        List<Metric.Rule> metrics) {
+        List<Metric.Rule> metrics,
+        @Nullable Double maxDrop) {
+    /** Takes every result as its framework gives it. */
+    public static final SuitePolicy NONE = new SuitePolicy(
+            0, List.of(1), false, List.of(), List.of(), null, List.of(), null, List.of(), List.of(), null);
+
     public SuitePolicy {
         metrics = Objects.requireNonNullElse(metrics, List.of());
     }
@@ -65,7 +71,8 @@ public record SuitePolicy(
                 knownFailures,
                 newTests,
                 artifacts,
-                metrics);
+                metrics,
+                maxDrop);
     }
 
     /** For finding out why tests fail: however many do, each is tried again. */
@@ -80,6 +87,11 @@ public record SuitePolicy(
                 knownFailures,
                 null,
                 List.of(),
-                metrics);
+                metrics,
+                maxDrop);
+    }
+
+    public boolean mayExcuseFailures() {
+        return retries > 0 || !knownFailures.isEmpty() || !disabled.isEmpty() || disabledFile != null;
     }
 }

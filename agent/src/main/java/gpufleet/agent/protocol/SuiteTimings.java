@@ -13,16 +13,32 @@ import org.jspecify.annotations.Nullable;
  * @param startup the seconds that a process takes beyond its tests
  * @param defaultSeconds the seconds of a test in a unit that is not named
  * @param buckets the milliseconds of the units that are not named, summed by {@link ShardMap#bucket}; empty if they are few
+ * @param constraints null if none is known
  */
-@StoredNames("tests startup defaultSeconds=usual units buckets")
+@StoredNames("tests startup defaultSeconds=usual units buckets constraints")
 public record SuiteTimings(
-        int tests, double startup, double defaultSeconds, Map<String, UnitTimings> units, List<Long> buckets) {
+        int tests,
+        double startup,
+        double defaultSeconds,
+        Map<String, UnitTimings> units,
+        List<Long> buckets,
+        @Nullable SplitConstraints constraints) {
     public SuiteTimings {
         buckets = Objects.requireNonNullElse(buckets, List.of());
     }
 
     public SuiteTimings(int tests, double startup, double defaultSeconds, Map<String, UnitTimings> units) {
         this(tests, startup, defaultSeconds, units, List.of());
+    }
+
+    public SuiteTimings(
+            int tests, double startup, double defaultSeconds, Map<String, UnitTimings> units, List<Long> buckets) {
+        this(tests, startup, defaultSeconds, units, buckets, null);
+    }
+
+    public SuiteTimings with(SplitConstraints known) {
+        return new SuiteTimings(
+                tests, startup, defaultSeconds, units, buckets, known.equals(SplitConstraints.NONE) ? null : known);
     }
 
     /** Frameworks round a quick test's time to nothing, but a thousand of them take seconds. */

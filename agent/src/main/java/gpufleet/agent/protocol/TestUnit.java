@@ -2,17 +2,20 @@ package gpufleet.agent.protocol;
 
 import gpufleet.agent.json.StoredNames;
 import java.util.List;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /**
  * What a runner can select and start, with the tests that it must then report.
  *
- * @param tests empty if they are known only by running it; such a unit is called open
+ * @param tests empty if they are known only by running it; such a unit is called dynamic
  */
 @StoredNames("name tests")
 public record TestUnit(String name, List<String> tests) {
 
     private static final Pattern CASE = Pattern.compile("(?:\\[\\d+])+$");
+
+    private static final Pattern CLASS_CASE = Pattern.compile("([\\w.$]+)(?:\\[\\d+])+#.*");
 
     /** A list can hold a million of these, so none keeps a spare copy of its name or spare room. */
     public TestUnit {
@@ -27,12 +30,23 @@ public record TestUnit(String name, List<String> tests) {
         return new TestUnit(name, List.of());
     }
 
-    /** A test whose cases are known only when it runs is listed as {@code name[*]}, and reports {@code name[1]}. */
+    /** A test whose cases are known only when it runs is listed as {@code name[*]}, and reports {@code name[1]}. Such a class reports {@code name[1]#method}. */
     public static String parameterizedName(String test) {
+        if (test.contains("]#")) {
+            Matcher inClass = CLASS_CASE.matcher(test);
+            if (inClass.matches()) {
+                return inClass.group(1) + "[*]";
+            }
+        }
         return test.endsWith("]") ? CASE.matcher(test).replaceFirst("[*]") : test;
     }
 
-    /** Its tests or, if it is open, itself. */
+    /** The name that stands for those tests of a unit that cannot be named. */
+    public static String remainder(String unit) {
+        return unit + " (the rest)";
+    }
+
+    /** Its tests or, if it is dynamic, itself. */
     public List<String> names() {
         return tests.isEmpty() ? List.of(name) : tests;
     }

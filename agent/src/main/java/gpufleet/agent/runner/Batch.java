@@ -7,9 +7,9 @@ import java.util.List;
  * What one process is to run: a unit, or a part of one.
  *
  * @param name stands in for what goes wrong outside any test
- * @param tests what it must report; empty if it is open
- * @param only if it is open, patterns of the tests that are wanted; empty for all
- * @param except if it is open, tests that have a result already
+ * @param tests what it must report; empty if it is dynamic
+ * @param only if it is dynamic, patterns of the tests that are wanted; empty for all
+ * @param except if it is dynamic, tests that have a result already
  */
 public record Batch(String name, List<String> tests, List<String> only, List<String> except) {
 
@@ -21,19 +21,25 @@ public record Batch(String name, List<String> tests, List<String> only, List<Str
         return tests.isEmpty();
     }
 
-    /** Its tests or, if it is open, itself. */
+    /** Its tests or, if it is dynamic, itself. */
     public List<String> names() {
         return new TestUnit(name, tests).names();
     }
 
     /** The name of a result that stands for those of its tests that a crash kept from running. */
     public String remainder() {
-        return name + " (the rest)";
+        return TestUnit.remainder(name);
     }
 
     /** Whether the result stands for something that went wrong with the batch as such. */
     public boolean isBatchError(TestResult result) {
         return result.name().equals(name) && !result.outcome().isAcceptable();
+    }
+
+    /** The place of a test, or of the parameterized test of which it is a case; -1 if it is not listed. */
+    public int indexOf(String test) {
+        int index = tests.indexOf(test);
+        return index >= 0 ? index : tests.indexOf(TestUnit.parameterizedName(test));
     }
 
     public Batch without(List<String> done) {

@@ -84,9 +84,15 @@ public final class OutcomeResolver {
             attributeSanitizerError(sanitizerError);
         } else if (!exit.ok() && !parsed.exitExplained()) {
             String when = begun ? ", which its tests' results do not explain" : " before any test began";
-            add(new TestResult(batch.name(), Outcome.FAILED, exit.seconds(), exit.describe() + when));
+            add(TestResult.processError(batch.name(), exit.seconds(), exit.describe() + when));
         }
-        markNotRun(missing, begun ? "it was listed, but never reported" : "the test framework never started");
+        for (String test : begun ? missing : List.<String>of()) {
+            results.putIfAbsent(
+                    test,
+                    new TestResult(test, Outcome.NOT_RUN, 0, "it was listed, but never reported")
+                            .withOrigin(TestResult.Origin.UNREPORTED));
+        }
+        markNotRun(missing, "the test framework never started");
         if (results.isEmpty()
                 && suspects.isEmpty()
                 && batch.only().isEmpty()
@@ -113,9 +119,12 @@ public final class OutcomeResolver {
         boolean advanced = !results.isEmpty() || !running.isEmpty();
         if (running.size() > 1) {
             suspects = running;
-            unattributed = crashResult(batch.name(), "; none of its tests does that alone");
+            unattributed = crashResult(batch.name(), "; none of its tests does that alone", parsed)
+                    .withOrigin(TestResult.Origin.PROCESS);
+        } else if (!running.isEmpty() || missing.equals(List.of(batch.name()))) {
+            add(crashResult(running.isEmpty() ? batch.name() : running.get(0), "", parsed));
         } else {
-            add(crashResult(running.isEmpty() ? batch.name() : running.get(0), ""));
+            add(crashResult(batch.name(), "", parsed).withOrigin(TestResult.Origin.PROCESS));
         }
         List<String> others = missing.stream()
                 .filter(test -> !running.contains(test) && !results.containsKey(test))
@@ -138,7 +147,7 @@ public final class OutcomeResolver {
 
     /** A sanitizer does not say in which test. */
     private void attributeSanitizerError(String sanitizerError) {
-        TestResult failure = new TestResult(batch.name(), Outcome.FAILED, exit.seconds(), sanitizerError);
+        TestResult failure = TestResult.processError(batch.name(), exit.seconds(), sanitizerError);
         if (results.size() == 1 && toRerun.isEmpty()) {
             results.replaceAll((name, only) -> new TestResult(name, Outcome.FAILED, only.seconds(), sanitizerError));
         } else if (batch.isDynamic() || results.isEmpty()) {
@@ -156,10 +165,15 @@ public final class OutcomeResolver {
     }
 
     /** The result for what was running when a process ended too early, even with status 0. */
-    private TestResult crashResult(String name, String suffix) {
+    private TestResult crashResult(String name, String suffix, ParsedOutput parsed) {
         boolean quit = !exit.timedOut() && !exit.signalled();
         String message = (quit ? "the process ended early, with " : "") + exit.describe() + suffix;
-        return new TestResult(name, exit.timedOut() ? Outcome.TIMEOUT : Outcome.CRASHED, exit.seconds(), message);
+        return new TestResult(
+                name,
+                exit.timedOut() ? Outcome.TIMEOUT : Outcome.CRASHED,
+                exit.seconds(),
+                message,
+                parsed.unfinishedOutput());
     }
 
     private void markNotRun(List<String> tests, String why) {
@@ -168,6 +182,15 @@ public final class OutcomeResolver {
 
     /** Of two reports of one test, the worse stands. */
     private void add(TestResult result) {
-        results.merge(result.name(), result, (old, next) -> next.outcome().worseThan(old.outcome()) ? next : old);
+        results.merge(result.name(), result, OutcomeResolver::worse);
+    }
+
+    /** A batch of one test has that test's name, and the test's own failure must not hide its process's. */
+    private static TestResult worse(TestResult old, TestResult next) {
+        if (old.outcome().isFailure() && next.origin() == TestResult.Origin.PROCESS) {
+            return old.withOutcome(old.outcome(), next.message() + "\n" + old.message())
+                    .withOrigin(next.origin());
+        }
+        return next.outcome().worseThan(old.outcome()) ? next : old;
     }
 }

@@ -10,13 +10,24 @@ import org.jspecify.annotations.Nullable;
  * @param running tests that had begun, or may have, and never ended
  * @param exitExplained whether the results account for an exit status other than 0
  * @param invalid why nothing that the process reported can count, such as the wrong backend
+ * @param unfinishedOutput what the running tests had printed, if their framework held that back
  */
 public record ParsedOutput(
         List<TestResult> results,
         List<String> running,
         Completion completion,
         boolean exitExplained,
-        @Nullable String invalid) {
+        @Nullable String invalid,
+        String unfinishedOutput) {
+
+    public ParsedOutput(
+            List<TestResult> results,
+            List<String> running,
+            Completion completion,
+            boolean exitExplained,
+            @Nullable String invalid) {
+        this(results, running, completion, exitExplained, invalid, "");
+    }
 
     /** How far the framework got. */
     public enum Completion {
@@ -29,5 +40,10 @@ public record ParsedOutput(
     public static ParsedOutput of(List<TestResult> results, List<String> running, Completion completion) {
         boolean failed = results.stream().anyMatch(result -> result.outcome().isFailure());
         return new ParsedOutput(results, running, running.isEmpty() ? completion : Completion.ABORTED, failed, null);
+    }
+
+    /** For an exit status that is not the framework's own for failed tests. */
+    public ParsedOutput withExitUnexplained() {
+        return new ParsedOutput(results, running, completion, false, invalid, unfinishedOutput);
     }
 }

@@ -32,6 +32,11 @@ public interface Runner {
         return List.of(whole.narrowedTo(tests));
     }
 
+    /** Whether the unit's tests declare that they depend on each other, or on their order. */
+    default boolean mustStayWhole(String unit) {
+        return false;
+    }
+
     /** Whether one process can run the tests of any listed units, and gains by it. */
     default boolean supportsBatching() {
         return false;

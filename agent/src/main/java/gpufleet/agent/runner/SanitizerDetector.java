@@ -4,15 +4,27 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
-/** Watches any runner's output for the errors of compute-sanitizer, which leaves the exit status at 0. */
+/**
+ * Watches any runner's output for errors that the exit status does not show: compute-sanitizer leaves it at 0, and
+ * AddressSanitizer's 1 is also that of a failed test.
+ */
 public final class SanitizerDetector {
     private static final String MARK = "========= ";
     private static final Pattern ERRORS = Pattern.compile(
             MARK + "(ERROR SUMMARY: [1-9]\\d* errors?|RACECHECK SUMMARY: \\d+ hazards? displayed \\([1-9].*)");
 
+    private static final Pattern SUMMARY = Pattern.compile("SUMMARY: \\w+Sanitizer.*");
+
     private @Nullable String error;
+    private String lastLine = "";
+
+    /** Whether the process's last word was a sanitizer's, as after a leak. */
+    public boolean endedProcess() {
+        return SUMMARY.matcher(lastLine).matches();
+    }
 
     public void read(String line) {
+        lastLine = line.isBlank() ? lastLine : line;
         if (error == null && line.contains(MARK)) {
             Matcher errors = ERRORS.matcher(line);
             error = errors.find() ? "compute-sanitizer: " + errors.group(1) : null;

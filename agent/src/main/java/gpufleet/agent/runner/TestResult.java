@@ -7,8 +7,16 @@ import gpufleet.agent.protocol.Outcome;
  *
  * @param output the end of its own output, if the framework tells that from the other tests'
  */
-public record TestResult(String name, Outcome outcome, double seconds, String message, String output) {
+public record TestResult(String name, Outcome outcome, double seconds, String message, String output, Origin origin) {
     private static final int LONGEST_MESSAGE = 1000;
+
+    public enum Origin {
+        TEST,
+        /** It is about the process, such as its exit status, and no test's own failure accounts for it. */
+        PROCESS,
+        /** The test was listed, and its process ended normally without a word of it. */
+        UNREPORTED
+    }
 
     public TestResult {
         message = message.strip();
@@ -20,7 +28,23 @@ public record TestResult(String name, Outcome outcome, double seconds, String me
         this(name, outcome, seconds, message, "");
     }
 
+    public TestResult(String name, Outcome outcome, double seconds, String message, String output) {
+        this(name, outcome, seconds, message, output, Origin.TEST);
+    }
+
+    public static TestResult processError(String name, double seconds, String message) {
+        return new TestResult(name, Outcome.FAILED, seconds, message, "", Origin.PROCESS);
+    }
+
     public TestResult withOutcome(Outcome other, String why) {
-        return new TestResult(name, other, seconds, why, output);
+        return new TestResult(name, other, seconds, why, output, origin);
+    }
+
+    public TestResult withOrigin(Origin other) {
+        return new TestResult(name, outcome, seconds, message, output, other);
+    }
+
+    public TestResult withName(String other) {
+        return new TestResult(other, outcome, seconds, message, output, origin);
     }
 }

@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Shapes a suite's work by what it cost before, so that neither start-up nor one long unit sets the run's length: long
- * units are split, short ones share a process, and the longest goes first.
+ * units are split, short ones share a process, and the longest goes first. What runs one at a time keeps its declared order.
  *
  * @param jobs most units at once
  */
@@ -74,6 +74,9 @@ public record BatchPlanner(GpuInventory inventory, int jobs, boolean batch, bool
                     : each.request().memory();
             estimated.add(each.withEstimate(seconds(each.unit(), each.batch().names(), timings), memory));
         }
+        if (jobs == 1) {
+            return batch ? mergeNeighbours(estimated, idealSeconds(timings.startup())) : estimated;
+        }
         List<WorkItem> packed = batch || split ? regroup(estimated, timings) : estimated;
         packed.sort((one, other) -> Double.compare(other.seconds(), one.seconds()));
         return packed;
@@ -91,11 +94,7 @@ public record BatchPlanner(GpuInventory inventory, int jobs, boolean batch, bool
         Map<ResourceRequest, List<WorkItem>> alike = new LinkedHashMap<>();
         for (WorkItem each : work) {
             if (each.mergeable() && each.request().memory() <= maxMemoryToBatch) {
-                alike.computeIfAbsent(
-                                each.request()
-                                        .withMemory(Long.signum(each.request().memory())),
-                                key -> new ArrayList<>())
-                        .add(each);
+                alike.computeIfAbsent(kind(each), key -> new ArrayList<>()).add(each);
             } else {
                 packed.add(each);
             }
@@ -170,6 +169,30 @@ public record BatchPlanner(GpuInventory inventory, int jobs, boolean batch, bool
         }
         filled.values().forEach(bin -> mergeWithinLimit(bin, merged));
         return merged;
+    }
+
+    private static List<WorkItem> mergeNeighbours(List<WorkItem> work, double ideal) {
+        List<WorkItem> merged = new ArrayList<>();
+        double seconds = 0;
+        for (int from = 0, next = 1; next <= work.size(); next++) {
+            WorkItem last = work.get(next - 1);
+            seconds += last.seconds();
+            if (next == work.size()
+                    || seconds + work.get(next).seconds() > ideal
+                    || !last.mergeable()
+                    || !work.get(next).mergeable()
+                    || !kind(last).equals(kind(work.get(next)))) {
+                mergeWithinLimit(work.subList(from, next), merged);
+                from = next;
+                seconds = 0;
+            }
+        }
+        return merged;
+    }
+
+    /** Work of one kind can share a process. */
+    private static ResourceRequest kind(WorkItem work) {
+        return work.request().withMemory(Long.signum(work.request().memory()));
     }
 
     private static void mergeWithinLimit(List<WorkItem> bin, List<WorkItem> merged) {

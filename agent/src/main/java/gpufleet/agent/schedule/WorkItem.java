@@ -1,9 +1,11 @@
 package gpufleet.agent.schedule;
 
 import gpufleet.agent.gpu.ResourceRequest;
+import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.runner.Batch;
 import java.util.ArrayList;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** A batch that waits for its turn: all or part of one listed unit, or several such parts in one process. */
 public final class WorkItem {
@@ -16,6 +18,14 @@ public final class WorkItem {
     private final double seconds;
     private final List<WorkItem> parts;
     private final Reschedule reschedule;
+    private final @Nullable Unsplit unsplit;
+
+    /**
+     * The unit as it would run if we did not split it.
+     *
+     * @param required whether it must neither be split nor share a process
+     */
+    public record Unsplit(Batch batch, ResourceRequest request, boolean required) {}
 
     /**
      * What an earlier start of the same attempt left open.
@@ -29,7 +39,12 @@ public final class WorkItem {
     }
 
     public WorkItem(String unit, Batch batch, ResourceRequest request) {
-        this(unit, batch, request, 0, List.of(), Reschedule.NONE);
+        this(unit, batch, request, null);
+    }
+
+    /** @param unsplit null if this is all of the unit, and may be split */
+    public WorkItem(String unit, Batch batch, ResourceRequest request, @Nullable Unsplit unsplit) {
+        this(unit, batch, request, 0, List.of(), Reschedule.NONE, unsplit);
     }
 
     private WorkItem(
@@ -38,7 +53,9 @@ public final class WorkItem {
             ResourceRequest request,
             double seconds,
             List<WorkItem> parts,
-            Reschedule reschedule) {
+            Reschedule reschedule,
+            @Nullable Unsplit unsplit) {
+        this.unsplit = unsplit;
         this.unit = unit;
         this.batch = batch;
         this.request = request;
@@ -64,7 +81,13 @@ public final class WorkItem {
         Batch batch =
                 new Batch(first.batch.name() + " and " + (parts.size() - 1) + " more", tests, List.of(), List.of());
         return new WorkItem(
-                first.unit, batch, first.request.withMemory(memory), seconds, List.copyOf(parts), Reschedule.NONE);
+                first.unit,
+                batch,
+                first.request.withMemory(memory),
+                seconds,
+                List.copyOf(parts),
+                Reschedule.NONE,
+                null);
     }
 
     public String unit() {
@@ -101,6 +124,7 @@ public final class WorkItem {
     boolean mergeable() {
         return !batch.isDynamic()
                 && !isMerged()
+                && (unsplit == null || !unsplit.required())
                 && request.locks().isEmpty()
                 && !request.exclusive()
                 && reschedule.gpuFailures() == 0
@@ -108,11 +132,42 @@ public final class WorkItem {
     }
 
     public WorkItem withBatch(Batch other) {
-        return new WorkItem(unit, other, request, seconds, List.of(), Reschedule.NONE);
+        return new WorkItem(
+                unit,
+                other,
+                request,
+                seconds,
+                List.of(),
+                Reschedule.NONE,
+                unsplit == null ? new Unsplit(batch, request, false) : unsplit);
+    }
+
+    /** All of the unit of which this is a piece. */
+    public WorkItem whole() {
+        return unsplit == null ? this : new WorkItem(unit, unsplit.batch(), unsplit.request(), unsplit);
+    }
+
+    public boolean isPiece() {
+        return unsplit != null
+                && (batch.isDynamic()
+                        ? !batch.only().equals(unsplit.batch().only())
+                        : !batch.tests().equals(unsplit.batch().tests()));
+    }
+
+    /** Whether a test that comes before this one in its unit is not run here. */
+    public boolean lacksTestsBefore(String test) {
+        int index = isPiece() ? whole().batch().indexOf(test) : 0;
+        return index > 0 && index != batch.indexOf(test);
+    }
+
+    public WorkItem withAllGpus() {
+        ResourceRequest all =
+                new ResourceRequest(Suite.ALL_GPUS, 0, request.exclusive(), request.locks(), request.timeout());
+        return new WorkItem(unit, batch, all, seconds, parts, reschedule, unsplit);
     }
 
     WorkItem withEstimate(double time, long memory) {
-        return new WorkItem(unit, batch, request.withMemory(memory), time, parts, reschedule);
+        return new WorkItem(unit, batch, request.withMemory(memory), time, parts, reschedule, unsplit);
     }
 
     /** On GPUs that it shares with nothing. */
@@ -121,6 +176,6 @@ public final class WorkItem {
     }
 
     public WorkItem rescheduled(Reschedule why) {
-        return new WorkItem(unit, batch, request, seconds, List.of(), why);
+        return new WorkItem(unit, batch, request, seconds, List.of(), why, unsplit);
     }
 }

@@ -34,7 +34,7 @@ public final class WorkQueue implements Iterable<WorkItem> {
         return waiting.iterator();
     }
 
-    boolean isEmpty() {
+    public boolean isEmpty() {
         return waiting.isEmpty();
     }
 

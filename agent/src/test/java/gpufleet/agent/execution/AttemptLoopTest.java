@@ -89,7 +89,7 @@ class AttemptLoopTest {
 
     @Test
     void aRepeatNeedsEveryRunToPass() throws IOException {
-        suite.mode = new Job.Mode(3, false, 1);
+        suite.mode = new Job.Mode(3, false, 1, null);
         run("a=PASS b=PASS,FAIL,PASS c=PASS,PASS,VANISH");
         assertThat(outcomes()).isEqualTo("a passed, b failed, c not_run");
         assertThat(results.values()).extracting(Tested::attempts).containsExactly(3, 2, 3);
@@ -117,7 +117,7 @@ class AttemptLoopTest {
 
     @Test
     void failFastStartsNothingAfterAFailure() throws IOException {
-        suite.mode = new Job.Mode(1, true, 1);
+        suite.mode = new Job.Mode(1, true, 1, null);
         run("a=PASS", "b=FAIL", "c=PASS");
         assertThat(executor.started).containsExactly("a1", "b1");
         assertThat(events).last().isInstanceOf(JournalEvent.FailedFast.class);

@@ -16,4 +16,13 @@ public abstract class RecordedRunCommand extends BaseCommand {
     protected RunSession openRun() throws IOException {
         return workspace().open(id);
     }
+
+    /** An earlier run's verdict must not pass for that of one which never started. */
+    protected void checkIsRunAskedFor(RunSession run) throws IOException {
+        if (id == null && store().isStarting()) {
+            throw new IOException(
+                    "the run that was last asked for has not started, so it has no result; for the one before it, name "
+                            + run.record().plan().run());
+        }
+    }
 }

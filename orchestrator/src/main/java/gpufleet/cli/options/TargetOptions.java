@@ -4,6 +4,7 @@ import gpufleet.app.RunSession;
 import gpufleet.app.RunSource;
 import gpufleet.plan.RunRequest;
 import gpufleet.report.PlanText;
+import gpufleet.util.UsageException;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -34,6 +35,9 @@ public final class TargetOptions {
     /** Records a new run or, for a dry run, shows its plan and returns null. */
     public @Nullable RunSession create(BaseCommand command, RunRequest request, FilterOptions filters)
             throws IOException {
+        if (filters.noBuild && request.options().clean()) {
+            throw new UsageException("--clean builds from nothing, so it cannot go with --no-build");
+        }
         RunSource source = new RunSource(ref, worktree, filters.noBuild, filters.changedSince, filters.failed);
         if (dryRun) {
             PlanText.inFull(command.workspace().plan(request, source)).forEach(command.out()::println);

@@ -30,6 +30,7 @@ public final class JsonReport {
             json.writeStringField("verdict", result.verdict().toString());
             json.writeNumberField("seed", result.plan().seed());
             writeTexts(json, "problems", result.problems());
+            writeTexts(json, "notes", result.notes());
             json.writeArrayFieldStart("servers");
             for (ServerResult server : result.servers()) {
                 writeServer(json, server);

@@ -112,7 +112,7 @@ public final class HtmlReport {
     }
 
     private Data data() throws IOException {
-        List<String> notes = new ArrayList<>(run.plan().notes());
+        List<String> notes = new ArrayList<>(run.notes());
         List<Machine> machines = new ArrayList<>();
         List<Measured> metrics = new ArrayList<>();
         for (ServerResult server : run.servers()) {

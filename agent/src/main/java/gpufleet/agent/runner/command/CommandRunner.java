@@ -17,6 +17,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -24,6 +25,9 @@ import org.jspecify.annotations.Nullable;
 /** Any command: as one test that passes with status 0, or as the tests in the JUnit XML that it writes. */
 public final class CommandRunner implements Runner {
     private static final Pattern VARIABLE = Pattern.compile("\\$\\{?(TMPDIR|GPUFLEET_TEST)}?");
+
+    /** The shell's statuses for a program that cannot be run, or is not there. */
+    private static final Set<Integer> NOT_EXECUTED = Set.of(126, 127);
 
     private final RunnerOptions options;
     private final @Nullable Pattern expected;
@@ -94,14 +98,14 @@ public final class CommandRunner implements Runner {
             if (exit.timedOut() || exit.signalled()) {
                 return ParsedOutput.of(results, List.of(), Completion.ABORTED);
             }
-            boolean skipped = options.get("skip-exit").equals(Optional.of(Integer.toString(exit.status())));
-            if (exit.ok() && !seen) {
-                results.add(new TestResult(
-                        name, Outcome.FAILED, exit.seconds(), "no line of the output matches: " + expected));
-            } else if (results.isEmpty() && !exit.ok()) {
-                results.add(new TestResult(
-                        name, skipped ? Outcome.SKIPPED : Outcome.FAILED, exit.seconds(), exit.describe()));
-                return new ParsedOutput(results, List.of(), Completion.FINISHED, true, null);
+            if (results.isEmpty() && !exit.ok()) {
+                return new ParsedOutput(List.of(ofExit(exit)), List.of(), Completion.FINISHED, true, null);
+            } else if (!seen) {
+                String why = "no line of the output matches: " + expected;
+                results.add(
+                        reports == null
+                                ? new TestResult(name, Outcome.FAILED, exit.seconds(), why)
+                                : TestResult.processError(name, exit.seconds(), why));
             } else if (reports == null) {
                 results.add(new TestResult(name, Outcome.PASSED, exit.seconds(), ""));
             } else if (results.isEmpty()) {
@@ -109,6 +113,18 @@ public final class CommandRunner implements Runner {
                         name, Outcome.NOT_RUN, exit.seconds(), "it wrote no new report with a test in it"));
             }
             return ParsedOutput.of(results, List.of(), Completion.FINISHED);
+        }
+
+        private TestResult ofExit(ExitStatus exit) {
+            if (options.suite().isSkipExit(exit.status())) {
+                return new TestResult(name, Outcome.SKIPPED, exit.seconds(), exit.describe());
+            }
+            boolean testFailed = reports == null
+                    && !NOT_EXECUTED.contains(exit.status())
+                    && options.suite().isFailExit(exit.status());
+            return testFailed
+                    ? new TestResult(name, Outcome.FAILED, exit.seconds(), exit.describe())
+                    : TestResult.processError(name, exit.seconds(), exit.describe());
         }
     }
 }

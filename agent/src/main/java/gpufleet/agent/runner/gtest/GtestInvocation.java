@@ -23,10 +23,15 @@ import org.jspecify.annotations.Nullable;
  * leaves none, and ranks overwrite each other's. A test passes only when every rank has ended it.
  */
 public final class GtestInvocation implements Runner.Invocation {
-    private static final Pattern MARKER = Pattern.compile(
-            "\\[( RUN      |       OK |  FAILED  |  SKIPPED )\\] ([^\\s,:\\[]+)(: ?)?(.*?)(?=\\[[ A-Z=-]{10}\\] |$)");
+    private static final Pattern MARKER =
+            Pattern.compile("\\[( RUN      |       OK |  FAILED  |  SKIPPED )\\] (\\S.*?)(?=\\[[ A-Z=-]{10}\\] |$)");
+    /** A typed suite's name can hold anything after its slash. */
+    private static final Pattern NAME =
+            Pattern.compile("[\\w/]+/[^.]*(?=: SetUpTestSuite)|[\\w/]+/[^.]*\\.[^\\s,:\\[]+|[^\\s,:\\[]*");
+
+    private static final String NAME_ENDS = " ,:[";
     private static final Pattern BANNER = Pattern.compile("\\[={10}\\] Running (\\d{1,9}) test");
-    private static final Pattern TOTAL = Pattern.compile("\\[={10}\\] \\d+ tests? .*ran\\b");
+    private static final Pattern TOTAL = Pattern.compile("\\[={10}\\] (\\d{1,9}) tests? .*ran\\b");
     private static final Pattern MILLIS = Pattern.compile("\\((\\d{1,9}) ms\\)");
     private static final Pattern FAILURE_LOCATION = Pattern.compile("\\S.*: (Failure|Skipped)");
 
@@ -40,7 +45,11 @@ public final class GtestInvocation implements Runner.Invocation {
     private int banners;
     private int announced;
     private int totals;
+    private int ran;
     private boolean totalFailed;
+    private final TailBuffer environmentOutput = new TailBuffer();
+    private boolean inEnvironment;
+    private boolean environmentEndedRun;
 
     private static final class Test {
         final TailBuffer output = new TailBuffer();
@@ -77,24 +86,63 @@ public final class GtestInvocation implements Runner.Invocation {
             banners++;
             announced = Integer.parseInt(banner.group(1));
         }
-        totals += TOTAL.matcher(line).find() ? 1 : 0;
+        Matcher total = TOTAL.matcher(line);
+        if (total.find()) {
+            totals++;
+            ran = Integer.parseInt(total.group(1));
+        }
+        readEnvironment(line);
         Matcher marker = MARKER.matcher(line);
         boolean marked = false;
         while (marker.find()) {
             marked = true;
-            mark(marker.group(1).strip(), marker.group(2), marker.group(4));
+            String text = marker.group(2);
+            String name = name(text);
+            mark(marker.group(1).strip(), name, text.substring(name.length()).replaceFirst("^: ?", ""));
         }
         if (!marked && current != null) {
             printed(current, line);
         }
     }
 
+    /** An environment that skips is followed by its tear-down at once, and by totals that count every test as passed. */
+    private void readEnvironment(String line) {
+        if (line.startsWith("[----------] ")) {
+            environmentEndedRun |= inEnvironment && line.contains("Global test environment tear-down");
+            inEnvironment = line.contains("Global test environment set-up");
+        } else if (inEnvironment) {
+            environmentOutput.addLine(line);
+        }
+    }
+
+    /** The longest known name with which the text begins, or else what looks like a name. */
+    private String name(String text) {
+        for (int end = text.length(); end > 0; end--) {
+            if (end == text.length() || NAME_ENDS.indexOf(text.charAt(end)) >= 0) {
+                String name = text.substring(0, end);
+                if (listed.contains(name) || tests.containsKey(name)) {
+                    return name;
+                }
+            }
+        }
+        Matcher name = NAME.matcher(text);
+        return name.lookingAt() ? name.group() : "";
+    }
+
     private void mark(String kind, String name, String suffix) {
         boolean failed = kind.equals("FAILED");
-        if (kind.equals("RUN") && (batch.isDynamic() || listed.contains(name))) {
+        // Within a test, the marker of one that is not listed is that test's own output.
+        boolean isTest = batch.isDynamic()
+                || listed.contains(name)
+                || tests.containsKey(name)
+                || (current == null && banners > 0);
+        if (kind.equals("RUN") && isTest) {
             current = tests.computeIfAbsent(name, key -> new Test());
             current.starts++;
             begun = tests.size();
+        } else if (failed && listed.contains(name) && !tests.containsKey(name)) {
+            // A program that sets the brief flag itself announces no test.
+            end(tests.computeIfAbsent(name, key -> new Test()), Outcome.FAILED, suffix);
         } else if (tests.containsKey(name)) {
             end(
                     tests.get(name),
@@ -152,18 +200,40 @@ public final class GtestInvocation implements Runner.Invocation {
             String why = brokenSuites.isEmpty()
                     ? "its total counts a failure"
                     : "SetUpTestSuite or TearDownTestSuite failed";
-            results.add(new TestResult(batch.name(), Outcome.FAILED, 0, why));
+            results.add(TestResult.processError(batch.name(), 0, why));
         }
+        results.addAll(unannounced(exit));
         boolean begunAtAll = banners + totals + tests.size() > 0;
         batch.tests().stream()
                 .filter(name -> begunAtAll && !tests.containsKey(name) && name.matches("(.*[./])?DISABLED_.*"))
                 .forEach(name -> results.add(new TestResult(name, Outcome.SKIPPED, 0, "disabled")));
         boolean whole = totals >= ranks || tests.size() >= Math.max(announced, 1);
-        boolean allEnded = tests.values().stream().allMatch(test -> test.ends >= ranks);
+        boolean allEnded = tests.values().stream().allMatch(test -> test.ends >= ranks || test.starts == 0);
         return ParsedOutput.of(
                 results,
                 running,
                 !begunAtAll ? Completion.NOT_STARTED : whole && allEnded ? Completion.FINISHED : Completion.ABORTED);
+    }
+
+    /** What GoogleTest's total counts, and no marker showed. */
+    private List<TestResult> unannounced(ExitStatus exit) {
+        if (environmentEndedRun && tests.isEmpty() && ran > 0 && exit.ok()) {
+            String why = "a global test environment skipped it: "
+                    + environmentOutput.toString().strip();
+            return batch.names().stream()
+                    .map(name -> new TestResult(name, Outcome.SKIPPED, 0, why))
+                    .toList();
+        }
+        long missing = batch.tests().stream()
+                .filter(name -> !tests.containsKey(name) && !name.contains("DISABLED_"))
+                .count();
+        return ran > tests.size() + missing
+                ? List.of(new TestResult(
+                        batch.remainder(),
+                        Outcome.NOT_RUN,
+                        0,
+                        "GoogleTest counts " + ran + " tests, and announced " + tests.size()))
+                : List.of();
     }
 
     private TestResult result(String name, Test test) {

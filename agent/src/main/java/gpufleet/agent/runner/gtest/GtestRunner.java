@@ -4,25 +4,23 @@ import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Batch;
 import gpufleet.agent.runner.Runner;
 import gpufleet.agent.runner.support.RunnerOptions;
+import gpufleet.agent.util.Bash;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.HashMap;
-import java.util.LinkedHashMap;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** GoogleTest, one process a test suite; or, as one dynamic unit, a program that only prints its markers. */
 public record GtestRunner(RunnerOptions options) implements Runner {
     /** The tag that Open MPI, MPICH or srun can put before a rank's lines. */
     static final Pattern RANK = Pattern.compile("\\[\\d+,\\d+\\]<std(?:out|err)>: ?|^\\[\\d+\\] |^ *\\d+: ");
-
-    private static final Pattern LISTED = Pattern.compile(
-            "(\\[\\d+,\\d+\\]<stdout>:|\\[\\d+\\] | *\\d+: )? ?(?:([^\\s#]+\\.)|  ([^\\s#]+))(?:  #.*)?");
 
     /** A process's filter is one argument, and Linux limits that to 128 KiB. */
     private static final int MAX_FILTER_LENGTH = 60_000;
@@ -42,44 +40,52 @@ public record GtestRunner(RunnerOptions options) implements Runner {
                 (options.get("wrap").isPresent() ? ONLY_RANK_0 : "") + options.command(List.of("--gtest_list_tests"));
         return options.get("lists").equals(Optional.of("false"))
                 ? Optional.empty()
-                : Optional.of(options.wrappedToList(list));
+                : Optional.of("export GTEST_OUTPUT=" + Bash.quote("json:" + jsonList(tempDir)) + "\n"
+                        + options.wrappedToList(list));
     }
 
     /** If it cannot list, whatever is wrong with it shows when it runs. */
     @Override
-    public List<TestUnit> units(Listing listing) {
+    public List<TestUnit> units(Listing listing) throws IOException {
         boolean ran = listing.lines().stream().anyMatch(line -> line.contains("[ RUN      ]"));
         List<TestUnit> units = new ArrayList<>();
         if (listing.exit().ok() && !ran) {
-            bySuite(listing.lines()).forEach((suite, tests) -> split(suite, tests, units));
+            Path json = jsonList(listing.tempDir());
+            Map<String, Set<String>> suites = Files.exists(json) ? GtestList.fromJson(json) : Map.of();
+            (suites.isEmpty() ? GtestList.fromText(listing.lines()) : suites)
+                    .forEach((suite, tests) -> split(suite, tests, units));
         }
         return units.isEmpty() ? List.of(TestUnit.dynamic(options.suite().name())) : units;
     }
 
     @Override
-    public Invocation invocation(Batch batch, Path tempDir) {
-        String wanted = String.join(":", batch.isDynamic() ? batch.only() : batch.tests());
-        String filter = wanted + (batch.except().isEmpty() ? "" : "-" + String.join(":", batch.except()));
-        List<String> arguments = filter.isEmpty() ? List.of() : List.of("--gtest_filter=" + filter);
-        return new GtestInvocation(options.wrapped(options.command(arguments)), batch);
+    public Invocation invocation(Batch batch, Path tempDir) throws IOException {
+        String filter = patterns(batch.isDynamic() ? batch.only() : batch.tests())
+                + (batch.except().isEmpty() ? "" : "-" + patterns(batch.except()));
+        // The first would hide the markers of passing tests, and the second skip all after a known failure.
+        List<String> arguments = new ArrayList<>(Stream.of("--gtest_brief", "--gtest_fail_fast")
+                .filter(options.command(List.of())::contains)
+                .map(flag -> flag + "=0")
+                .toList());
+        if (filter.length() > MAX_FILTER_LENGTH) {
+            arguments.add("--gtest_flagfile="
+                    + Files.writeString(tempDir.resolve("gpufleet-flags"), "--gtest_filter=" + filter + "\n"));
+        } else if (!filter.isEmpty()) {
+            arguments.add("--gtest_filter=" + filter);
+        }
+        return new GtestInvocation(
+                "unset GTEST_BRIEF GTEST_FAIL_FAST\n" + options.wrapped(options.command(arguments)), batch);
     }
 
-    private static Map<String, Set<String>> bySuite(List<String> lines) {
-        Map<String, Set<String>> suites = new LinkedHashMap<>();
-        Map<String, String> currentOfRank = new HashMap<>();
-        for (String line : lines) {
-            Matcher listed = LISTED.matcher(line);
-            if (listed.matches()) {
-                String rank = String.valueOf(listed.group(1));
-                String suite = currentOfRank.get(rank);
-                if (listed.group(2) != null) {
-                    currentOfRank.put(rank, listed.group(2));
-                } else if (suite != null) {
-                    suites.computeIfAbsent(suite, key -> new LinkedHashSet<>()).add(suite + listed.group(3));
-                }
-            }
-        }
-        return suites;
+    /** A filter cannot escape its separators, so a wildcard stands in for them. */
+    private static String patterns(List<String> names) {
+        return names.stream()
+                .map(name -> name.replace(':', '?').replace('-', '?'))
+                .collect(Collectors.joining(":"));
+    }
+
+    private static Path jsonList(Path tempDir) {
+        return tempDir.resolve("gpufleet-list.json");
     }
 
     private static void split(String suite, Set<String> tests, List<TestUnit> units) {

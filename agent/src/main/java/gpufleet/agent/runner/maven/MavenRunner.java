@@ -1,27 +1,20 @@
 package gpufleet.agent.runner.maven;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import gpufleet.agent.protocol.TestPattern;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Batch;
-import gpufleet.agent.runner.ParsedOutput;
-import gpufleet.agent.runner.ParsedOutput.Completion;
 import gpufleet.agent.runner.Runner;
 import gpufleet.agent.runner.TestMetadata;
-import gpufleet.agent.runner.TestResult;
-import gpufleet.agent.runner.support.ChangedFiles;
-import gpufleet.agent.runner.support.JunitXml;
 import gpufleet.agent.runner.support.RunnerOptions;
 import gpufleet.agent.runner.support.TestMethodScanner;
-import gpufleet.agent.util.ExitStatus;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
-import java.util.Set;
-import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
@@ -30,13 +23,10 @@ import java.util.stream.Stream;
  * The sources give the names that {@code list} shows, and the methods of a class whose fork died.
  */
 public record MavenRunner(RunnerOptions options) implements Runner {
-    private static final String REPORTS = "**/{surefire,failsafe}-reports/TEST-*.xml";
+
     private static final String ANNOTATIONS = "Test|ParameterizedTest|RepeatedTest|TestFactory|TestTemplate";
     private static final Pattern SOURCE =
             Pattern.compile(".*/src/test/java/(.*/)?(Test\\w*|\\w*(Tests?|TestCase))\\.java");
-    private static final Pattern RUNNING = Pattern.compile("(?:\\[INFO\\] )?Running ([\\w.$]+)");
-    private static final Pattern ENDED = Pattern.compile("Tests run: .* -+ in ([\\w.$]+)");
-    private static final Pattern CRASHED = Pattern.compile("\\[ERROR\\] ([\\w.$]+)");
 
     @Override
     public Optional<String> listCommand(Path tempDir) {
@@ -85,95 +75,39 @@ public record MavenRunner(RunnerOptions options) implements Runner {
             arguments.add("-Dtest="
                     + String.join(
                             ",",
-                            Stream.concat(chosen, done.stream().map(type -> "!" + type))
+                            Stream.concat(chosen, done.stream().map(type -> "!" + exactly(type)))
                                     .toList()));
             arguments.addAll(List.of("-Dsurefire.failIfNoSpecifiedTests=false", "-DfailIfNoTests=false"));
         } else if (!done.isEmpty()) {
             // Unlike -Dtest, this adds to the POM's own includes and excludes.
-            Stream<String> files = done.stream().map(type -> type.replace('.', '/') + ".java");
+            Stream<String> files = done.stream().map(MavenRunner::exactly);
             Path list = Files.write(
                     tempDir.resolve("gpufleet-excludes"),
                     Stream.concat(files, Stream.of("**/*$*")).toList());
             arguments.add("-Dsurefire.excludesFile=" + list);
         }
-        return new MavenInvocation(
-                options.wrapped(options.command(arguments)), batch, new ChangedFiles(options.dir(), REPORTS));
+        return new MavenInvocation(options.wrapped(options.command(arguments)), batch, this);
     }
 
-    private static String outerClass(String test) {
+    /** Surefire puts any package before a plain pattern, which would also match a class of that name elsewhere. */
+    private static String exactly(String type) {
+        return "%regex[" + type.replace('.', '/') + "[.]class]";
+    }
+
+    /** Whether a POM here gives Surefire or Failsafe executions of its own. */
+    boolean hasFurtherExecutions() throws IOException {
+        try (Stream<Path> files = Files.walk(options.dir())) {
+            for (Path pom : files.filter(file -> file.endsWith("pom.xml")).toList()) {
+                if (Stream.of(new String(Files.readAllBytes(pom), UTF_8).split("</plugin>"))
+                        .anyMatch(plugin -> plugin.matches("(?s).*maven-(surefire|failsafe)-plugin.*<execution>.*"))) {
+                    return true;
+                }
+            }
+        }
+        return false;
+    }
+
+    static String outerClass(String test) {
         return test.replaceFirst("(?s)[#$].*", "");
-    }
-
-    private final class MavenInvocation implements Invocation {
-        private final String command;
-        private final Batch batch;
-        private final ChangedFiles reports;
-        private final Set<String> inFlight = new LinkedHashSet<>();
-        private int classes;
-        private boolean forkDied;
-        private boolean namesCrashed;
-
-        MavenInvocation(String command, Batch batch, ChangedFiles reports) {
-            this.command = command;
-            this.batch = batch;
-            this.reports = reports;
-        }
-
-        @Override
-        public String command() {
-            return command;
-        }
-
-        @Override
-        public synchronized long progress() {
-            return classes;
-        }
-
-        @Override
-        public synchronized void read(String line) {
-            Matcher running = RUNNING.matcher(line);
-            Matcher ended = ENDED.matcher(line);
-            Matcher crashed = CRASHED.matcher(line);
-            if (running.matches()) {
-                inFlight.add(running.group(1));
-                classes++;
-            } else if (ended.find()) {
-                inFlight.remove(ended.group(1));
-            } else if (namesCrashed && crashed.matches()) {
-                inFlight.add(crashed.group(1));
-            } else {
-                namesCrashed = line.endsWith("Crashed tests:");
-                forkDied |= line.matches("\\[ERROR\\].*(forked VM terminated|(timeout|error) in the fork).*");
-            }
-        }
-
-        @Override
-        public synchronized ParsedOutput finish(ExitStatus exit) throws IOException {
-            List<TestResult> results = JunitXml.read(reports.changed(), batch.name());
-            boolean died = forkDied || exit.timedOut() || exit.signalled();
-            Completion reach = died
-                    ? Completion.ABORTED
-                    : classes + results.size() == 0 ? Completion.NOT_STARTED : Completion.FINISHED;
-            // Failed tests leave the status at 0. Any other means that later modules were not tested.
-            return new ParsedOutput(results, died ? suspects() : List.of(), reach, false, null);
-        }
-
-        /** The wanted methods of each class that was running; or the class, if its source does not show them. */
-        private List<String> suspects() throws IOException {
-            List<TestPattern> only = TestPattern.compileAll(batch.only());
-            List<TestUnit> sources = preview(TestUnit.dynamic(batch.name()));
-            List<String> suspects = new ArrayList<>();
-            for (String type :
-                    inFlight.stream().map(MavenRunner::outerClass).distinct().toList()) {
-                List<String> methods = sources.stream()
-                        .filter(unit ->
-                                unit.name().equals(type) && inFlight.stream().noneMatch(n -> n.startsWith(type + "$")))
-                        .flatMap(unit -> unit.tests().stream())
-                        .filter(test -> only.isEmpty() || TestPattern.anyMatches(only, test))
-                        .toList();
-                suspects.addAll(methods.isEmpty() ? List.of(type) : methods);
-            }
-            return suspects;
-        }
     }
 }

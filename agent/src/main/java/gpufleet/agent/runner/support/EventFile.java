@@ -1,11 +1,14 @@
 package gpufleet.agent.runner.support;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import gpufleet.agent.json.JsonNames;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.ParsedOutput;
 import gpufleet.agent.runner.ParsedOutput.Completion;
 import gpufleet.agent.runner.Runner;
+import gpufleet.agent.runner.TailBuffer;
 import gpufleet.agent.runner.TestMetadata;
 import gpufleet.agent.runner.TestResult;
 import gpufleet.agent.util.AnsiEscapes;
@@ -18,11 +21,14 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What our listeners inside pytest and JUnit write as they go, so that a crash loses nothing. A line has tabs between its
@@ -31,7 +37,9 @@ import java.util.regex.Pattern;
  * <pre>
  * begin
  * test    UNIT NAME LABEL...
+ * whole   UNIT
  * problem MESSAGE
+ * invalid MESSAGE
  * start   NAME
  * result  NAME OUTCOME SECONDS MESSAGE OUTPUT
  * end
@@ -40,11 +48,15 @@ import java.util.regex.Pattern;
 public final class EventFile {
     private static final Pattern ESCAPE = Pattern.compile("\\\\(.)");
 
+    private static final int CAPTURED_BYTES = 4096;
+
     private final Map<String, List<String>> units = new LinkedHashMap<>();
     private final Map<String, TestMetadata> metadata = new HashMap<>();
     private final List<String> running = new ArrayList<>();
     private final List<TestResult> results = new ArrayList<>();
+    private final Set<String> wholeUnits = new HashSet<>();
     private String problem = "";
+    private @Nullable String invalid;
     private int begins;
     private int ends;
 
@@ -56,13 +68,17 @@ public final class EventFile {
 
     /** Gives the listener its tests, escaped like its own lines. */
     public static Path writeWanted(Path tempDir, List<String> tests) throws IOException {
+        return write(tempDir.resolve("gpufleet-wanted"), tests);
+    }
+
+    public static Path write(Path file, List<String> tests) throws IOException {
         List<String> lines = tests.stream()
                 .map(test -> test.replace("\\", "\\\\")
                         .replace("\t", "\\t")
                         .replace("\n", "\\n")
                         .replace("\r", "\\r"))
                 .toList();
-        return Files.write(tempDir.resolve("gpufleet-wanted"), lines);
+        return Files.write(file, lines);
     }
 
     public static EventFile read(Path tempDir) throws IOException {
@@ -90,12 +106,32 @@ public final class EventFile {
 
             @Override
             public ParsedOutput finish(ExitStatus exit) throws IOException {
-                return EventFile.read(tempDir).parsedOutput();
+                return EventFile.read(tempDir).parsedOutput(capturedOutput(tempDir));
             }
         };
     }
 
+    /** What a listener's framework was holding back when its process ended. */
+    private static String capturedOutput(Path tempDir) throws IOException {
+        TailBuffer output = new TailBuffer();
+        try (Stream<Path> files = Files.list(tempDir)) {
+            for (Path file : files.filter(
+                            each -> String.valueOf(each.getFileName()).startsWith("gpufleet-output-"))
+                    .sorted()
+                    .toList()) {
+                try (InputStream in = Files.newInputStream(file)) {
+                    in.skipNBytes(Math.max(0, Files.size(file) - CAPTURED_BYTES));
+                    output.add(new String(in.readNBytes(CAPTURED_BYTES), UTF_8));
+                }
+            }
+        }
+        return AnsiEscapes.strip(output.toString());
+    }
+
     List<TestUnit> units(ExitStatus exit) throws IOException {
+        if (!results.isEmpty()) {
+            throw new IOException("the tests could not be listed: a line of the list cannot be read");
+        }
         if (!problem.isEmpty() || ends == 0) {
             throw new IOException("the tests could not be listed: " + (problem.isEmpty() ? exit.describe() : problem));
         }
@@ -112,10 +148,16 @@ public final class EventFile {
         return metadata.getOrDefault(test, TestMetadata.NONE);
     }
 
-    public ParsedOutput parsedOutput() {
+    boolean isWhole(String unit) {
+        return wholeUnits.contains(unit);
+    }
+
+    public ParsedOutput parsedOutput(String captured) {
         Completion reach =
                 begins == 0 ? Completion.NOT_STARTED : ends < begins ? Completion.ABORTED : Completion.FINISHED;
-        return ParsedOutput.of(results, running.stream().distinct().toList(), reach);
+        ParsedOutput usual =
+                ParsedOutput.of(results, running.stream().distinct().toList(), reach);
+        return new ParsedOutput(results, usual.running(), usual.completion(), usual.exitExplained(), invalid, captured);
     }
 
     static EventFile none() {
@@ -129,6 +171,8 @@ public final class EventFile {
             case "begin/1" -> begins++;
             case "end/1" -> ends++;
             case "problem/2" -> problem = fields.get(1);
+            case "invalid/2" -> invalid = fields.get(1);
+            case "whole/2" -> wholeUnits.add(fields.get(1));
             case "start/2" -> running.add(fields.get(1));
             case "result/6" -> result(fields);
             case "test/3" -> {

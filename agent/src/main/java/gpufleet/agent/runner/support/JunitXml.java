@@ -19,13 +19,14 @@ import javax.xml.stream.XMLStreamConstants;
 import javax.xml.stream.XMLStreamException;
 import javax.xml.stream.XMLStreamReader;
 
-/** Reads JUnit XML of any size and dialect. Headers count attempts as often as tests, so only test cases count. */
+/** Reads JUnit XML of any size and dialect. Headers count attempts as often as tests, so the results come from the test cases. */
 public final class JunitXml {
     /** Bounds the memory that a report of nothing but failures can take. */
     private static final int MOST_OUTPUTS = 1000;
 
     private final List<TestResult> results = new ArrayList<>();
     private int outputs;
+    private long failureElements;
 
     private JunitXml() {}
 
@@ -38,7 +39,8 @@ public final class JunitXml {
             } catch (IOException | XMLStreamException | RuntimeException e) {
                 String why = String.valueOf(e.getMessage()).replace('\n', ' ');
                 reader.results.add(
-                        new TestResult(owner, Outcome.NOT_RUN, 0, "the report " + file + " is damaged: " + why));
+                        new TestResult(owner, Outcome.NOT_RUN, 0, "the report " + file + " is damaged: " + why)
+                                .withOrigin(TestResult.Origin.PROCESS));
             }
         }
         return reader.results;
@@ -57,26 +59,29 @@ public final class JunitXml {
 
     private void read(XMLStreamReader xml, String owner) throws XMLStreamException {
         int first = results.size();
-        boolean headerSaysFailed = false;
+        long inHeader = 0;
+        failureElements = 0;
         while (xml.hasNext()) {
             if (xml.next() == XMLStreamConstants.START_ELEMENT) {
                 switch (xml.getLocalName()) {
                     case "testcase" -> results.add(testCase(xml, owner));
                     case "failure", "error" ->
-                        results.add(new TestResult(owner, Outcome.FAILED, 0, attribute(xml, "message")));
-                    default ->
-                        headerSaysFailed |=
-                                (attribute(xml, "failures") + attribute(xml, "errors")).matches("0*[1-9]\\d*");
+                        results.add(TestResult.processError(owner, 0, attribute(xml, "message")));
+                    default -> inHeader = Math.max(inHeader, count(xml, "failures") + count(xml, "errors"));
                 }
             }
         }
-        if (headerSaysFailed
-                && results.stream()
-                        .skip(first)
-                        .noneMatch(result -> result.outcome().needsAttention())) {
-            results.add(
-                    new TestResult(owner, Outcome.FAILED, 0, "a report's header counts failures that no test shows"));
+        long shown = results.stream()
+                .skip(first)
+                .filter(result -> result.outcome().needsAttention())
+                .count();
+        if (inHeader > Math.max(shown, failureElements)) {
+            results.add(TestResult.processError(owner, 0, "a report's header counts failures that no test shows"));
         }
+    }
+
+    private static long count(XMLStreamReader xml, String name) {
+        return attribute(xml, name).matches("\\d{1,18}") ? Long.parseLong(attribute(xml, name)) : 0;
     }
 
     private TestResult testCase(XMLStreamReader xml, String owner) throws XMLStreamException {
@@ -93,6 +98,7 @@ public final class JunitXml {
             if (event == XMLStreamConstants.START_ELEMENT && depth++ == 1) {
                 Outcome output = ofElement(xml, status);
                 inTrace = output.needsAttention();
+                failureElements += inTrace || xml.getLocalName().startsWith("rerun") ? 1 : 0;
                 if (output.worseThan(outcome) || (output == outcome && message.isEmpty())) {
                     outcome = output;
                     message = message(xml);

@@ -11,7 +11,7 @@ public abstract class ListeningRunner implements Runner {
     private EventFile listed = EventFile.none();
 
     @Override
-    public final List<TestUnit> units(Listing listing) throws IOException {
+    public List<TestUnit> units(Listing listing) throws IOException {
         listed = EventFile.read(listing.tempDir());
         return listed.units(listing.exit());
     }
@@ -23,5 +23,10 @@ public abstract class ListeningRunner implements Runner {
 
     public final boolean lists(String unit) {
         return listed.lists(unit);
+    }
+
+    @Override
+    public final boolean mustStayWhole(String unit) {
+        return listed.isWhole(unit);
     }
 }

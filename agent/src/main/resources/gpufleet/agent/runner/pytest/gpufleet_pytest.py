@@ -1,23 +1,57 @@
 """Lists, selects and reports tests for gpufleet. EventFile.java describes the lines that it writes."""
+import itertools
 import os
+import re
 import time
 
+import _pytest.capture
 import pytest
+
+from gpufleet_ids import group_files, match_listed, stable_names
+from gpufleet_imports import foreign_import
 
 GRAVITY = ["passed", "xfail", "skipped", "flaky", "failed", "crashed"]
 KEPT_CHARACTERS = 3000
 NOTHING_COLLECTED = 5
 LONGEST_HOLD_SECONDS = 3600
+FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+ORDERING_MARKS = {"dependency", "depends", "incremental", "order", "run", "xdist_group"}
+ESCAPES = {"t": "\t", "n": "\n", "r": "\r", "\\": "\\"}
+
+capture_numbers = itertools.count()
+anonymous_file = getattr(_pytest.capture, "TemporaryFile", None)
+
+
+def capture_file(mode="w+b", buffering=-1):
+    """pytest captures into files without a name, which a crash or a time-out would take with it."""
+    return open(os.path.join(FOLDER, "gpufleet-output-%d-%d" % (os.getpid(), next(capture_numbers))), mode, buffering)
+
+
+# Capturing starts before any hook of ours could be called.
+_pytest.capture.TemporaryFile = capture_file
+
+
+def encodable(text):
+    return text.encode("utf-8", "backslashreplace").decode("utf-8")
 
 
 def escape(text):
-    text = text.encode("utf-8", "backslashreplace").decode("utf-8")
-    return text.replace("\\", "\\\\").replace("\t", "\\t").replace("\n", "\\n").replace("\r", "\\r")
+    return encodable(text).replace("\\", "\\\\").replace("\t", "\\t").replace("\n", "\\n").replace("\r", "\\r")
 
 
-def read_wanted(config):
-    with open(config.getoption("gpufleet_wanted"), encoding="utf-8") as lines:
-        return {line.rstrip("\n") for line in lines}
+def read_names(file):
+    with open(os.path.join(FOLDER, file), encoding="utf-8") as lines:
+        return [re.sub(r"\\(.)", lambda found: ESCAPES[found.group(1)], line.rstrip("\n")) for line in lines]
+
+
+def write(config, *lines):
+    text = "".join("\t".join(escape(field) for field in fields) + "\n" for fields in lines)
+    with open(config.getoption("gpufleet_events"), "ab", buffering=0) as file:
+        file.write(text.encode("utf-8"))
+
+
+def root_of(config):
+    return str(getattr(config, "rootpath", None) or config.rootdir)
 
 
 def pytest_addoption(parser):
@@ -25,20 +59,38 @@ def pytest_addoption(parser):
     parser.addoption("--gpufleet-wanted")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_configure(config):
-    if config.getoption("gpufleet_wanted"):
-        config.pluginmanager.register(Selector(config))
+    _pytest.capture.TemporaryFile = anonymous_file
+    # These leave tests out after a failure, or by what an earlier run left in the cache.
+    config.option.maxfail = 0
+    for option in ("lf", "failedfirst", "newfirst", "stepwise", "stepwise_skip"):
+        setattr(config.option, option, False)
+    selector = Selector(config) if config.getoption("gpufleet_wanted") else None
+    if selector:
+        config.pluginmanager.register(selector)
     # An xdist worker's reports reach its controller's hooks.
-    if not hasattr(config, "workerinput"):
-        kind = Lister if config.getoption("collectonly") else Reporter
-        config.pluginmanager.register(kind(config))
+    if hasattr(config, "workerinput"):
+        return
+    config.pluginmanager.register(Reporter(config, selector) if selector else Lister(config))
+    if selector and config.option.basetemp:
+        # pytest empties this folder, so each process needs its own.
+        os.makedirs(config.option.basetemp, exist_ok=True)
+        config.option.basetemp = os.path.join(config.option.basetemp, "popen-gw" + os.environ.get("GPUFLEET_WORKER", "0"))
+
+
+class WorkerFixture:
+    @pytest.fixture(scope="session")
+    def worker_id(self):
+        return os.environ["PYTEST_XDIST_WORKER"]
 
 
 class Selector:
     def __init__(self, config):
-        self.wanted = read_wanted(config)
-        root = str(getattr(config, "rootpath", None) or config.rootdir)
-        files = {os.path.join(root, name.split("::")[0]) for name in self.wanted}
+        self.config = config
+        self.wanted = set(read_names("gpufleet-wanted"))
+        self.names = {}
+        files = {os.path.join(root_of(config), name.split("::")[0]) for name in self.wanted}
         # Ids of files outside the root are no paths, and then everything has to be collected.
         self.files = {os.path.realpath(f) for f in files} if all(map(os.path.isfile, files)) else None
         # pytest never asks whether to ignore a file that the command names.
@@ -56,78 +108,116 @@ class Selector:
         def pytest_ignore_collect(self, path):
             return self.ignores(path)
 
-    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self):
+        # Registered last, it takes the place of xdist's, which would say "master".
+        if self.config.pluginmanager.hasplugin("xdist") and "PYTEST_XDIST_WORKER" in os.environ:
+            self.config.pluginmanager.register(WorkerFixture())
+
+    @pytest.hookimpl(hookwrapper=True)
     def pytest_collection_modifyitems(self, config, items):
-        config.hook.pytest_deselected(items=[item for item in items if escape(item.nodeid) not in self.wanted])
-        items[:] = [item for item in items if escape(item.nodeid) in self.wanted]
-        if not released(os.path.dirname(config.getoption("gpufleet_wanted"))):
-            items.clear()
+        """After the other plug-ins, so that it sees what the list saw."""
+        yield
+        own = stable_names([encodable(item.nodeid) for item in items])
+        own = [name if name in self.wanted or not hasattr(config, "workerinput") else ungrouped(name) for name in own]
+        names = match_listed(own, read_names("gpufleet-listed"), self.wanted, "GPUFLEET_GPU_SUBSET" not in os.environ)
+        self.names = {item.nodeid: name for item, name in zip(items, names) if name}
+        config.hook.pytest_deselected(items=[item for item, name in zip(items, names) if not name])
+        items[:] = [item for item, name in zip(items, names) if name] if released() else []
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, nextitem):
+        yield
+        problem = nextitem is None and foreign_import([os.environ.get("GPUFLEET_CHECKOUT", "."), root_of(self.config)])
+        if problem:
+            write(self.config, ["invalid", problem])
+
+    def name(self, nodeid):
+        return self.names.get(nodeid) or (nodeid if encodable(nodeid) in self.wanted else ungrouped(nodeid))
 
 
-def released(folder):
+def ungrouped(nodeid):
+    """Without the group that xdist can add to an id."""
+    return re.sub(r"@[^\]]*$", "", nodeid)
+
+
+def released():
     """A process may be started before its tests are known to be the right ones, and then waits to be told."""
     deadline = time.monotonic() + LONGEST_HOLD_SECONDS
-    while os.path.exists(os.path.join(folder, "gpufleet-hold")):
+    while os.path.exists(os.path.join(FOLDER, "gpufleet-hold")):
         if time.monotonic() > deadline:
             return False
         time.sleep(0.01)
-    return not os.path.exists(os.path.join(folder, "gpufleet-stop"))
+    return not os.path.exists(os.path.join(FOLDER, "gpufleet-stop"))
 
 
-class Writer:
-    def __init__(self, config):
-        self.config = config
-        self.file = os.open(config.getoption("gpufleet_events"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-
-    def write(self, *lines):
-        text = "".join("\t".join(escape(field) for field in fields) + "\n" for fields in lines)
-        os.write(self.file, text.encode("utf-8"))
-
-
-class Lister(Writer):
+class Lister:
     """A file that cannot be collected, or skips itself, is listed as one test."""
 
     def __init__(self, config):
-        super().__init__(config)
+        self.config = config
         self.uncollected = []
-        self.items = []
 
     def pytest_collectreport(self, report):
         if not report.passed:
             self.uncollected.append(report.nodeid)
 
-    def pytest_collection_finish(self, session):
-        self.items = [(item.nodeid, sorted({mark.name for mark in item.iter_markers()})) for item in session.items]
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtestloop(self, session):
+        """Not as the session finishes, where a project may end the process before we are called."""
+        if "" not in self.uncollected:
+            write(self.config, *self.lines(session.items), ["end"])
+        yield
 
-    def pytest_sessionfinish(self, exitstatus):
-        if exitstatus not in (0, 1, NOTHING_COLLECTED) or "" in self.uncollected:
-            return
-        # With xdist, one process already runs many files at once.
-        parallel = getattr(self.config.option, "numprocesses", None)
-        tests = [(name, []) for name in self.uncollected] + self.items
-        self.write(*[["test", "pytest" if parallel else name.split("::")[0], name] + marks for name, marks in tests], ["end"])
+    def lines(self, items):
+        names = self.uncollected + stable_names([item.nodeid for item in items])
+        files = [name.split("::")[0] for name in names]
+        marks = [[] for _ in self.uncollected] + [list(item.iter_markers()) for item in items]
+        coverage = getattr(getattr(self.config.pluginmanager.getplugin("_cov"), "options", None), "cov_fail_under", None)
+        # With xdist, one process already runs many files at once. A limit on coverage holds for all tests together.
+        if getattr(self.config.option, "numprocesses", None) or coverage:
+            units = dict.fromkeys(files, "pytest")
+        else:
+            units = group_files((file, joins(own)) for file, own in zip(files, marks))
+        whole = {units[file] for file, own in zip(files, marks) if coverage or any(mark.name in ORDERING_MARKS for mark in own)}
+        tests = [["test", units[file], name] + sorted({mark.name for mark in own}) for name, file, own in zip(names, files, marks)]
+        return tests + [["whole", unit] for unit in sorted(whole)]
 
 
-class Reporter(Writer):
-    def __init__(self, config):
-        super().__init__(config)
-        self.wanted = read_wanted(config)
+def joins(marks):
+    """The groups that tie a test to those of other files. Each is True if the test needs the group, and not only belongs to it."""
+    groups = {}
+    for mark in marks:
+        if mark.name == "xdist_group":
+            groups["xdist_group %s" % (mark.args[0] if mark.args else mark.kwargs.get("name", "default"))] = True
+        elif mark.name == "dependency":
+            groups[mark.name] = groups.get(mark.name) or mark.kwargs.get("scope") in ("session", "package")
+        elif mark.name in ("order", "run", "depends"):
+            groups["order"] = True
+    return groups
+
+
+class Reporter:
+    def __init__(self, config, selector):
+        self.config = config
+        self.selector = selector
         self.reports = {}
-        self.skipped_file = False
-        self.write(["begin"])
+        self.ended = False
+        write(config, ["begin"])
 
     def pytest_collectreport(self, report):
-        if not report.passed and escape(report.nodeid) in self.wanted:
+        # A file that was listed with its tests can still fail here, as when it needs what this process lacks.
+        if not report.passed and any(name.split("::")[0] == encodable(report.nodeid).split("::")[0] for name in self.selector.wanted):
             self.finish(report.nodeid, [report])
-            self.skipped_file = report.skipped
 
     def pytest_runtest_logstart(self, nodeid):
         if nodeid not in self.reports:
             self.reports[nodeid] = []
-            self.write(["start", plain(nodeid, self.wanted)])
+            write(self.config, ["start", self.selector.name(nodeid)])
 
     def pytest_runtest_logreport(self, report):
-        self.reports.setdefault(report.nodeid, []).append(report)
+        is_subtest = hasattr(report, "context")
+        if not (is_subtest and report.skipped):
+            self.reports.setdefault(report.nodeid, []).append(report)
         if outcome_of(report) == "crashed":
             self.finish(report.nodeid, self.reports.pop(report.nodeid))
 
@@ -136,10 +226,21 @@ class Reporter(Writer):
         if reports and not any(report.outcome == "rerun" for report in reports[-2:]):
             self.finish(nodeid, self.reports.pop(nodeid))
 
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtestloop(self):
+        yield
+        self.end()
+
     def pytest_sessionfinish(self, session):
-        if self.skipped_file and session.exitstatus == NOTHING_COLLECTED:
+        # The agent itself notices a wanted test that did not report.
+        if session.exitstatus == NOTHING_COLLECTED:
             session.exitstatus = 0
-        self.write(["end"])
+        self.end()
+
+    def end(self):
+        if not self.ended:
+            self.ended = True
+            write(self.config, ["end"])
 
     def finish(self, nodeid, reports):
         worst = max(reports, key=lambda report: GRAVITY.index(outcome_of(report)))
@@ -148,12 +249,7 @@ class Reporter(Writer):
             outcome = "not_run"
         seconds = sum(getattr(report, "duration", 0) for report in reports)
         output = "" if outcome == "passed" else (worst.capstdout + worst.capstderr + worst.longreprtext)[-KEPT_CHARACTERS:]
-        self.write(["result", plain(nodeid, self.wanted), outcome, "%.3f" % seconds, message_of(worst), output])
-
-
-def plain(nodeid, wanted):
-    """Without the group that xdist can add to an id."""
-    return nodeid if escape(nodeid) in wanted else nodeid.rsplit("@", 1)[0]
+        write(self.config, ["result", self.selector.name(nodeid), outcome, "%.3f" % seconds, message_of(worst), output])
 
 
 def outcome_of(report):

@@ -1,0 +1,111 @@
+package gpufleet.agent.build;
+
+import gpufleet.agent.job.RecipeShell;
+import gpufleet.agent.protocol.Job;
+import gpufleet.agent.protocol.Recipe.Step;
+import gpufleet.agent.util.Bash;
+import gpufleet.agent.util.Hashes;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** What a build depends on outside its checkout: the programs that it may call, and the variables that the set-up gives it. */
+record BuildEnvironment(Job job, RecipeShell shell) {
+    private static final List<String> COMPILERS =
+            List.of("cc", "c++", "gcc", "g++", "clang", "clang++", "gfortran", "nvcc", "hipcc", "icpx", "cmake");
+
+    /** These differ from login to login, choose GPUs, or hold credentials. */
+    private static final Pattern IGNORED = Pattern.compile(
+            "_.*|(OLD)?PWD|SHLVL|TMPDIR|PS1|DISPLAY|KRB5CCNAME|CUDA_DEVICE_ORDER|.*_VISIBLE_DEVICES"
+                    + "|(SSH|XDG|DBUS|SLURM|GPUFLEET)_.*|CMAKE_BUILD_PARALLEL_LEVEL|(?i:.*(token|password|secret|_key|_proxy).*)");
+
+    /** A script or a compiler cache can stand for another program without changing itself, so those are asked for their version, as are the recipe's tools. */
+    private static final String DESCRIBE = """
+            set +eu +o pipefail
+            variables after
+            describe() {
+              local path text=none
+              if path=$(type -P -- "$2"); then
+                if [ "$(head -c 2 "$path")" = '#!' ]; then
+                  text="$(cksum <"$path") $("$path" --version 2>&1 </dev/null | head -n 20)"
+                else
+                  text=$(stat -L -c '%s %Y' "$path" 2>/dev/null || stat -L -f '%z %m' "$path")
+                  case $3$path$(readlink "$path") in named*|*cache*) text="$text $("$path" --version 2>&1 </dev/null | head -n 20)" ;; esac
+                fi
+              fi
+              printf 'tool %s=%q\\n' "$1" "$text"
+            }
+            for name in CC CXX FC CUDACXX CUDAHOSTCXX HIPCXX; do
+              for word in ${!name}; do describe "$name:${word##*/}" "$word"; done
+            done
+            """;
+
+    private static final String VARIABLES = """
+            variables() {
+              local name IFS=$' \\t\\n'
+              for name in $(compgen -e); do printf '%s %s=%s\\n' "$1" "$name" "${!name//$'\\n'/ }"; done
+            }
+            variables before
+            """;
+
+    /** A hash for each program, and for each variable as {@code $NAME}. Null if the set-up fails. */
+    @Nullable
+    Map<String, String> fingerprint() throws IOException {
+        Map<String, Map<String, String>> printed = new HashMap<>();
+        boolean ok = shell.inspect(VARIABLES, DESCRIBE + describeCalls(), line -> {
+                    String[] words = line.split("[ =]", 3);
+                    if (words.length == 3) {
+                        printed.computeIfAbsent(words[0], kind -> new HashMap<>())
+                                .put(words[1], words[2]);
+                    }
+                })
+                .ok();
+        Map<String, String> hashes = new TreeMap<>();
+        printed.getOrDefault("tool", Map.of()).forEach((name, text) -> hashes.put(name, hash(text)));
+        printed.getOrDefault("after", Map.of()).forEach((name, value) -> {
+            String inherited = printed.getOrDefault("before", Map.of()).get(name);
+            if (!value.equals(inherited)
+                    && !IGNORED.matcher(name).matches()
+                    && !job.machine().secrets().contains(name)) {
+                // What the login brings differs between cron and a terminal.
+                hashes.put(
+                        "$" + name,
+                        hash(inherited != null && name.endsWith("PATH") ? value.replace(inherited, "") : value));
+            }
+        });
+        return ok && printed.containsKey("tool") ? hashes : null;
+    }
+
+    /** A program that only one of them looked for is no difference. */
+    static List<String> differences(Map<String, String> one, Map<String, String> other) {
+        return Stream.concat(one.keySet().stream(), other.keySet().stream())
+                .distinct()
+                .filter(name -> name.startsWith("$") || (one.containsKey(name) && other.containsKey(name)))
+                .filter(name -> !Objects.equals(one.get(name), other.get(name)))
+                .sorted()
+                .toList();
+    }
+
+    private String describeCalls() {
+        String commands = job.recipe().build().stream().map(Step::command).collect(Collectors.joining("\n"));
+        List<String> usual = new ArrayList<>(COMPILERS);
+        usual.addAll(commands.matches("(?s).*(mvn|gradle|javac).*") ? List.of("javac") : List.of());
+        usual.addAll(commands.matches("(?s).*(python|pip).*") ? List.of("python3") : List.of());
+        List<String> named = Objects.requireNonNullElse(job.recipe().tools(), List.of());
+        usual.removeAll(named);
+        return "for name in " + Bash.join(usual) + "; do describe \"$name\" \"$name\"; done\n" + "for name in "
+                + Bash.join(named) + "; do describe \"$name\" \"$name\" named; done\n";
+    }
+
+    private static String hash(String text) {
+        return Long.toHexString(Hashes.of(text, 0));
+    }
+}

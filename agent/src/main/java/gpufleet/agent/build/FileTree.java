@@ -1,0 +1,121 @@
+package gpufleet.agent.build;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.URI;
+import java.nio.file.FileSystems;
+import java.nio.file.FileVisitResult;
+import java.nio.file.Files;
+import java.nio.file.LinkOption;
+import java.nio.file.Path;
+import java.nio.file.PathMatcher;
+import java.nio.file.SimpleFileVisitor;
+import java.nio.file.attribute.BasicFileAttributes;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** The files of a checkout, by paths that can be stored in any locale: what is not ASCII is written as in a URI. */
+record FileTree(Path root, List<PathMatcher> kept) {
+    /** The stamp of a folder, whose own changes do not count. */
+    static final String FOLDER = "/";
+
+    private static final Pattern PLAIN = Pattern.compile("[ -$&-~]*");
+    private static final int TEXT_SAMPLE_BYTES = 8000;
+
+    /** As in git, a pattern that starts with any folder also matches at the top, and a folder stands for all that is in it. */
+    static List<PathMatcher> matchers(@Nullable List<String> globs) {
+        return Stream.ofNullable(globs)
+                .flatMap(List::stream)
+                .map(glob -> glob.replaceFirst("/$", "").replaceFirst("^\\./", ""))
+                .flatMap(glob -> Stream.of(glob, glob.replaceFirst("^\\*\\*/", "")))
+                .flatMap(glob -> Stream.of(glob, glob + "/**"))
+                .map(glob -> FileSystems.getDefault().getPathMatcher("glob:" + glob))
+                .toList();
+    }
+
+    boolean matches(List<PathMatcher> matchers, String key) {
+        return !matchers.isEmpty() && matchesPath(matchers, path(key));
+    }
+
+    private boolean matchesPath(List<PathMatcher> matchers, Path file) {
+        return matchers.stream().anyMatch(matcher -> matcher.matches(root.relativize(file)));
+    }
+
+    /** Each file and folder with a stamp that changes when it does. Python's environments and caches are left out. */
+    Map<String, String> scan() throws IOException {
+        Map<String, String> stamps = new HashMap<>();
+        Files.walkFileTree(root, new SimpleFileVisitor<>() {
+            @Override
+            public FileVisitResult preVisitDirectory(Path dir, BasicFileAttributes attributes) {
+                if (dir.equals(root)) {
+                    return FileVisitResult.CONTINUE;
+                } else if (dir.equals(root.resolve(".git"))
+                        || dir.endsWith("__pycache__")
+                        || matchesPath(kept, dir)
+                        || dir.resolve("pyvenv.cfg").toFile().exists()
+                        || dir.resolve("conda-meta").toFile().exists()) {
+                    return FileVisitResult.SKIP_SUBTREE;
+                }
+                stamps.put(key(dir), FOLDER);
+                return FileVisitResult.CONTINUE;
+            }
+
+            @Override
+            public FileVisitResult visitFile(Path file, BasicFileAttributes attributes) {
+                if (!matchesPath(kept, file)) {
+                    stamps.put(
+                            key(file),
+                            attributes.size() + "@"
+                                    + attributes.lastModifiedTime().toMillis());
+                }
+                return FileVisitResult.CONTINUE;
+            }
+
+            @Override
+            public FileVisitResult visitFileFailed(Path file, IOException goneOrPrivate) {
+                return FileVisitResult.CONTINUE;
+            }
+        });
+        return stamps;
+    }
+
+    Path path(String key) {
+        return key.contains("%") ? Path.of(URI.create(root.toUri() + key)) : root.resolve(key);
+    }
+
+    /** The path as git prints it. */
+    static String name(String key) {
+        return key.contains("%") ? URI.create("file:/" + key).getPath().substring(1) : key;
+    }
+
+    static String parent(String key) {
+        String name = name(key);
+        return name.substring(0, Math.max(0, name.lastIndexOf('/')));
+    }
+
+    /** By git's rule: its start has no NUL. */
+    boolean isText(String key) throws IOException {
+        if (!Files.isRegularFile(path(key), LinkOption.NOFOLLOW_LINKS) || !Files.isReadable(path(key))) {
+            return false;
+        }
+        try (InputStream in = Files.newInputStream(path(key))) {
+            return new String(in.readNBytes(TEXT_SAMPLE_BYTES), UTF_8).indexOf('\0') < 0;
+        }
+    }
+
+    private String key(Path file) {
+        String name = root.relativize(file).toString();
+        return PLAIN.matcher(name).matches()
+                ? name
+                : file.toUri()
+                        .getRawPath()
+                        .substring(root.toUri().getRawPath().length())
+                        .replaceFirst("/$", "");
+    }
+}

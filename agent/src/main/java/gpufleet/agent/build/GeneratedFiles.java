@@ -1,0 +1,240 @@
+package gpufleet.agent.build;
+
+import gpufleet.agent.checkout.Checkout;
+import gpufleet.agent.job.EventSink;
+import gpufleet.agent.json.Json;
+import gpufleet.agent.json.StoredNames;
+import gpufleet.agent.protocol.Recipe.Step;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.LinkOption;
+import java.nio.file.Path;
+import java.nio.file.PathMatcher;
+import java.nio.file.StandardCopyOption;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.function.BiPredicate;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The files that build steps and tests have made in a checkout, found by looking before and after each. Only these are
+ * ever removed, and one that a person may have written is moved to {@code removed} in the state folder.
+ */
+final class GeneratedFiles {
+    /** The owner of what tests leave. No step has this name. */
+    static final String TESTS = "";
+
+    private final FileTree tree;
+    private final Path file;
+    private final Path removed;
+    private final EventSink journal;
+    private final Map<String, Entry> entries = new TreeMap<>();
+    private Stored saved;
+
+    /** @param edited whether something other than a step or a test may have written it */
+    @StoredNames("owner stamp edited")
+    record Entry(String owner, String stamp, boolean edited) {}
+
+    /** @param complete false while a step runs, and so after one was killed */
+    @StoredNames("format complete files")
+    record Stored(int format, boolean complete, Map<String, Entry> files) implements Json.Stored {}
+
+    interface Action {
+        boolean run() throws IOException;
+    }
+
+    GeneratedFiles(Path checkout, Path stateFolder, @Nullable List<String> keep, EventSink journal) throws IOException {
+        this.tree = new FileTree(checkout.toRealPath(), FileTree.matchers(keep));
+        this.file = stateFolder.resolve("generated.json");
+        this.removed = stateFolder.resolve("removed");
+        this.journal = journal;
+        this.saved = read(file);
+        entries.putAll(saved.files());
+    }
+
+    private static Stored read(Path file) {
+        try {
+            return Json.read(file, Stored.class);
+        } catch (IOException missingOrDamaged) {
+            return new Stored(Json.FORMAT, false, Map.of());
+        }
+    }
+
+    boolean isComplete() {
+        return saved.complete();
+    }
+
+    boolean isEmpty() {
+        return entries.isEmpty();
+    }
+
+    /** As git prints them. */
+    Stream<String> namesOf(Predicate<String> owner) {
+        return entries.entrySet().stream()
+                .filter(entry -> owner.test(entry.getValue().owner()))
+                .map(entry -> FileTree.name(entry.getKey()));
+    }
+
+    /** Returns what the action does. */
+    boolean track(String owner, Action action) throws IOException {
+        Map<String, String> before = scanForEdits();
+        boolean complete = saved.complete();
+        save(complete && owner.equals(TESTS));
+        try {
+            return action.run();
+        } finally {
+            Map<String, String> after = tree.scan();
+            entries.keySet().retainAll(after.keySet());
+            after.forEach((key, stamp) -> {
+                Entry old = entries.get(key);
+                if (old != null) {
+                    entries.put(key, new Entry(old.owner(), stamp, old.edited()));
+                } else if (!before.containsKey(key) || (!owner.equals(TESTS) && !stamp.equals(before.get(key)))) {
+                    // A file that a step rewrites was there before, and so may be the user's.
+                    entries.put(key, new Entry(owner, stamp, before.containsKey(key)));
+                }
+            });
+            save(complete);
+        }
+    }
+
+    /** Without a complete record, what lies in the folders of a step is taken for that step's. */
+    void adopt(List<Step> steps) throws IOException {
+        Map<String, String> found = new TreeMap<>(steps.isEmpty() ? Map.of() : tree.scan());
+        for (Step step : steps) {
+            List<PathMatcher> owned = FileTree.matchers(step.owns());
+            found.forEach((key, stamp) -> {
+                Entry folder = entries.get(FileTree.parent(key));
+                if (tree.matches(owned, key)
+                        || (folder != null && folder.owner().equals(step.name()))) {
+                    entries.putIfAbsent(key, new Entry(step.name(), stamp, true));
+                }
+            });
+        }
+    }
+
+    /** What git tracks is nobody's to remove, and neither are the folders that hold it. */
+    void forget(List<String> tracked) throws IOException {
+        Set<String> names = new HashSet<>();
+        for (String name : tracked) {
+            String path = name;
+            while (!path.isEmpty() && names.add(path)) {
+                path = path.substring(0, Math.max(0, path.lastIndexOf('/')));
+            }
+        }
+        entries.keySet().removeIf(key -> names.contains(FileTree.name(key)));
+        save(true);
+    }
+
+    /** @param reuse globs of what may stay */
+    void removeOutputs(Predicate<String> step, @Nullable List<String> reuse) throws IOException {
+        List<PathMatcher> reused = FileTree.matchers(reuse);
+        remove((key, entry) -> !entry.owner().equals(TESTS) && step.test(entry.owner()) && !tree.matches(reused, key));
+    }
+
+    /** What git ignores outside a build's folders stays, since that is where tests keep downloads and caches. */
+    void removeLeftovers(List<String> notIgnored) throws IOException {
+        Set<String> names = Set.copyOf(notIgnored);
+        remove((key, entry) -> entry.owner().equals(TESTS)
+                && (entry.stamp().equals(FileTree.FOLDER)
+                        || names.contains(FileTree.name(key))
+                        || isInBuildFolder(key)));
+        entries.values().removeIf(entry -> entry.owner().equals(TESTS));
+        save(saved.complete());
+    }
+
+    private Map<String, String> scanForEdits() throws IOException {
+        Map<String, String> now = tree.scan();
+        entries.keySet().retainAll(now.keySet());
+        entries.replaceAll((key, entry) ->
+                entry.stamp().equals(now.get(key)) ? entry : new Entry(entry.owner(), now.getOrDefault(key, ""), true));
+        return now;
+    }
+
+    private void remove(BiPredicate<String, Entry> chosen) throws IOException {
+        if (entries.entrySet().stream().noneMatch(entry -> chosen.test(entry.getKey(), entry.getValue()))) {
+            return;
+        }
+        scanForEdits();
+        List<String> moved = new ArrayList<>();
+        // In reverse, so that a folder comes after what is in it.
+        for (String key :
+                entries.keySet().stream().sorted(Comparator.reverseOrder()).toList()) {
+            Entry entry = Objects.requireNonNull(entries.get(key));
+            if (chosen.test(key, entry) && remove(key, entry, moved)) {
+                entries.remove(key);
+            }
+        }
+        save(saved.complete());
+        if (!moved.isEmpty()) {
+            journal.notice("files that an earlier build or test left (" + moved.get(0)
+                    + (moved.size() > 1 ? " and " + (moved.size() - 1) + " more" : "") + ") were moved to " + removed);
+        }
+    }
+
+    private boolean remove(String key, Entry entry, List<String> moved) throws IOException {
+        Path path = tree.path(key);
+        if (entry.stamp().equals(FileTree.FOLDER)) {
+            return path.toFile().delete();
+        }
+        boolean inBuildFolder = isInBuildFolder(key);
+        boolean isLeftover = entry.owner().equals(TESTS);
+        boolean mayBeTyped = !inBuildFolder && (isLeftover || tree.isText(key));
+        if (mayBeTyped && entry.edited()) {
+            return false;
+        }
+        // Some tools leave their folders read-only.
+        Objects.requireNonNull(path.getParent()).toFile().setWritable(true);
+        if (mayBeTyped || entry.edited()) {
+            moveAside(path, moved);
+        } else {
+            Files.deleteIfExists(path);
+        }
+        return true;
+    }
+
+    /** Only the latest of each name is kept, so that the folder does not grow with every run. */
+    private void moveAside(Path path, List<String> moved) throws IOException {
+        Path name = tree.root().relativize(path);
+        Path target = removed.resolve(name);
+        if (!Files.exists(target, LinkOption.NOFOLLOW_LINKS)) {
+            moved.add(name.toString());
+        }
+        Path obstacle = Checkout.obstacleTo(removed, name);
+        if (obstacle != null && (!obstacle.equals(name) || Files.isDirectory(target, LinkOption.NOFOLLOW_LINKS))) {
+            Files.move(
+                    removed.resolve(obstacle),
+                    Files.createTempDirectory(removed, "older").resolve(obstacle.getFileName()));
+        }
+        Files.createDirectories(target.getParent());
+        Files.move(path, target, StandardCopyOption.REPLACE_EXISTING);
+    }
+
+    private boolean isInBuildFolder(String key) {
+        for (String folder = FileTree.parent(key);
+                !folder.isEmpty();
+                folder = folder.substring(0, Math.max(0, folder.lastIndexOf('/')))) {
+            Entry entry = entries.get(folder);
+            if (entry != null && !entry.owner().equals(TESTS)) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    private void save(boolean complete) throws IOException {
+        Stored next = new Stored(Json.FORMAT, complete, new TreeMap<>(entries));
+        if (!next.equals(saved)) {
+            Json.write(file, next);
+            saved = next;
+        }
+    }
+}

@@ -1,0 +1,238 @@
+package gpufleet.agent.build;
+
+import gpufleet.agent.checkout.Git;
+import gpufleet.agent.job.EventSink;
+import gpufleet.agent.job.RecipeShell;
+import gpufleet.agent.json.Json;
+import gpufleet.agent.json.StoredNames;
+import gpufleet.agent.protocol.Job;
+import gpufleet.agent.protocol.Recipe.Step;
+import gpufleet.agent.util.Hashes;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Removes what a fresh clone and its build would not have, and says which steps must therefore run again. */
+final class StaleFiles {
+    /** Among the environments from when a login node sees a change until the node that builds has looked. */
+    private static final String UNCHECKED = "unchecked";
+
+    private final Job job;
+    private final Git git;
+    private final EventSink journal;
+    private final BuildDefinition definition;
+    private final BuildEnvironment environment;
+    private final GeneratedFiles files;
+    private final Path file;
+    private Origin origin;
+
+    /**
+     * What the generated files were made from.
+     *
+     * @param commands a hash of each step's, by its name
+     * @param environments by the kind of host that looked: the one that builds, or a cluster's login node
+     * @param cleanedAt when the last build from nothing began, and {@code cleanedBy} in which run
+     */
+    @StoredNames("format commit commands environments cleanedAt cleanedBy")
+    record Origin(
+            int format,
+            @Nullable String commit,
+            Map<String, String> commands,
+            Map<String, Map<String, String>> environments,
+            long cleanedAt,
+            String cleanedBy)
+            implements Json.Stored {}
+
+    /** Drops the stamps of a step and of all after it, before their files go. */
+    interface Invalidator {
+        void invalidateFrom(int step) throws IOException;
+    }
+
+    StaleFiles(Job job, Path checkout, Path stateFolder, Git git, RecipeShell shell, EventSink journal)
+            throws IOException {
+        this.job = job;
+        this.git = git;
+        this.journal = journal;
+        this.definition = new BuildDefinition(checkout, git);
+        this.environment = new BuildEnvironment(job, shell);
+        this.files = new GeneratedFiles(checkout, stateFolder, job.recipe().keep(), journal);
+        this.file = stateFolder.resolve("origin.json");
+        this.origin = read(file);
+    }
+
+    private static Origin read(Path file) {
+        try {
+            return Json.read(file, Origin.class);
+        } catch (IOException missingOrDamaged) {
+            return new Origin(Json.FORMAT, null, Map.of(), Map.of(), System.currentTimeMillis(), "");
+        }
+    }
+
+    GeneratedFiles files() {
+        return files;
+    }
+
+    /**
+     * After the checkout has come to the commit. It needs git, which a compute node may lack.
+     *
+     * @param builtAt the commit of the last build, for a checkout that has no record of its files yet
+     */
+    void removeForCommit(String commit, @Nullable String builtAt, Invalidator stamps) throws IOException {
+        boolean incomplete = !files.isComplete();
+        if (incomplete) {
+            files.adopt(job.recipe().build());
+        }
+        if (incomplete || !commit.equals(origin.commit()) || !buildsAll()) {
+            files.forget(files.isEmpty() ? List.of() : listFiles("--recurse-submodules"));
+        }
+        if (files.namesOf(GeneratedFiles.TESTS::equals).findAny().isPresent()) {
+            files.removeLeftovers(listFiles("--others", "--exclude-standard"));
+        }
+        if (!buildsAll()) {
+            return;
+        }
+        boolean clean = isCleanDue();
+        if (clean) {
+            removeAll(stamps);
+        } else {
+            removeRedefined(origin.commit() != null ? origin.commit() : builtAt, commit, stamps);
+        }
+        Map<String, String> commands = new TreeMap<>();
+        job.recipe().build().forEach(step -> commands.put(step.name(), commandHash(step)));
+        save(new Origin(
+                Json.FORMAT,
+                commit,
+                commands,
+                origin.environments(),
+                clean ? System.currentTimeMillis() : origin.cleanedAt(),
+                clean ? job.run() : origin.cleanedBy()));
+    }
+
+    /** On the host that builds. */
+    void removeForEnvironment(Invalidator stamps) throws IOException {
+        Map<String, String> now = fingerprint();
+        List<String> changed = changes("build", now);
+        if (!changed.isEmpty()) {
+            journal.notice("the build starts from nothing, since these have changed: " + String.join(", ", changed));
+            removeAll(stamps);
+        }
+        saveEnvironment("build", now);
+    }
+
+    /** A step may itself install a tool, or write a file that the set-up reads. */
+    void noteEnvironment() throws IOException {
+        saveEnvironment("build", fingerprint());
+    }
+
+    /** A login node cannot tell what the node that builds will find, only that there is reason to look. */
+    void checkLoginEnvironment() throws IOException {
+        Map<String, String> now = fingerprint();
+        if (!changes("login", now).isEmpty()) {
+            saveEnvironment(UNCHECKED, Map.of());
+        }
+        saveEnvironment("login", now);
+    }
+
+    boolean isEnvironmentUnchecked() {
+        return origin.environments().containsKey(UNCHECKED);
+    }
+
+    private @Nullable Map<String, String> fingerprint() throws IOException {
+        return job.recipe().build().isEmpty() || !buildsAll() ? null : environment.fingerprint();
+    }
+
+    /** What differs between two looks in a row, such as a temporary folder's name, is no change. */
+    private List<String> changes(String host, @Nullable Map<String, String> now) throws IOException {
+        Map<String, String> before = origin.environments().get(host);
+        List<String> changed =
+                new ArrayList<>(before == null || now == null ? List.of() : BuildEnvironment.differences(before, now));
+        if (now != null && !changed.isEmpty()) {
+            changed.removeAll(BuildEnvironment.differences(now, Objects.requireNonNullElse(fingerprint(), now)));
+        }
+        return changed;
+    }
+
+    /** Someone who names steps wants just those to run, on what is there. */
+    private boolean buildsAll() {
+        return job.forcedSteps().isEmpty()
+                || job.recipe().build().stream().map(Step::name).allMatch(job.forcedSteps()::contains);
+    }
+
+    /** A server's second job of a run builds on the first's. */
+    private boolean isCleanDue() {
+        Long limit = job.mode().cleanAfterMillis();
+        return limit != null
+                && !origin.cleanedBy().equals(job.run())
+                && Math.abs(System.currentTimeMillis() - origin.cleanedAt()) >= limit;
+    }
+
+    private void removeAll(Invalidator stamps) throws IOException {
+        stamps.invalidateFrom(0);
+        files.removeOutputs(step -> true, null);
+    }
+
+    private void removeRedefined(@Nullable String from, String to, Invalidator stamps) throws IOException {
+        List<Step> steps = job.recipe().build();
+        Predicate<String> isGone = owner -> !owner.equals(GeneratedFiles.TESTS)
+                && steps.stream().noneMatch(step -> step.name().equals(owner));
+        boolean redefined = files.namesOf(isGone).findAny().isPresent();
+        if (redefined) {
+            stamps.invalidateFrom(0);
+            files.removeOutputs(isGone, null);
+        }
+        for (int i = 0; i < steps.size(); i++) {
+            Step step = steps.get(i);
+            String command = origin.commands().getOrDefault(step.name(), commandHash(step));
+            if (!redefined
+                    && (!command.equals(commandHash(step))
+                            || (from != null
+                                    && definition.isChanged(
+                                            step, from, to, () -> files.namesOf(step.name()::equals))))) {
+                redefined = true;
+                stamps.invalidateFrom(i);
+            }
+            if (redefined) {
+                files.removeOutputs(step.name()::equals, step.reuse());
+            }
+        }
+    }
+
+    private List<String> listFiles(String... options) throws IOException {
+        return git.run(
+                        Stream.concat(Stream.of("ls-files", "-z"), Stream.of(options))
+                                .toList(),
+                        "")
+                .orFail()
+                .entries();
+    }
+
+    private static String commandHash(Step step) {
+        return Long.toHexString(Hashes.of(step.dir() + "\0" + step.command(), 0));
+    }
+
+    private void saveEnvironment(String host, @Nullable Map<String, String> now) throws IOException {
+        if (now != null) {
+            Map<String, Map<String, String>> all = new TreeMap<>(origin.environments());
+            all.put(host, now);
+            if (host.equals("build")) {
+                all.remove(UNCHECKED);
+            }
+            save(new Origin(
+                    Json.FORMAT, origin.commit(), origin.commands(), all, origin.cleanedAt(), origin.cleanedBy()));
+        }
+    }
+
+    private void save(Origin next) throws IOException {
+        if (!next.equals(origin)) {
+            Json.write(file, next);
+            origin = next;
+        }
+    }
+}
