@@ -1,5 +1,7 @@
 package gpufleet.store;
 
+import java.util.stream.Stream;
+
 import gpufleet.agent.protocol.GpuInfo;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JobStatus;
@@ -52,7 +54,9 @@ final class StoredExamples {
 
     private StoredExamples() {}
 
-    static List<JournalEvent> events() {
+    static List<JournalEvent> events() { return Stream.concat(releasedEvents().stream(), addedEvents().stream()).toList(); }
+
+private static List<JournalEvent> releasedEvents() {
         ProcessUsage usage = new ProcessUsage(
                 3,
                 1004,
@@ -105,8 +109,10 @@ final class StoredExamples {
                 new JournalEvent.Kept("cuda", "suite", "out/plot.png", 9, 2),
                 new JournalEvent.FailedFast(1005),
                 new JournalEvent.Fault(JobStatus.GPU_FAULT, "a fault", LOG),
-                new JournalEvent.Ended(1006, true),
-                // With the fields that were added within format 1.
+                new JournalEvent.Ended(1006, true)); }
+
+/** With what was added within format 1. */
+private static List<JournalEvent> addedEvents() { return List.of(
                 new JournalEvent.Tested(
                         1007,
                         "cuda",

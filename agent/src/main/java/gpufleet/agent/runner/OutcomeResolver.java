@@ -86,6 +86,10 @@ public final class OutcomeResolver {
             String when = begun ? ", which its tests' results do not explain" : " before any test began";
             add(TestResult.processError(batch.name(), exit.seconds(), exit.describe() + when));
         }
+        recordMissing(missing, begun);
+    }
+
+    private void recordMissing(List<String> missing, boolean begun) {
         for (String test : begun ? missing : List.<String>of()) {
             results.putIfAbsent(
                     test,

@@ -128,7 +128,7 @@ class ParsersTest {
             Files.write(EventFile.in(tempDir.path()), Damage.any(seed).apply(whole));
 
             assertThat(Recording.green(OutcomeResolver.resolve(
-                            ABC, OK, EventFile.read(tempDir.path()).parsedOutput(), null)))
+                            ABC, OK, EventFile.read(tempDir.path()).parsedOutput(""), null)))
                     .isFalse();
         }
     }

@@ -131,12 +131,8 @@ public final class GtestInvocation implements Runner.Invocation {
 
     private void mark(String kind, String name, String suffix) {
         boolean failed = kind.equals("FAILED");
-        // Within a test, the marker of one that is not listed is that test's own output.
-        boolean isTest = batch.isDynamic()
-                || listed.contains(name)
-                || tests.containsKey(name)
-                || (current == null && banners > 0);
-        if (kind.equals("RUN") && isTest) {
+
+        if (kind.equals("RUN") && isTest(name)) {
             current = tests.computeIfAbsent(name, key -> new Test());
             current.starts++;
             begun = tests.size();
@@ -153,6 +149,14 @@ public final class GtestInvocation implements Runner.Invocation {
         } else if (failed) {
             totalFailed |= !name.equals("0");
         }
+    }
+
+    /** Within a test, the marker of one that is not listed is that test's own output. */
+    private boolean isTest(String name) {
+        return batch.isDynamic()
+                || listed.contains(name)
+                || tests.containsKey(name)
+                || (current == null && banners > 0);
     }
 
     private void end(Test test, Outcome outcome, String suffix) {
@@ -207,12 +211,13 @@ public final class GtestInvocation implements Runner.Invocation {
         batch.tests().stream()
                 .filter(name -> begunAtAll && !tests.containsKey(name) && name.matches("(.*[./])?DISABLED_.*"))
                 .forEach(name -> results.add(new TestResult(name, Outcome.SKIPPED, 0, "disabled")));
+        return ParsedOutput.of(results, running, begunAtAll ? completion(ranks) : Completion.NOT_STARTED);
+    }
+
+    private Completion completion(int ranks) {
         boolean whole = totals >= ranks || tests.size() >= Math.max(announced, 1);
         boolean allEnded = tests.values().stream().allMatch(test -> test.ends >= ranks || test.starts == 0);
-        return ParsedOutput.of(
-                results,
-                running,
-                !begunAtAll ? Completion.NOT_STARTED : whole && allEnded ? Completion.FINISHED : Completion.ABORTED);
+        return whole && allEnded ? Completion.FINISHED : Completion.ABORTED;
     }
 
     /** What GoogleTest's total counts, and no marker showed. */

@@ -98,7 +98,7 @@ public final class JunitXml {
             if (event == XMLStreamConstants.START_ELEMENT && depth++ == 1) {
                 Outcome output = ofElement(xml, status);
                 inTrace = output.needsAttention();
-                failureElements += inTrace || xml.getLocalName().startsWith("rerun") ? 1 : 0;
+                countFailure(xml, inTrace);
                 if (output.worseThan(outcome) || (output == outcome && message.isEmpty())) {
                     outcome = output;
                     message = message(xml);
@@ -111,6 +111,10 @@ public final class JunitXml {
         }
         String output = outcome.needsAttention() && outputs++ < MOST_OUTPUTS ? texts.joined() : "";
         return new TestResult(name.isEmpty() ? owner : name, outcome, seconds(time), message, output);
+    }
+
+    private void countFailure(XMLStreamReader xml, boolean needsAttention) {
+        failureElements += needsAttention || xml.getLocalName().startsWith("rerun") ? 1 : 0;
     }
 
     private static String message(XMLStreamReader xml) {
