@@ -56,29 +56,13 @@ public record Trial(ServerJob server, String commit, List<Tested> tests, List<St
         boolean pushed = pin.worktree() != null
                 || (original.fork().onThisMachine() && !server.address().local());
         Job job = server.job();
-        Recipe all = job.recipe();
+
         SlurmSpec slurm = job.slurm();
         // Slurm can be asked for a node, but not for a GPU.
         List<String> sameNode = Stream.ofNullable(tests.get(0).usage())
                 .flatMap(usage -> Stream.ofNullable(usage.node()))
                 .map(node -> "--nodelist=" + node)
                 .toList();
-        Recipe recipe = all.with(
-                all.backends().stream()
-                        .filter(backend ->
-                                tests.stream().anyMatch(test -> test.backend().equals(backend.name())))
-                        .toList(),
-                all.suites().stream()
-                        .filter(suite ->
-                                tests.stream().anyMatch(test -> test.suite().equals(suite.name())))
-                        .map(suite -> tests.stream()
-                                                .anyMatch(test ->
-                                                        test.suite().equals(suite.name()) && test.followsOtherUnit())
-                                        || hadOneProcess(suite)
-                                ? suite.inOneProcess()
-                                : suite)
-                        .map(suite -> suite.withPolicy(suite.policy().forTrial(tries - 1)))
-                        .toList());
         TestFilter filter = new TestFilter(
                 List.of(),
                 List.of(),
@@ -91,7 +75,7 @@ public record Trial(ServerJob server, String commit, List<Tested> tests, List<St
                 Goal.TEST,
                 new Source(original.fork().location(), pin.ref(), commit, pushed),
                 gpus.isEmpty() || slurm != null ? job.machine() : job.machine().withGpus(gpus),
-                recipe,
+                narrow(job.recipe()),
                 List.of(),
                 filter,
                 new Job.Mode(tries, false, job.mode().seed(), null),
@@ -113,10 +97,27 @@ public record Trial(ServerJob server, String commit, List<Tested> tests, List<St
                 null);
     }
 
-    private boolean hadOneProcess(Suite suite) {
+    /** With only the backends and suites of these tests. */
+    private Recipe narrow(Recipe all) {
+        return all.with(
+                all.backends().stream()
+                        .filter(backend ->
+                                tests.stream().anyMatch(test -> test.backend().equals(backend.name())))
+                        .toList(),
+                all.suites().stream()
+                        .filter(suite ->
+                                tests.stream().anyMatch(test -> test.suite().equals(suite.name())))
+                        .map(suite -> needsOneProcess(suite) ? suite.inOneProcess() : suite)
+                        .map(suite -> suite.withPolicy(suite.policy().forTrial(tries - 1)))
+                        .toList());
+    }
+
+    private boolean needsOneProcess(Suite suite) {
         return tests.stream()
-                .anyMatch(test -> SplitConstraints.of(server.job().timings().get(Job.key(test.backend(), suite.name())))
-                        .oneProcess());
+                .filter(test -> test.suite().equals(suite.name()))
+                .anyMatch(test -> test.followsOtherUnit()
+                        || SplitConstraints.of(server.job().timings().get(Job.key(test.backend(), suite.name())))
+                                .oneProcess());
     }
 
     static Observation observe(ServerResult server, Tested asked) {

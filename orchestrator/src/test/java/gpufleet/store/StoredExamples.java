@@ -1,7 +1,5 @@
 package gpufleet.store;
 
-import java.util.stream.Stream;
-
 import gpufleet.agent.protocol.GpuInfo;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JobStatus;
@@ -32,6 +30,7 @@ import gpufleet.timing.TimingCache;
 import gpufleet.verdict.TestId;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 
 /** An instance of every stored record, with every field set and no two fields of one type alike. */
 final class StoredExamples {
@@ -54,9 +53,11 @@ final class StoredExamples {
 
     private StoredExamples() {}
 
-    static List<JournalEvent> events() { return Stream.concat(releasedEvents().stream(), addedEvents().stream()).toList(); }
+    static List<JournalEvent> events() {
+        return Stream.concat(releasedEvents().stream(), addedEvents().stream()).toList();
+    }
 
-private static List<JournalEvent> releasedEvents() {
+    private static List<JournalEvent> releasedEvents() {
         ProcessUsage usage = new ProcessUsage(
                 3,
                 1004,
@@ -109,10 +110,12 @@ private static List<JournalEvent> releasedEvents() {
                 new JournalEvent.Kept("cuda", "suite", "out/plot.png", 9, 2),
                 new JournalEvent.FailedFast(1005),
                 new JournalEvent.Fault(JobStatus.GPU_FAULT, "a fault", LOG),
-                new JournalEvent.Ended(1006, true)); }
+                new JournalEvent.Ended(1006, true));
+    }
 
-/** With what was added within format 1. */
-private static List<JournalEvent> addedEvents() { return List.of(
+    /** With what was added within format 1. */
+    private static List<JournalEvent> addedEvents() {
+        return List.of(
                 new JournalEvent.Tested(
                         1007,
                         "cuda",
