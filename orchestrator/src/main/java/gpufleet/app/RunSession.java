@@ -69,6 +69,16 @@ public final class RunSession implements Summary.LocalFiles {
     }
 
     public void follow(FollowMode mode, Display display) throws IOException {
+        followWithoutLearning(mode, display);
+        try {
+            new TimingStore(workspace.store()).update(run);
+        } catch (IOException e) {
+            LoggerFactory.getLogger(RunSession.class).info("the next run reads this one's times from its record", e);
+        }
+    }
+
+    /** Leaves the timings that later runs are planned with as they are. */
+    void followWithoutLearning(FollowMode mode, Display display) throws IOException {
         try (ProgressListener progress = display.open(this)) {
             workspace.cancellation().onCancel(() -> cancel(progress));
             RunCoordinator.follow(run, mode, progress, workspace.services());
@@ -77,11 +87,6 @@ public final class RunSession implements Summary.LocalFiles {
                     "cannot keep the run's record in " + run.folder() + " (" + e.getMessage()
                             + "). The servers go on and keep every result; once there is room: " + attachCommand(),
                     e);
-        }
-        try {
-            new TimingStore(workspace.store()).update(run);
-        } catch (IOException e) {
-            LoggerFactory.getLogger(RunSession.class).info("the next run reads this one's times from its record", e);
         }
     }
 

@@ -34,6 +34,7 @@ import picocli.CommandLine.UnmatchedArgumentException;
             CompareCommand.class,
             TriageCommand.class,
             BisectCommand.class,
+            AuditCommand.class,
             BaselineCommand.class,
             NightlyCommand.class,
             CleanCommand.class,

@@ -4,6 +4,7 @@ import gpufleet.agent.job.EventSink;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.protocol.SuitePolicy;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.schedule.WorkItem;
 import java.io.IOException;
@@ -30,12 +31,7 @@ public record SelectedSuite(ListedSuite listed, JournalEvent.Listed event, List<
                     .filter(listed.expectations()::isDisabled)
                     .toList()) {
                 journal.add(JournalEvent.Tested.withoutProcess(
-                        System.currentTimeMillis(),
-                        event,
-                        unit.name(),
-                        test,
-                        Outcome.SKIPPED,
-                        TestExpectations.DISABLED));
+                        System.currentTimeMillis(), event, unit.name(), test, Outcome.SKIPPED, SuitePolicy.DISABLED));
             }
         }
     }

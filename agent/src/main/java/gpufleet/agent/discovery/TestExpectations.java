@@ -26,8 +26,6 @@ import org.jspecify.annotations.Nullable;
 
 /** What the recipe says of single tests on one backend: disabled, known to fail, or new. */
 public final class TestExpectations {
-    public static final String DISABLED = "disabled by the recipe";
-
     private final SuitePolicy policy;
     private final String backend;
 
@@ -126,7 +124,7 @@ public final class TestExpectations {
     /** @param gpus those that the test ran on */
     public TestResult apply(String unit, TestResult result, List<GpuInfo> gpus, EventSink journal) throws IOException {
         if (covers(disabled, result)) {
-            return result.withOutcome(Outcome.SKIPPED, DISABLED);
+            return result.withOutcome(Outcome.SKIPPED, SuitePolicy.DISABLED);
         }
         KnownFailure failure = knownFailure(result, gpus);
         if (failure != null && result.outcome().isFailure()) {

@@ -136,11 +136,11 @@ public record Job(
         return with(goal, recipe.with(backends, recipe.suites()), shards, slurm);
     }
 
-    /** With other suites, each of which it runs whole and without regard to earlier runs. */
-    public Job withWholeSuites(List<Suite> suites, Mode otherMode) {
+    /** For another run with other suites, each of which it runs whole and without regard to earlier runs. */
+    public Job withWholeSuites(String otherRun, List<Suite> suites, Mode otherMode) {
         return new Job(
                 format,
-                run,
+                otherRun,
                 goal,
                 source,
                 machine,

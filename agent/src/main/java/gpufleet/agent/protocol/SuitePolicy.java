@@ -28,6 +28,9 @@ public record SuitePolicy(
         List<String> artifacts,
         List<Metric.Rule> metrics,
         @Nullable Double maxDrop) {
+    /** The message of a test that was skipped because it is disabled. */
+    public static final String DISABLED = "disabled by the recipe";
+
     /** Takes every result as its framework gives it. */
     public static final SuitePolicy NONE = new SuitePolicy(
             0, List.of(1), false, List.of(), List.of(), null, List.of(), null, List.of(), List.of(), null);

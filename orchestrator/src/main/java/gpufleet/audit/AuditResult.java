@@ -1,0 +1,108 @@
+package gpufleet.audit;
+
+import gpufleet.agent.protocol.JournalEvent.Tested;
+import gpufleet.util.Text;
+import gpufleet.verdict.RunResult;
+import gpufleet.verdict.SuiteResult;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The plain commands' results held against gpufleet's.
+ *
+ * @param problems why some of them could not be compared
+ */
+public record AuditResult(List<SuiteComparison> suites, List<String> problems) {
+    /** For a plain run that did not get as far as its tests. */
+    public static AuditResult of(RunResult plain) {
+        return new AuditResult(List.of(), problems("the plain run", plain).toList());
+    }
+
+    public static AuditResult of(RunResult plain, RunResult ours) {
+        List<SuiteComparison> suites = new ArrayList<>();
+        for (SuiteResult suite : ours.suites()) {
+            List<Tested> plainTests = plain.suites().stream()
+                    .filter(other -> other.key().equals(suite.key())
+                            && suite.servers().stream()
+                                    .anyMatch(server -> server.name().equals(other.place())))
+                    .flatMap(other -> other.tests().stream())
+                    .toList();
+            // Both are empty where the server lacks the backend.
+            if (!plainTests.isEmpty() || !suite.tests().isEmpty()) {
+                suites.add(SuiteComparison.of(plainTests, suite));
+            }
+        }
+        return new AuditResult(
+                suites,
+                Stream.concat(problems("the plain run", plain), problems("gpufleet's run", ours))
+                        .toList());
+    }
+
+    public boolean agrees() {
+        return problems.isEmpty()
+                && suites.stream().allMatch(SuiteComparison::agrees)
+                && suites.stream().anyMatch(suite -> suite.agreeing() > 0);
+    }
+
+    public List<String> lines() {
+        List<String> lines = new ArrayList<>();
+        suites.forEach(suite -> describe(suite, lines));
+        lines.addAll(problems);
+        int differing =
+                suites.stream().mapToInt(suite -> suite.differences().size()).sum();
+        int agreeing = suites.stream().mapToInt(SuiteComparison::agreeing).sum();
+        lines.add("");
+        lines.add(
+                agrees()
+                        ? "AGREE: gpufleet and the plain commands give the same answer for "
+                                + Text.count(agreeing, "test") + "."
+                        : differing > 0
+                                ? "DIFFER: gpufleet and the plain commands give different answers for "
+                                        + Text.count(differing, "test") + "."
+                                : "INCOMPLETE: " + (agreeing == 0 ? "no test" : "not every test")
+                                        + " could be compared.");
+        return lines.stream().map(Text::line).toList();
+    }
+
+    private static void describe(SuiteComparison suite, List<String> lines) {
+        String title = suite.ours().place() + " " + suite.ours().key() + ": ";
+        if (suite.obstacle() != null) {
+            lines.add(title + suite.obstacle());
+            return;
+        }
+        lines.add(title + suite.agreeing() + " the same, " + suite.differences().size() + " different"
+                + (suite.disabled() == 0 ? "" : ", " + suite.disabled() + " disabled and not compared")
+                + (PlainPlan.hasOwnReport(suite.ours().suite()) ? "" : " (gpufleet's runner read both sides)"));
+        suite.differences().stream()
+                .collect(Collectors.groupingBy(suite::advice, LinkedHashMap::new, Collectors.toList()))
+                .forEach((advice, differences) -> {
+                    for (SuiteComparison.Difference difference : differences) {
+                        lines.add("  " + difference.test());
+                        lines.add("    plain command: " + describe(difference.plain()));
+                        lines.add("    gpufleet:      " + describe(difference.ours()));
+                    }
+                    lines.add("  In the suite '" + suite.ours().suite().name() + "': " + advice + ".");
+                });
+    }
+
+    private static String describe(@Nullable Tested test) {
+        return test == null
+                ? "not reported"
+                : Text.spaced(test.outcome())
+                        + test.message()
+                                .lines()
+                                .findFirst()
+                                .map(why -> " (" + why + ")")
+                                .orElse("");
+    }
+
+    private static Stream<String> problems(String side, RunResult run) {
+        Stream<String> ofServers = run.servers().stream()
+                .flatMap(server -> server.problems().stream().map(problem -> server.name() + ": " + problem.message()));
+        return Stream.concat(ofServers, run.problems().stream()).map(problem -> "In " + side + ": " + problem);
+    }
+}

@@ -1,0 +1,92 @@
+package gpufleet.audit;
+
+import gpufleet.agent.protocol.Job;
+import gpufleet.agent.protocol.Recipe.Packing;
+import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.agent.protocol.RunnerKind;
+import gpufleet.agent.protocol.SuitePolicy;
+import gpufleet.model.Plan;
+import gpufleet.model.Plan.ServerJob;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+
+/** Turns a run's plan into one that builds from nothing and runs each suite as its maintainers would by hand. */
+public final class PlainPlan {
+    /** A suite's time limit is meant for one unit, and here all of them share it. */
+    private static final int TIMEOUT_FACTOR = 10;
+
+    private static final String REPORT = "$TMPDIR/gpufleet-audit.xml";
+
+    private PlainPlan() {}
+
+    /** One member stands for a pool. */
+    public static Plan of(Plan usual, String run) {
+        Set<String> places = new HashSet<>();
+        List<ServerJob> servers = usual.servers().stream()
+                .filter(server -> places.add(server.place()))
+                .map(server -> server.outsidePool(plainJob(server.job(), run)))
+                .toList();
+        return usual.with(run, servers, List.of());
+    }
+
+    /** Whether the plain side comes from the framework's own report. Otherwise gpufleet's runner reads it. */
+    static boolean hasOwnReport(Suite suite) {
+        return reportArguments(suite).isPresent();
+    }
+
+    private static Job plainJob(Job job, String run) {
+        return job.withWholeSuites(
+                run,
+                job.recipe().suites().stream().map(PlainPlan::plainSuite).toList(),
+                new Job.Mode(1, false, job.mode().seed(), 0L));
+    }
+
+    private static Suite plainSuite(Suite suite) {
+        Optional<String> arguments = reportArguments(suite);
+        Map<String, String> options = new TreeMap<>(suite.options());
+        if (arguments.isPresent()) {
+            options.keySet().retainAll(Set.of("wrap"));
+            options.put(
+                    "command", suite.options().getOrDefault("command", "ctest").strip() + " " + arguments.get());
+            options.put("reports", suite.runner() == RunnerKind.MAVEN ? "**/TEST-*.xml" : REPORT);
+        }
+        return new Suite(
+                suite.name(),
+                arguments.isPresent() ? RunnerKind.COMMAND : suite.runner(),
+                suite.dir(),
+                options,
+                suite.backends(),
+                suite.env(),
+                suite.timeoutMillis() * (arguments.isPresent() || suite.runner().isSplittable() ? TIMEOUT_FACTOR : 1),
+                SuitePolicy.NONE,
+                suite.gpus() == 0 ? 0 : Suite.ALL_GPUS,
+                0,
+                1,
+                new Packing(
+                        false, false, suite.packing().after(), suite.runner().isSplittable() ? true : null));
+    }
+
+    /** What makes the command write a report, and go on after a failure so that every test can be compared. */
+    private static Optional<String> reportArguments(Suite suite) {
+        if (suite.options().values().stream().anyMatch(value -> value.contains("GPUFLEET_TEST"))) {
+            return Optional.empty();
+        }
+        String file = '"' + REPORT + '"';
+        return switch (suite.runner()) {
+            case PYTEST ->
+                Optional.of("--junitxml=" + file + " --junit-prefix= --continue-on-collection-errors --maxfail=0");
+            case CTEST -> Optional.of("--output-junit " + file);
+            case MAVEN -> Optional.of("-B -Dmaven.test.failure.ignore=true");
+            // A program that cannot list only prints GoogleTest's markers.
+            case GTEST ->
+                "false".equals(suite.options().get("lists"))
+                        ? Optional.empty()
+                        : Optional.of("--gtest_output=xml:" + file);
+            case COMMAND, HAT, JUNIT, JULIA -> Optional.empty();
+        };
+    }
+}

@@ -1,0 +1,37 @@
+package gpufleet.audit;
+
+import gpufleet.agent.protocol.RunnerKind;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.regex.Pattern;
+
+/** Gives a test the name that it has in its framework's JUnit XML, which cannot be turned back into gpufleet's. */
+final class ReportNames {
+    private static final Pattern ADDRESS = Pattern.compile("(?<= at 0x)[0-9a-fA-F]+");
+
+    private ReportNames() {}
+
+    static String of(RunnerKind runner, String test) {
+        return withoutAddresses(
+                switch (runner) {
+                    case PYTEST -> ofPytest(test);
+                    case GTEST -> test.replaceFirst("^([^.]*)\\.\\1$", "$1").replaceFirst("\\.", "#");
+                    default -> test;
+                });
+    }
+
+    /** A memory address in a name differs from process to process. */
+    static String withoutAddresses(String name) {
+        return ADDRESS.matcher(name).replaceAll("");
+    }
+
+    private static String ofPytest(String nodeId) {
+        int bracket = nodeId.contains("[") ? nodeId.indexOf('[') : nodeId.length();
+        List<String> parts =
+                new ArrayList<>(List.of(nodeId.substring(0, bracket).split("::", -1)));
+        parts.set(0, parts.get(0).replace('/', '.').replaceFirst("\\.py$", ""));
+        String name = parts.remove(parts.size() - 1) + nodeId.substring(bracket);
+        String type = String.join(".", parts);
+        return type.isEmpty() || type.equals(name) ? name : type + "#" + name;
+    }
+}
