@@ -1,4 +1,5 @@
 package gpufleet.scenario;
+import gpufleet.support.JavaTools;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -49,7 +50,7 @@ class JavaRunnersTest {
             """)
     void theRecordedProjectsRunFromAClassPath(String name, int exit, String counts) throws Exception {
         box.recorded(name);
-        junit(name.contains("jupiter") ? "junit-(jupiter|platform)|opentest4j|apiguardian" : "junit-4|hamcrest");
+        junit(name.contains("jupiter") ? JavaTools.JUPITER : "junit-4|hamcrest");
 
         assertThat(box.report(exit, "run").counts()).isEqualTo(counts);
     }
@@ -57,7 +58,7 @@ class JavaRunnersTest {
     @Test
     void oneJupiterCaseCanBeChosenAndAMissingLauncherIsNamed() throws Exception {
         box.recorded("surefire/jupiter-param-nested");
-        junit("junit-(jupiter|platform)|opentest4j|apiguardian");
+        junit(JavaTools.JUPITER);
         assertThat(box.report(1, "run", "lab.ShapeTest#even(int)[2]").outcomes())
                 .contains("lab.ShapeTest#even(int)[2] failed")
                 .hasSize(3);
@@ -70,12 +71,9 @@ class JavaRunnersTest {
 
     @Test
     void surefiresRerunsCasesAndCrashedForksAreUnderstood() throws Exception {
-        Programs.require("mvn");
+        JavaTools.offlineMaven(box);
         box.recorded("surefire/jupiter-param-nested");
-        box.fork
-                .write("pom.xml", POM)
-                .write(".mvn/maven.config", "-o\n-Dmaven.repo.local=" + System.getProperty("localRepository") + "\n");
-        box.fork.write(".mvn/jvm.config", "-XX:TieredStopAtLevel=1\n");
+        box.fork.write("pom.xml", POM);
         jupiter("ZetaTest", "static int tries; @Test void racy() { Assertions.assertEquals(2, ++tries); }");
         jupiter("BetaTest", "@Test void fine() {} @Test void halts() { Runtime.getRuntime().halt(134); }");
         jupiter("ManualTest", "@Test void never() { Assertions.fail(); }");
@@ -104,9 +102,7 @@ class JavaRunnersTest {
     private void junit(String jars) throws Exception {
         box.env.put(
                 "JARS",
-                Stream.of(System.getProperty("java.class.path").split(":"))
-                        .filter(jar -> jar.matches(".*/(" + jars + ")[^/]*\\.jar"))
-                        .collect(Collectors.joining(":")));
+                JavaTools.jars(jars));
         box.recipe("""
                 build = [{ name = compile, command = "javac -J-XX:TieredStopAtLevel=1 -d classes -cp $JARS $(find . -name '*.java')" }]
                 suites.s { runner = junit, classpath = "$JARS", classes = classes }

@@ -26,11 +26,18 @@ class SchedulingTest {
 
     @Test
     void theLongestStartsFirst() throws Exception {
-        box.checks("", "a", NOTE, "b", NOTE, "c", NOTE);
-        box.timings("local", "cpu/checks", Map.of("a", 3.0, "b", 1.0, "c", 12.0));
-        box.report(0, "run", "--jobs", "1");
-        assertThat(box.lines("order")).containsExactly("c", "a", "b");
-    }
+box.checks("", "a", Sandbox.waitFor("c"), "b", "test -e $MARKS/c", "c", "touch $MARKS/c");
+box.timings("local", "cpu/checks", Map.of("a", 3.0, "b", 1.0, "c", 12.0));
+assertThat(box.report(0, "run", "--jobs", "2").counts()).isEqualTo("{passed=3}");
+}
+
+@Test
+void oneAtATimeKeepsTheDeclaredOrder() throws Exception {
+box.checks("", "a", NOTE, "b", NOTE, "c", NOTE);
+box.timings("local", "cpu/checks", Map.of("a", 3.0, "b", 1.0, "c", 12.0));
+box.report(0, "run", "--jobs", "1");
+assertThat(box.lines("order")).containsExactly("a", "b", "c");
+}
 
     @Test
     void suitesAndBackendsRunSideBySideUnlessOneComesAfterAnother() throws Exception {
@@ -163,7 +170,8 @@ class SchedulingTest {
                 .noneMatch(test -> test.startsWith("test_0.py::test "));
         assertThat(box.lines("steps"))
                 .startsWith("started", "listed", "started", "test")
-                .hasSize(15);
+                // The failure shared a process, so its file ran once more alone.
+.endsWith("started", "test").hasSize(17);
     }
 
     private void pytest(String keys, String inLong, String inShort) throws Exception {

@@ -40,7 +40,7 @@ class GpuProbeTest {
             NVIDIA | 15 | $A; Unable to determine the device handle       | BROKEN   | .*device handle
             NVIDIA | 0  | no-tool                                         | ABSENT   | no nvidia-smi
             NVIDIA | 0  | driver-loaded; no-tool                          | BROKEN   | .*not on the PATH.*
-            OPENCL | 0  | [P/0] CL_DEVICE_NAME cpu; [P/0] CL_DEVICE_TYPE CL_DEVICE_TYPE_CPU          | CPU_ONLY | cpu
+            OPENCL | 0  | [P/0] CL_DEVICE_NAME cpu; [P/0] CL_DEVICE_TYPE CL_DEVICE_TYPE_CPU          | BROKEN   | .*only the CPU.*
             OPENCL | 0  | has-gpu; [P/0] CL_DEVICE_NAME cpu; [P/0] CL_DEVICE_TYPE CL_DEVICE_TYPE_CPU | BROKEN   | .*only the CPU.*
             OPENCL | 0  | [I/0] CL_DEVICE_NAME Arc; [I/0] CL_DEVICE_TYPE CL_DEVICE_TYPE_GPU          | PRESENT  | Arc
             OPENCL | 0  | [A/0] CL_DEVICE_NAME gfx90a; [A/0] CL_DEVICE_TYPE CL_DEVICE_TYPE_GPU       | PRESENT  | 2 × MI210
@@ -154,7 +154,15 @@ class GpuProbeTest {
                 .containsEntry("GPU-ce5d239fe548af74", new GpuSample.DeviceSample(283L << 20, 0));
     }
 
-    private static GpuInventory read(Needs needs, String... output) {
+    @Test
+void openClOnTheCpuServesOnlyWhereNoToolListsAGpu() {
+GpuInventory inventory = GpuProbe.of(Needs.OPENCL, List.of(), vendor -> read(vendor, "no-tool"))
+ .parse(exit(0), List.of("[P/0] CL_DEVICE_NAME cpu", "[P/0] CL_DEVICE_TYPE CL_DEVICE_TYPE_CPU"));
+
+assertThat(inventory.presence()).isEqualTo(Presence.CPU_ONLY);
+}
+
+private static GpuInventory read(Needs needs, String... output) {
         return probe(needs, List.of()).parse(exit(0), List.of(output));
     }
 

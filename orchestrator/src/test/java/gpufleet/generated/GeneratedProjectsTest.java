@@ -1,0 +1,75 @@
+package gpufleet.generated;
+import gpufleet.support.Sandbox;
+import gpufleet.support.ChildProcess;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import gpufleet.support.JsonResult;
+import org.junit.jupiter.api.Order;
+import java.util.stream.Collectors;
+import java.util.List;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import gpufleet.generated.Project.Case;
+import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.api.parallel.ExecutionMode;
+
+/** Each project runs at its first commit, again with what that run taught, and at its second commit. */
+@Order(1)
+class GeneratedProjectsTest {
+    @RegisterExtension
+    final Sandbox box = Sandbox.inProcess();
+
+    static LongStream seeds() {
+        long first = Long.getLong("firstSeed", 0);
+        return LongStream.range(first, first + Long.getLong("projects", 30));
+    }
+
+    @ParameterizedTest(name = "seed {0}")
+    @MethodSource("seeds")
+    @Execution(ExecutionMode.CONCURRENT)
+    void everyRunGivesTheKnownAnswer(long seed) throws Exception {
+        Project project = Project.of(seed);
+        box.conf("JOBS=" + project.jobs(), project.pool() ? "SERVERS=a b\nPOOL=p" : "");
+        box.env.put("SLOW", project.slow() ? "1" : "");
+
+        commit(project, 1);
+        check(project, 1, "first");
+        check(project, 1, "second");
+        commit(project, 2);
+        check(project, 2, "third");
+    }
+
+    private void commit(Project project, int commit) throws Exception {
+        List<Case> tests = project.tests(commit);
+        String suite = project.framework().write(box, tests);
+        boolean stopsBuilding = commit == 2 && tests.stream().anyMatch(test -> test.behaviour() == Behaviour.NEEDS_BUILT_FILE);
+        box.fork
+                .write("build.sh", "mkdir -p out\n" + (stopsBuilding ? "" : "touch out/built\n"))
+                .write(".gitignore", "out\nbuild\nclasses\ntarget\n")
+                .commit();
+        String known = tests.stream()
+                .filter(Case::known)
+                .map(test -> "{ tests = [\"*" + test.id() + "*\"], reason = generated }")
+                .collect(Collectors.joining(", "));
+        box.recipe("build = [{ name = make, command = \"bash build.sh\" }]\n" + suite
+                + "\nsuites.s { retries = " + project.retries() + ", known-failures = [" + known + "] }\n");
+    }
+
+    private void check(Project project, int commit, String run) throws Exception {
+        box.bash("rm -f $MARKS/*").exits(0);
+        ChildProcess gpufleet = box.gpufleet("run", "--json", "out.json");
+        int exit = gpufleet.exit();
+        String context = "seed %d, %s, %s run:%n%s%s%s".formatted(project.seed(), project.framework(), run, gpufleet.out(), gpufleet.err(), project);
+
+        assertThat(exit).as("%s, %s", exit == 0 ? "FALSE GREEN" : exit == 1 ? "FALSE RED" : "NO VERDICT", context)
+                .isEqualTo(project.isGreen(commit) ? 0 : 1);
+        List<String> outcomes = JsonResult.read(box.confDir.resolve("out.json")).tests("outcome", "name");
+        for (Case test : project.tests(commit)) {
+            assertThat(outcomes.stream()
+                            .filter(outcome -> outcome.contains(test.id()))
+                            .map(outcome -> outcome.split(" ")[0].replace("crashed", "failed")))
+                    .as("WRONG OUTCOME of %s, %s", test.id(), context)
+                    .containsExactly(project.outcome(test, commit).toString());
+        }
+    }
+}
