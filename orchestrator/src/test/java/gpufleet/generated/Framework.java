@@ -1,14 +1,14 @@
 package gpufleet.generated;
-import gpufleet.support.Sandbox;
-import gpufleet.support.Programs;
-import java.nio.file.Path;
-import java.util.Collection;
-import java.util.function.Function;
-import java.nio.file.Files;
-import java.util.stream.Collectors;
-import java.util.List;
 
 import gpufleet.generated.Project.Case;
+import gpufleet.support.Programs;
+import gpufleet.support.Sandbox;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Collection;
+import java.util.List;
+import java.util.function.Function;
+import java.util.stream.Collectors;
 
 /** Writes a project's tests for one real framework. In each, a test calls {@code act} with its behaviour, id and unit. */
 enum Framework {
@@ -58,22 +58,32 @@ enum Framework {
     }
 
     private static String pytest(Sandbox box, List<Case> tests) throws Exception {
-        Programs.require("pytest", box.bash("/usr/bin/python3 -c 'import pytest'").exit() == 0);
+        Programs.require(
+                "pytest", box.bash("/usr/bin/python3 -c 'import pytest'").exit() == 0);
         copy(box, "behaviours.py", "behaviours.py");
         box.fork.write("pytest.ini", "[pytest]\n");
         for (List<Case> unit : units(tests)) {
             box.fork.write(
                     "test_u" + unit.get(0).unit() + ".py",
                     "import pytest\nfrom behaviours import act\n"
-                            + each(unit, test -> (test.odd().isEmpty() ? "def test_" + test.id() + "():" : "@pytest.mark.parametrize('p', [" + quoted(test.odd()) + "])\ndef test_" + test.id() + "(p):")
- + "\n    act('%s', '%s', %d)\n".formatted(test.behaviour(), test.id(), test.unit())));
+                            + each(
+                                    unit,
+                                    test -> (test.odd().isEmpty()
+                                                    ? "def test_" + test.id() + "():"
+                                                    : "@pytest.mark.parametrize('p', [" + quoted(test.odd())
+                                                            + "])\ndef test_" + test.id() + "(p):")
+                                            + "\n    act('%s', '%s', %d)\n"
+                                                    .formatted(test.behaviour(), test.id(), test.unit())));
         }
         return "suites.s { runner = pytest, command = \"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 /usr/bin/python3 -m pytest\" }";
     }
 
     private static String gtest(Sandbox box, List<Case> tests) throws Exception {
-        box.fork.write("tests.txt", each(tests, test -> "%s %s %d %s\n".formatted(test.behaviour(), test.id(), test.unit(), test.odd())));
-        return "suites.s { runner = gtest, command = " + quoted(gtestProgram(box).toString()) + " }";
+        box.fork.write(
+                "tests.txt",
+                each(tests, test -> "%s %s %d %s\n".formatted(test.behaviour(), test.id(), test.unit(), test.odd())));
+        return "suites.s { runner = gtest, command = "
+                + quoted(gtestProgram(box).toString()) + " }";
     }
 
     /** Compiling takes longer than a whole project's runs, so one program registers the tests that a file names. */
@@ -81,7 +91,14 @@ enum Framework {
         Programs.require("GoogleTest", Files.exists(Path.of("/usr/include/gtest/gtest.h")));
         if (gtestProgram == null) {
             Path program = Path.of("target/generated-gtest").toAbsolutePath();
-            box.start(List.of("g++", "-o", program.toString(), SOURCES.resolve("behaviours.cc").toString(), "-lgtest", "-pthread")).exits(0);
+            box.start(List.of(
+                            "g++",
+                            "-o",
+                            program.toString(),
+                            SOURCES.resolve("behaviours.cc").toString(),
+                            "-lgtest",
+                            "-pthread"))
+                    .exits(0);
             gtestProgram = program;
         }
         return gtestProgram;
@@ -93,7 +110,8 @@ enum Framework {
         box.fork.write(
                 "CMakeLists.txt",
                 "cmake_minimum_required(VERSION 3.19)\nproject(generated NONE)\nenable_testing()\n"
-                        + each(tests, test -> """
+                        + each(tests, test ->
+                                """
                                 add_test(NAME [=[%s]=] COMMAND bash behaviours.sh %s %s %d WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
                                 set_tests_properties([=[%1$s]=] PROPERTIES SKIP_RETURN_CODE 77)
                                 """.formatted(name(test).replace("[", ""), test.behaviour(), test.id(), test.unit())));
@@ -103,7 +121,9 @@ enum Framework {
     private static String command(Sandbox box, List<Case> tests) throws Exception {
         copy(box, "behaviours.sh", "behaviours.sh");
         box.fork.write("names.txt", each(tests, test -> name(test) + "\n"));
-        for (Case test : tests) { box.fork.write("arguments/" + test.id(), test.behaviour() + " " + test.id() + " " + test.unit()); }
+        for (Case test : tests) {
+            box.fork.write("arguments/" + test.id(), test.behaviour() + " " + test.id() + " " + test.unit());
+        }
         return "suites.s { runner = command, list = \"cat names.txt\", skip-exit = 77, command = "
                 + quoted("bash behaviours.sh $(cat arguments/${GPUFLEET_TEST:0:4})") + " }";
     }
@@ -112,8 +132,10 @@ enum Framework {
         javaSources(box, tests);
         String jars = JavaTools.jars(JavaTools.JUPITER);
         return "build += { name = compile, command = "
-                + quoted("javac -J-XX:TieredStopAtLevel=1 -encoding UTF-8 -d classes -cp " + jars + " src/test/java/lab/*.java")
-                + " }\nsuites.s { runner = junit, classes = \"lab.*Test\", classpath = " + quoted("classes:" + jars) + " }";
+                + quoted("javac -J-XX:TieredStopAtLevel=1 -encoding UTF-8 -d classes -cp " + jars
+                        + " src/test/java/lab/*.java")
+                + " }\nsuites.s { runner = junit, classes = \"lab.*Test\", classpath = " + quoted("classes:" + jars)
+                + " }";
     }
 
     private static String maven(Sandbox box, List<Case> tests) throws Exception {
@@ -130,8 +152,16 @@ enum Framework {
                     "src/test/java/lab/U" + unit.get(0).unit() + "Test.java",
                     "package lab; import org.junit.jupiter.api.*;\n@TestMethodOrder(MethodOrderer.MethodName.class) class U"
                             + unit.get(0).unit() + "Test {\n"
-                            + each(unit, test -> "@Test @DisplayName(%s) void %s%s() throws Exception { Behaviours.act(\"%s\", \"%2$s\", %d); }\n"
-                                    .formatted(quoted(name(test)), test.id(), test.odd().replaceAll("\\P{L}", ""), test.behaviour(), test.unit()))
+                            + each(
+                                    unit,
+                                    test ->
+                                            "@Test @DisplayName(%s) void %s%s() throws Exception { Behaviours.act(\"%s\", \"%2$s\", %d); }\n"
+                                                    .formatted(
+                                                            quoted(name(test)),
+                                                            test.id(),
+                                                            test.odd().replaceAll("\\P{L}", ""),
+                                                            test.behaviour(),
+                                                            test.unit()))
                             + "}\n");
         }
     }

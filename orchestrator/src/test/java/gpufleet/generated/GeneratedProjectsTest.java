@@ -1,17 +1,20 @@
 package gpufleet.generated;
-import gpufleet.support.Sandbox;
-import gpufleet.support.ChildProcess;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.api.extension.RegisterExtension;
-import gpufleet.support.JsonResult;
-import org.junit.jupiter.api.Order;
-import java.util.stream.Collectors;
-import java.util.List;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import gpufleet.generated.Project.Case;
+import gpufleet.support.ChildProcess;
+import gpufleet.support.JsonResult;
+import gpufleet.support.Sandbox;
+import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.LongStream;
+import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /** Each project runs at its first commit, again with what that run taught, and at its second commit. */
 @Order(1)
@@ -42,7 +45,8 @@ class GeneratedProjectsTest {
     private void commit(Project project, int commit) throws Exception {
         List<Case> tests = project.tests(commit);
         String suite = project.framework().write(box, tests);
-        boolean stopsBuilding = commit == 2 && tests.stream().anyMatch(test -> test.behaviour() == Behaviour.NEEDS_BUILT_FILE);
+        boolean stopsBuilding =
+                commit == 2 && tests.stream().anyMatch(test -> test.behaviour() == Behaviour.NEEDS_BUILT_FILE);
         box.fork
                 .write("build.sh", "mkdir -p out\n" + (stopsBuilding ? "" : "touch out/built\n"))
                 .write(".gitignore", "out\nbuild\nclasses\ntarget\n")
@@ -51,17 +55,19 @@ class GeneratedProjectsTest {
                 .filter(Case::known)
                 .map(test -> "{ tests = [\"*" + test.id() + "*\"], reason = generated }")
                 .collect(Collectors.joining(", "));
-        box.recipe("build = [{ name = make, command = \"bash build.sh\" }]\n" + suite
-                + "\nsuites.s { retries = " + project.retries() + ", known-failures = [" + known + "] }\n");
+        box.recipe("build = [{ name = make, command = \"bash build.sh\" }]\n" + suite + "\nsuites.s { retries = "
+                + project.retries() + ", known-failures = [" + known + "] }\n");
     }
 
     private void check(Project project, int commit, String run) throws Exception {
         box.bash("rm -f $MARKS/*").exits(0);
         ChildProcess gpufleet = box.gpufleet("run", "--json", "out.json");
         int exit = gpufleet.exit();
-        String context = "seed %d, %s, %s run:%n%s%s%s".formatted(project.seed(), project.framework(), run, gpufleet.out(), gpufleet.err(), project);
+        String context = "seed %d, %s, %s run:%n%s%s%s"
+                .formatted(project.seed(), project.framework(), run, gpufleet.out(), gpufleet.err(), project);
 
-        assertThat(exit).as("%s, %s", exit == 0 ? "FALSE GREEN" : exit == 1 ? "FALSE RED" : "NO VERDICT", context)
+        assertThat(exit)
+                .as("%s, %s", exit == 0 ? "FALSE GREEN" : exit == 1 ? "FALSE RED" : "NO VERDICT", context)
                 .isEqualTo(project.isGreen(commit) ? 0 : 1);
         List<String> outcomes = JsonResult.read(box.confDir.resolve("out.json")).tests("outcome", "name");
         for (Case test : project.tests(commit)) {

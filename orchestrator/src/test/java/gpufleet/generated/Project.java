@@ -1,9 +1,11 @@
 package gpufleet.generated;
-import java.util.OptionalInt;
-import java.util.List;
+
 import gpufleet.agent.protocol.Outcome;
-import java.util.stream.IntStream;
 import java.util.ArrayList;
+import java.util.List;
+import java.util.OptionalInt;
+import java.util.SplittableRandom;
+import java.util.stream.IntStream;
 
 /**
  * A small project of two commits whose right answers are known. Its seed decides all of it.
@@ -11,12 +13,20 @@ import java.util.ArrayList;
  * @param slow whether its tests take long enough for their units to be split
  * @param commits the tests of each, in their declared order
  */
-record Project(long seed, Framework framework, int retries, int jobs, boolean pool, boolean slow, List<List<Case>> commits) {
+record Project(
+        long seed, Framework framework, int retries, int jobs, boolean pool, boolean slow, List<List<Case>> commits) {
     private static final List<String> ODD_TEXTS = List.of(
-            "", "", "a b", "größe", "it's", "x*y?", "<T, 4>", "a::b", "$HOME", "a-b:c", "(1)", "q\"q", "#1", "[2", "日本", "a\\b", "50%");
+            "", "", "a b", "größe", "it's", "x*y?", "<T, 4>", "a::b", "$HOME", "a-b:c", "(1)", "q\"q", "#1", "[2", "日本",
+            "a\\b", "50%");
 
     private static final List<Behaviour> TROUBLE = List.of(
-            Behaviour.FAIL, Behaviour.FAIL, Behaviour.CRASH, Behaviour.QUIT, Behaviour.FLAKY, Behaviour.FLAKY, Behaviour.LEAK);
+            Behaviour.FAIL,
+            Behaviour.FAIL,
+            Behaviour.CRASH,
+            Behaviour.QUIT,
+            Behaviour.FLAKY,
+            Behaviour.FLAKY,
+            Behaviour.LEAK);
 
     /**
      * @param id part of its name, and of no other test's
@@ -97,22 +107,28 @@ record Project(long seed, Framework framework, int retries, int jobs, boolean po
         int kind = random.nextInt(5);
         OptionalInt free = freeTest(random, first);
         if (kind == 0) {
-            second.replaceAll(test -> TROUBLE.contains(test.behaviour()) ? test.with(Behaviour.PASS, test.known()) : test);
+            second.replaceAll(
+                    test -> TROUBLE.contains(test.behaviour()) ? test.with(Behaviour.PASS, test.known()) : test);
         } else if (kind == 1) {
             addTrouble(random, framework, second);
         } else if (kind == 2 || free.isEmpty()) {
-            second.add(new Case(9, "t99x", pick(random, ODD_TEXTS), random.nextBoolean() ? Behaviour.FAIL : Behaviour.PASS, false));
+            second.add(new Case(
+                    9, "t99x", pick(random, ODD_TEXTS), random.nextBoolean() ? Behaviour.FAIL : Behaviour.PASS, false));
         } else {
             Case test = first.get(free.getAsInt());
-            first.set(free.getAsInt(), test.with(kind == 3 ? Behaviour.LEAVES_FILE : Behaviour.NEEDS_BUILT_FILE, false));
-            second.set(free.getAsInt(), test.with(kind == 3 ? Behaviour.NEEDS_LEFT_FILE : Behaviour.NEEDS_BUILT_FILE, false));
+            first.set(
+                    free.getAsInt(), test.with(kind == 3 ? Behaviour.LEAVES_FILE : Behaviour.NEEDS_BUILT_FILE, false));
+            second.set(
+                    free.getAsInt(),
+                    test.with(kind == 3 ? Behaviour.NEEDS_LEFT_FILE : Behaviour.NEEDS_BUILT_FILE, false));
         }
     }
 
     /** A plain test outside the ordered units: after a crash between two tests that share state, no answer is right. */
     private static OptionalInt freeTest(SplittableRandom random, List<Case> tests) {
         List<Integer> free = IntStream.range(1, tests.size())
-                .filter(i -> tests.get(i).behaviour() == Behaviour.PASS && tests.get(i - 1).behaviour() != Behaviour.SETS_STATE)
+                .filter(i -> tests.get(i).behaviour() == Behaviour.PASS
+                        && tests.get(i - 1).behaviour() != Behaviour.SETS_STATE)
                 .boxed()
                 .toList();
         return free.isEmpty() ? OptionalInt.empty() : OptionalInt.of(pick(random, free));

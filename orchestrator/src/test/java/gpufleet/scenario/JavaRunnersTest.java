@@ -1,13 +1,10 @@
 package gpufleet.scenario;
-import gpufleet.support.JavaTools;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import gpufleet.support.JavaTools;
 import gpufleet.support.JsonResult;
-import gpufleet.support.Programs;
 import gpufleet.support.Sandbox;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -100,9 +97,7 @@ class JavaRunnersTest {
     }
 
     private void junit(String jars) throws Exception {
-        box.env.put(
-                "JARS",
-                JavaTools.jars(jars));
+        box.env.put("JARS", JavaTools.jars(jars));
         box.recipe("""
                 build = [{ name = compile, command = "javac -J-XX:TieredStopAtLevel=1 -d classes -cp $JARS $(find . -name '*.java')" }]
                 suites.s { runner = junit, classpath = "$JARS", classes = classes }

@@ -51,11 +51,13 @@ class JunitXmlReportsTest {
         writing(
                 "mkdir -p out; echo \"<testsuite><testcase name='a'/><testcase name='b$GPUFLEET_ATTEMPT'/></testsuite>\" > out/r.xml");
 
-        assertThat(box.report(3, "run", "--repeat", "2").outcomes()).containsExactly("a passed", "b1 not_run", "b2 passed");
+        assertThat(box.report(3, "run", "--repeat", "2").outcomes())
+                .containsExactly("a passed", "b1 not_run", "b2 passed");
     }
 
     private void writing(String script) throws Exception {
         box.fork.write("test.sh", script + "\n").commit();
-        box.recipe("keep = [\"out/**\"]\nsuites.s { runner = command, command = \"bash test.sh\", reports = \"out/**/*.xml\" }");
+        box.recipe(
+                "keep = [\"out/**\"]\nsuites.s { runner = command, command = \"bash test.sh\", reports = \"out/**/*.xml\" }");
     }
 }

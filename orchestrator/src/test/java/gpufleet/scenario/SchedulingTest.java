@@ -26,18 +26,18 @@ class SchedulingTest {
 
     @Test
     void theLongestStartsFirst() throws Exception {
-box.checks("", "a", Sandbox.waitFor("c"), "b", "test -e $MARKS/c", "c", "touch $MARKS/c");
-box.timings("local", "cpu/checks", Map.of("a", 3.0, "b", 1.0, "c", 12.0));
-assertThat(box.report(0, "run", "--jobs", "2").counts()).isEqualTo("{passed=3}");
-}
+        box.checks("", "a", Sandbox.waitFor("c"), "b", "test -e $MARKS/c", "c", "touch $MARKS/c");
+        box.timings("local", "cpu/checks", Map.of("a", 3.0, "b", 1.0, "c", 12.0));
+        assertThat(box.report(0, "run", "--jobs", "2").counts()).isEqualTo("{passed=3}");
+    }
 
-@Test
-void oneAtATimeKeepsTheDeclaredOrder() throws Exception {
-box.checks("", "a", NOTE, "b", NOTE, "c", NOTE);
-box.timings("local", "cpu/checks", Map.of("a", 3.0, "b", 1.0, "c", 12.0));
-box.report(0, "run", "--jobs", "1");
-assertThat(box.lines("order")).containsExactly("a", "b", "c");
-}
+    @Test
+    void oneAtATimeKeepsTheDeclaredOrder() throws Exception {
+        box.checks("", "a", NOTE, "b", NOTE, "c", NOTE);
+        box.timings("local", "cpu/checks", Map.of("a", 3.0, "b", 1.0, "c", 12.0));
+        box.report(0, "run", "--jobs", "1");
+        assertThat(box.lines("order")).containsExactly("a", "b", "c");
+    }
 
     @Test
     void suitesAndBackendsRunSideBySideUnlessOneComesAfterAnother() throws Exception {
@@ -171,7 +171,8 @@ assertThat(box.lines("order")).containsExactly("a", "b", "c");
         assertThat(box.lines("steps"))
                 .startsWith("started", "listed", "started", "test")
                 // The failure shared a process, so its file ran once more alone.
-.endsWith("started", "test").hasSize(17);
+                .endsWith("started", "test")
+                .hasSize(17);
     }
 
     private void pytest(String keys, String inLong, String inShort) throws Exception {

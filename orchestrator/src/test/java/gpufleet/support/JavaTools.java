@@ -1,4 +1,5 @@
 package gpufleet.support;
+
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 

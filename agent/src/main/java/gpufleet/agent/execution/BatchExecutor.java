@@ -1,6 +1,6 @@
 package gpufleet.agent.execution;
-import gpufleet.agent.gpu.Device;
 
+import gpufleet.agent.gpu.Device;
 import gpufleet.agent.gpu.Lease;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.Recipe.Suite;
@@ -257,11 +257,15 @@ final class BatchExecutor {
     }
 
     /** Whether the server could give it more GPUs than it has, which it cannot once one has failed. */
-private boolean hasSomeGpus() {
-List<Device> all = context.listed().target().inventory().devices();
-return !lease.devices().isEmpty() && lease.request().gpus() != Suite.ALL_GPUS && lease.devices().size() < all.size()
- && all.stream().allMatch(device -> context.health().foreignUsage(device).failure() == null);
-}
+    private boolean hasSomeGpus() {
+        List<Device> all = context.listed().target().inventory().devices();
+        return !lease.devices().isEmpty()
+                && lease.request().gpus() != Suite.ALL_GPUS
+                && lease.devices().size() < all.size()
+                && all.stream()
+                        .allMatch(
+                                device -> context.health().foreignUsage(device).failure() == null);
+    }
 
     private void report(WorkItem part, TestResult result, ProcessResult run) throws IOException {
         sink.record(new TestAttempt(part, work, attempt, result, lease.gpus(), run.process(), run.usage(), null));

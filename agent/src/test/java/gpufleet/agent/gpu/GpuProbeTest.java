@@ -155,14 +155,14 @@ class GpuProbeTest {
     }
 
     @Test
-void openClOnTheCpuServesOnlyWhereNoToolListsAGpu() {
-GpuInventory inventory = GpuProbe.of(Needs.OPENCL, List.of(), vendor -> read(vendor, "no-tool"))
- .parse(exit(0), List.of("[P/0] CL_DEVICE_NAME cpu", "[P/0] CL_DEVICE_TYPE CL_DEVICE_TYPE_CPU"));
+    void openClOnTheCpuServesOnlyWhereNoToolListsAGpu() {
+        GpuInventory inventory = GpuProbe.of(Needs.OPENCL, List.of(), vendor -> read(vendor, "no-tool"))
+                .parse(exit(0), List.of("[P/0] CL_DEVICE_NAME cpu", "[P/0] CL_DEVICE_TYPE CL_DEVICE_TYPE_CPU"));
 
-assertThat(inventory.presence()).isEqualTo(Presence.CPU_ONLY);
-}
+        assertThat(inventory.presence()).isEqualTo(Presence.CPU_ONLY);
+    }
 
-private static GpuInventory read(Needs needs, String... output) {
+    private static GpuInventory read(Needs needs, String... output) {
         return probe(needs, List.of()).parse(exit(0), List.of(output));
     }
 
