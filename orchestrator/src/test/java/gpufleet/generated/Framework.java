@@ -1,4 +1,5 @@
 package gpufleet.generated;
+import gpufleet.support.JavaTools;
 
 import gpufleet.generated.Project.Case;
 import gpufleet.support.Programs;
