@@ -49,6 +49,6 @@ class TutorialIT {
                                 .toList());
             }
         }
-        assertThat(exits).containsExactly(0, 0, 1, 0, 0, 0);
+        assertThat(exits).containsExactly(0, 0, 1, 0, 0, 0, 0);
     }
 }

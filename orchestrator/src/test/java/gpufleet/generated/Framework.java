@@ -1,7 +1,7 @@
 package gpufleet.generated;
-import gpufleet.support.JavaTools;
 
 import gpufleet.generated.Project.Case;
+import gpufleet.support.JavaTools;
 import gpufleet.support.Programs;
 import gpufleet.support.Sandbox;
 import java.nio.file.Files;
@@ -135,7 +135,7 @@ enum Framework {
         return "build += { name = compile, command = "
                 + quoted("javac -J-XX:TieredStopAtLevel=1 -encoding UTF-8 -d classes -cp " + jars
                         + " src/test/java/lab/*.java")
-                + " }\nsuites.s { runner = junit, classes = \"lab.*Test\", classpath = " + quoted("classes:" + jars)
+                + " }\nsuites.s { runner = junit, classes = classes, classpath = " + quoted("classes:" + jars)
                 + " }";
     }
 

@@ -67,6 +67,19 @@ class KnownAnswersTest {
     private void prepare(Path folder, Map<String, Object> spec) throws Exception {
         PytestTest.install(box);
         Programs.require("cmake");
+        if (spec.containsKey("needsPytest9")) {
+            box.program(
+                    "python3",
+                    "exec "
+                            + System.getenv()
+                                    .getOrDefault(
+                                            "PYTHON_WITH_PYTEST_9",
+                                            Programs.require("python3").toString())
+                            + " \"$@\"");
+            Programs.require(
+                    "pytest 9",
+                    box.bash("python3 -c 'import pytest; pytest.Subtests'").exit() == 0);
+        }
         box.confDir = box.home;
         box.env.put("PATH", box.home.resolve("bin") + ":" + box.env.get("PATH"));
         box.env.put("JUPITER", JavaTools.jars(JavaTools.JUPITER));

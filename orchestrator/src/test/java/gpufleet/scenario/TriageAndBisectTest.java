@@ -91,4 +91,22 @@ class TriageAndBisectTest {
         assertThat(box.gpufleet("bisect", "t", "--good", bad).exits(3).out())
                 .contains("does not pass at the good commit");
     }
+
+    @Test
+    void aFailureThatNeedsAnEarlierTestIsNotCalledFlaky() throws Exception {
+        PytestTest.install(box);
+        box.fork.write("test_a.py", """
+        state = []
+        def test_first(): pass
+        def test_sets(): state.append(1)
+        def test_other(): pass
+        def test_reads(): assert not state
+        """).commit();
+        box.recipe("suites.s { runner = pytest, command = \"python3 -m pytest\" }");
+        box.report(1, "run");
+
+        assertThat(box.gpufleet("triage").out())
+                .contains("fails only after test_a.py::test_sets")
+                .doesNotContainIgnoringCase("flaky");
+    }
 }

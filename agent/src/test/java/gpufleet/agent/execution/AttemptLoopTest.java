@@ -167,11 +167,11 @@ class AttemptLoopTest {
         run(units.toArray(String[]::new));
 
         if (events.stream().anyMatch(JournalEvent.Fault.class::isInstance)) {
-// A test that was not reported is looked for with every GPU, and the loss of one then ends the job.
-assertThat(units.toString()).contains("VANISH", "KILL_GPU");
-return;
-}
-assertThat(results.keySet()).as("%s", units).containsAll(tests);
+            // A test that was not reported is looked for with every GPU, and the loss of one then ends the job.
+            assertThat(units.toString()).contains("VANISH", "KILL_GPU");
+            return;
+        }
+        assertThat(results.keySet()).as("%s", units).containsAll(tests);
         for (String test : tests) {
             Outcome outcome = results.get(test).outcome();
             Action first = executor.action(test, 1);
