@@ -105,7 +105,7 @@ class TriageAndBisectTest {
         box.recipe("suites.s { runner = pytest, command = \"python3 -m pytest\" }");
         box.report(1, "run");
 
-        assertThat(box.gpufleet("triage").out())
+        assertThat(box.gpufleet("triage").exits(0).out())
                 .contains("fails only after test_a.py::test_sets")
                 .doesNotContainIgnoringCase("flaky");
     }
