@@ -42,7 +42,7 @@ final class PlanningInputsLoader {
         List<String> notes = new ArrayList<>(earlierNotes);
         for (Suite suite : request.goal() == Goal.TEST ? config.recipe().suites() : List.<Suite>of()) {
             NewTests rule = suite.policy().newTests();
-            if (rule != null) {
+            if (rule != null && !rule.base().isEmpty()) {
                 Optional<RunRecord> base = store.latest(
                         plan -> isWholeRunOf(rule.base(), plan),
                         run -> !names(run, suite).isEmpty());

@@ -10,13 +10,15 @@ import org.jspecify.annotations.Nullable;
  * @param worktree a working tree to test instead; empty for the current one
  * @param noBuild whether each checkout is taken as it stands
  * @param failed whether to take only what the last run did not pass
+ * @param emptyList whether a list of the tests to run was given, and names none
+ * @param allowEmpty whether the run is green if that list, or the changes, choose no test
  */
 public record RunSource(
         @Nullable String ref,
         @Nullable String worktree,
         boolean noBuild,
         @Nullable String changedSince,
-        boolean failed) {
+        boolean failed, boolean emptyList, boolean allowEmpty) {
     public RunSource {
         if (noBuild && (ref != null || changedSince != null)) {
             throw new UsageException(
@@ -28,6 +30,6 @@ public record RunSource(
     }
 
     public static RunSource at(@Nullable String ref) {
-        return new RunSource(ref, null, false, null, false);
+        return new RunSource(ref, null, false, null, false, false, false);
     }
 }

@@ -150,8 +150,7 @@ public final class Workspace implements AutoCloseable {
                         ? fork.pin(Objects.requireNonNullElse(source.ref(), config().branch()))
                         : Worktree.snapshot(
                                 worktree.isEmpty() ? null : Path.of(worktree), config().fork(), config().file());
-        List<String> changed =
-                pin == null || source.changedSince() == null ? null : fork.changedSince(source.changedSince(), pin);
+        List<String> changed = source.emptyList() ? List.of() : pin == null || source.changedSince() == null ? null : fork.changedSince(source.changedSince(), pin);
         List<String> notes = pin != null
                         && worktree == null
                         && Worktree.hasEditsAfter(config().fork(), pin.commit(), config().file())
@@ -161,6 +160,6 @@ public final class Workspace implements AutoCloseable {
                 store().newId(),
                 pin,
                 PlanningInputsLoader.load(store(), config(), request, source.failed(), changed, notes));
-        return plan.with(plan.run(), plan.servers(), new PassedTestsStore(store()).read(plan));
+        return (source.allowEmpty() ? plan.allowingEmpty() : plan).with(plan.run(), plan.servers(), new PassedTestsStore(store()).read(plan));
     }
 }

@@ -1,4 +1,5 @@
 package gpufleet.audit;
+import java.util.Collections;
 
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Recipe.Packing;
@@ -83,7 +84,7 @@ public final class PlainPlan {
             case MAVEN -> Optional.of("-B -Dmaven.test.failure.ignore=true");
             // A program that cannot list only prints GoogleTest's markers.
             case GTEST ->
-                "false".equals(suite.options().get("lists"))
+                "false".equals(suite.options().get("lists")) || !Collections.disjoint(suite.options().keySet(), Set.of("select", "exclude"))
                         ? Optional.empty()
                         : Optional.of("--gtest_output=xml:" + file);
             case COMMAND, HAT, JUNIT, JULIA -> Optional.empty();

@@ -1,4 +1,6 @@
 package gpufleet.config;
+import gpufleet.agent.protocol.TestPattern;
+import org.jspecify.annotations.Nullable;
 
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.SuitePolicy;
@@ -18,8 +20,7 @@ record PolicyReader(RecipeNode suite, RecipeNode defaults, Function<RecipeNode, 
             "fail-on-flaky",
             "labels",
             "disabled",
-            "disabled-file",
-            "known-failures",
+            "disabled-file", "disabled-regex", "disabled-regex-file", "known-failures",
             "new-tests",
             "artifacts",
             "figures",
@@ -49,8 +50,16 @@ record PolicyReader(RecipeNode suite, RecipeNode defaults, Function<RecipeNode, 
                 suite.get("new-tests").map(this::newTests).orElse(null),
                 suite.get("artifacts").map(RecipeNode::globs).orElse(List.of()),
                 MetricReader.read(suite, defaults, baselines),
-                suite.get("max-drop").flatMap(PolicyReader::share).orElse(null));
-    }
+                suite.get("max-drop").flatMap(PolicyReader::share).orElse(null), disabledRegex()); }
+
+private SuitePolicy.@Nullable DisabledRegex disabledRegex() {
+List<String> patterns = texts(suite, "disabled-regex");
+for (String pattern : patterns) {
+try { TestPattern.ofRegex(pattern); } catch (IllegalArgumentException e) { suite.get("disabled-regex").orElseThrow().error(String.valueOf(e.getMessage())); }
+}
+String file = suite.get("disabled-regex-file").flatMap(RecipeNode::nonBlankText).orElse(null);
+return patterns.isEmpty() && file == null ? null : new SuitePolicy.DisabledRegex(patterns, file);
+}
 
     /** A bare number is refused, since 1 could mean all or a hundredth. */
     private static Optional<Double> share(RecipeNode node) {
@@ -98,14 +107,14 @@ record PolicyReader(RecipeNode suite, RecipeNode defaults, Function<RecipeNode, 
     }
 
     private NewTests newTests(RecipeNode node) {
-        node.allow(List.of("base", "passes", "timeout"));
-        return new NewTests(
-                node.require("base").flatMap(RecipeNode::nonBlankText).orElse(""),
+        node.allow(List.of("base", "file", "passes", "timeout"));
+Optional<RecipeNode> file = node.get("file");
+return new NewTests((file.isPresent() ? node.get("base") : node.require("base")).flatMap(RecipeNode::nonBlankText).orElse(""),
                 node.get("passes")
                         .or(() -> defaults.get("new-test-passes"))
                         .flatMap(n -> n.number(1, MAX_NUMBER))
                         .orElse(1),
-                node.get("timeout").flatMap(RecipeNode::millis).orElse(Long.MAX_VALUE));
+                node.get("timeout").flatMap(RecipeNode::millis).orElse(Long.MAX_VALUE), file.flatMap(RecipeNode::nonBlankText).orElse(null));
     }
 
     private static boolean flag(RecipeNode owner, String key) {

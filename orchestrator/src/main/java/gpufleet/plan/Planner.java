@@ -109,7 +109,7 @@ public final class Planner {
                         config.branch(),
                         !request.suites().isEmpty(),
                         request.options().nightly(),
-                        isFleetFiltered() ? true : null),
+                        isFleetFiltered() ? true : null, null),
                 null);
     }
 

@@ -151,8 +151,7 @@ public record RunResult(
             return Verdict.RED;
         }
         boolean shown = plan.goal() == Goal.TEST
-                ? tests.stream().anyMatch(test -> test.outcome().isPass())
-                : !servers.isEmpty();
+                ? tests.stream().anyMatch(test -> test.outcome().isPass()) || (tests.isEmpty() && plan.mayBeEmpty()) : !servers.isEmpty();
         boolean clean = serverProblems.isEmpty()
                 && problems.isEmpty()
                 && tests.stream().allMatch(test -> test.outcome().isAcceptable());
@@ -176,10 +175,7 @@ public record RunResult(
     /** A test in a dynamic unit is in no list, so results count too. */
     private static List<String> filtersThatMatchedNothing(
             Plan plan, List<JobState> states, List<ServerResult> servers) {
-        List<String> matched = states.stream()
-                .flatMap(state -> state.suites().values().stream())
-                .flatMap(suite -> suite.listed().matched().stream())
-                .toList();
+        Set<String> matched = states.stream().flatMap(state -> state.suites().values().stream()).flatMap(suite -> suite.listed().matched().stream()).collect(Collectors.toSet());
         List<Tested> tests =
                 servers.stream().flatMap(server -> server.tests().stream()).toList();
         TestFilter filter = plan.filter();
@@ -197,7 +193,7 @@ public record RunResult(
         filter.labels().stream()
                 .filter(label -> !matched.contains(label))
                 .forEach(label -> problems.add("no chosen test has the label '" + label + "'"));
-        if (problems.isEmpty() && plan.goal() == Goal.TEST && tests.isEmpty() && filter.isNarrowing()) {
+        if (problems.isEmpty() && plan.goal() == Goal.TEST && tests.isEmpty() && filter.isNarrowing() && !plan.mayBeEmpty()) {
             problems.add(filter.affected() == null ? "the filters leave no test" : "the changes affect no test");
         }
         return problems;

@@ -129,7 +129,7 @@ public class ShardSimulationTest {
                         null,
                         null,
                         null,
-                        null));
+                        null, null));
                 busy += seconds;
                 longestTest = Math.max(longestTest, seconds);
             }

@@ -1,4 +1,5 @@
 package gpufleet.scenario;
+import org.junit.jupiter.api.Test;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -75,4 +76,18 @@ class PytestTest {
         assertThat(box.gpufleet("run", odd).exits(1).out()).contains("| printed 8", "RED: 1 failed on");
         assertThat(box.report(1, "run", "--label", "gpu").counts()).isEqualTo("{failed=1, passed=1}");
     }
+
+/** The plug-in stands in for pytest-benchmark 5, whose warning a project's filters can make an error. */
+@Test
+void aBenchmarkPlugInDoesNotTakeTheProcessForAnXdistWorker() throws Exception {
+box.fork.write("benchmark.py", """
+        import os, pytest
+        @pytest.hookimpl(trylast=True)
+        def pytest_configure():
+            assert "PYTEST_XDIST_WORKER" not in os.environ
+        """).write("pytest.ini", "[pytest]\naddopts = -p benchmark\n")
+  .write("test_a.py", "import os\ndef test(): assert os.environ['PYTEST_XDIST_WORKER'] == 'gw0'\n").commit();
+
+box.report(0, "run", "--jobs", "2");
+}
 }

@@ -1,4 +1,5 @@
 package gpufleet.agent.discovery;
+import gpufleet.agent.protocol.TestUnit;
 
 import gpufleet.agent.gpu.ResourceRequest;
 import gpufleet.agent.protocol.Metric;
@@ -67,7 +68,15 @@ final class LabelResolver {
         return request;
     }
 
-    private List<Label> rules(String label) {
+    /** Any of a dynamic unit's tests may be one that prints a metric. */
+ResourceRequest request(TestUnit dynamicUnit) {
+ResourceRequest request = request(dynamicUnit.name());
+boolean mayPrintMetrics = suite.policy().metrics().stream().flatMap(rule -> TestPattern.compileAll(rule.tests()).stream())
+  .anyMatch(pattern -> runner.mayContain(dynamicUnit, pattern));
+return mayPrintMetrics && !request.isMeasured() ? request.forMetrics(dynamicUnit.name(), onGpus) : request;
+}
+
+private List<Label> rules(String label) {
         return rules.computeIfAbsent(
                 label,
                 key -> suite.policy().labels().stream()

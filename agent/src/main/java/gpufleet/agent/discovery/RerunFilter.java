@@ -28,6 +28,8 @@ final class RerunFilter {
         for (Selector part : selectors) {
             if (part.test() != null) {
                 tests.addAll(List.of(part.test(), TestUnit.parameterizedName(part.test())));
+// A set within a Julia entry runs only with the entry.
+tests.addAll(part.unit() != null && part.test().startsWith(part.unit() + "#") ? List.of(part.unit()) : List.of());
             } else if (part.unit() != null) {
                 wholeUnits.add(part.unit());
             }

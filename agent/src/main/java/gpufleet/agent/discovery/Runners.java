@@ -1,4 +1,5 @@
 package gpufleet.agent.discovery;
+import gpufleet.agent.runner.gtest.SubstringFilterRunner;
 
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Suite;
@@ -25,11 +26,11 @@ public final class Runners {
             case COMMAND -> new CommandRunner(keys);
             case HAT -> new HatRunner(keys, backend);
             case CTEST -> new CtestRunner(keys);
-            case GTEST -> new GtestRunner(keys);
+            case GTEST -> SubstringFilterRunner.isAskedFor(keys) ? new SubstringFilterRunner(keys) : new GtestRunner(keys);
             case JUNIT -> new JunitRunner(keys);
             case MAVEN -> new MavenRunner(keys);
             case PYTEST -> new PytestRunner(keys);
-            case JULIA -> new JuliaRunner(keys);
+            case JULIA -> new JuliaRunner(keys, backend);
         };
     }
 }

@@ -112,7 +112,8 @@ public record TestDiscovery(Path checkout, Path state, RecipeShell shell) {
             expectations.load(
                     checkout,
                     units.stream().flatMap(unit -> unit.tests().stream()).collect(Collectors.toSet()));
-            ListingOutput.validate(units);
+            runner.disable(expectations.disabledGlobs());
+ListingOutput.validate(units);
             if (target.needsOneProcess() && runner.supportsBatching() && units.size() > 1) {
                 units = List.of(new TestUnit(
                         target.suite().name(),

@@ -1,4 +1,5 @@
 package gpufleet.agent.discovery;
+import gpufleet.agent.util.ListFile;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -34,6 +35,8 @@ public final class TestExpectations {
 
     private Set<String> listed = Set.of();
     private List<TestPattern> disabled = List.of();
+private List<TestPattern> disabledGlobs = List.of();
+private List<TestPattern> namedNew = List.of();
     private final Map<KnownFailure, List<TestPattern>> known = new LinkedHashMap<>();
 
     public TestExpectations(SuiteTarget target) {
@@ -48,36 +51,45 @@ public final class TestExpectations {
         listed = policy.mayExcuseFailures() || !policy.metrics().isEmpty() ? tests : Set.of();
         List<String> off = new ArrayList<>(policy.disabled());
         if (policy.disabledFile() != null) {
-            Path file = checkout.resolve(policy.disabledFile());
-            if (!Files.isRegularFile(file)) {
-                throw new IOException("there is no disabled-file " + file);
-            }
-            new String(Files.readAllBytes(file), UTF_8)
-                    .lines()
-                    .map(line -> line.replaceFirst("^\uFEFF", "")
-                            .replaceFirst("(^|\\s)#.*", "")
-                            .strip())
-                    .filter(line -> !line.isEmpty())
-                    .forEach(off::add);
-        }
-        disabled = TestPattern.compileAmong(listed, off);
+            off.addAll(ListFile.read(checkout.resolve(policy.disabledFile()), "disabled-file"));
+}
+disabledGlobs = TestPattern.compileAmong(listed, off);
+disabled = Stream.concat(disabledGlobs.stream(), disabledRegexes(checkout).stream()).toList();
+NewTests rule = policy.newTests();
+if (rule != null && rule.file() != null) {
+namedNew = TestPattern.compileAmong(tests, ListFile.read(checkout.resolve(rule.file()), "file of new tests"));
+}
         policy.knownFailures().stream()
                 .filter(failure ->
                         failure.backends().isEmpty() || failure.backends().contains(backend))
                 .forEach(failure -> known.put(failure, TestPattern.compileAmong(listed, failure.tests())));
     }
 
-    public boolean isDisabled(String test) {
+    /** A list that is kept in a shell script ends its lines with a bar and a backslash. */
+private List<TestPattern> disabledRegexes(Path checkout) throws IOException {
+SuitePolicy.DisabledRegex rule = policy.disabledRegex();
+List<String> regexes = new ArrayList<>(rule == null ? List.of() : rule.patterns());
+if (rule != null && rule.file() != null) {
+ListFile.read(checkout.resolve(rule.file()), "disabled-regex-file")
+ .forEach(line -> regexes.add(line.replaceAll("^\\||(?<!\\\\)\\|? *\\\\?$", "")));
+}
+try {
+return regexes.stream().map(TestPattern::ofRegex).toList();
+} catch (IllegalArgumentException e) {
+throw new IOException("in the disabled-regex-file, " + e.getMessage(), e);
+}
+}
+
+List<String> disabledGlobs() { return disabledGlobs.stream().map(TestPattern::text).toList();
+}
+
+public boolean isDisabled(String test) {
         return TestPattern.anyMatches(disabled, test);
     }
 
     /** A unit's remainder among the base's tests stands for all that the base run left for the night. */
     public boolean isNew(String unit, String test) {
-        return policy.newTests() != null
-                && baseTests != null
-                && !baseTests.contains(test)
-                && !baseTests.contains(TestUnit.parameterizedName(test))
-                && !baseTests.contains(TestUnit.remainder(unit));
+        return TestPattern.anyMatches(namedNew, test) || (policy.newTests() != null && baseTests != null && !baseTests.contains(test) && !baseTests.contains(TestUnit.parameterizedName(test)) && !baseTests.contains(TestUnit.remainder(unit)));
     }
 
     /** Whether the recipe would let it fail. */
@@ -102,7 +114,8 @@ public final class TestExpectations {
                 unmatched(
                         policy.metrics().stream().flatMap(rule -> TestPattern.compileAll(rule.tests()).stream()),
                         units),
-                unmatched(disabled.stream(), units),
+                // The controller looks for the rest among a dynamic unit's results, and knows only globs.
+unmatched((listed.isEmpty() ? disabledGlobs : disabled).stream(), units),
                 unmatched(known.values().stream().flatMap(List::stream), units),
                 reruns);
     }

@@ -1,4 +1,5 @@
 package gpufleet.agent.discovery;
+import gpufleet.agent.protocol.JournalEvent.Unmatched;
 
 import gpufleet.agent.gpu.ResourceRequest;
 import gpufleet.agent.protocol.Job;
@@ -157,7 +158,7 @@ final class TestSelector {
             return;
         }
         units.add(unit);
-        WorkItem whole = new WorkItem(unit.name(), Batch.of(unit), labels.request(unit.name()));
+        WorkItem whole = new WorkItem(unit.name(), Batch.of(unit), labels.request(unit));
         if (!disabled.test(unit.name())) {
             work.addAll(
                     rerun.takesWhole(unit)
@@ -254,7 +255,7 @@ final class TestSelector {
     private static List<String> matching(List<TestPattern> patterns, TestUnit unit, String name) {
         return patterns.stream()
                 .filter(pattern -> pattern.matches(name)
-                        || pattern.text().equals(unit.name())
+                        || pattern.text().equals(unit.name()) || (!unit.tests().isEmpty() && pattern.text().startsWith(name + "#"))
                         || TestUnit.parameterizedName(pattern.text()).equals(name))
                 .map(TestPattern::text)
                 .toList();
@@ -272,7 +273,7 @@ final class TestSelector {
         boolean nightlyOnly = labels.of(unit.name()).stream().anyMatch(labels::nightlyOnly) && !filter.nightly();
         if (!sought.isEmpty() && !nightlyOnly) {
             runner.select(Batch.of(unit), sought)
-                    .forEach(b -> work.add(new WorkItem(unit.name(), b, labels.request(unit.name()))));
+                    .forEach(b -> work.add(new WorkItem(unit.name(), b, labels.request(unit))));
         }
     }
 }

@@ -1,4 +1,6 @@
 package gpufleet.agent.execution;
+import org.jspecify.annotations.Nullable;
+import gpufleet.agent.protocol.SuiteTimings;
 
 import gpufleet.agent.discovery.ListingBarrier;
 import gpufleet.agent.discovery.SuiteTarget;
@@ -83,7 +85,7 @@ final class AttemptLoop {
         BatchPlanner planner = new BatchPlanner(target.inventory(), jobs, batch, split);
         declared = fitting(work);
         runRound(
-                planner.queue(declared, target.timings(), suite.gpuMemory() == Suite.AUTO_MEMORY),
+                planner.queue(declared, timings(), suite.gpuMemory() == Suite.AUTO_MEMORY),
                 Round.FIRST,
                 1,
                 jobs,
@@ -118,7 +120,11 @@ final class AttemptLoop {
         return failedFast();
     }
 
-    private boolean failedFast() {
+    private @Nullable SuiteTimings timings() {
+return context.runner().prefersOneProcessPerSlot() ? SuiteTimings.withEndlessStartup(target.timings()) : target.timings();
+}
+
+private boolean failedFast() {
         return job.mode().failFast()
                 && !recorder.where(e -> e.result().outcome().isFailure()).isEmpty();
     }

@@ -1,4 +1,8 @@
 package gpufleet.agent.execution;
+import java.util.Comparator;
+import gpufleet.agent.discovery.ListedSuite;
+import org.jspecify.annotations.Nullable;
+import gpufleet.agent.runner.Runner;
 
 import gpufleet.agent.discovery.SuiteTarget;
 import gpufleet.agent.gpu.GpuInventory;
@@ -23,20 +27,24 @@ import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
-/** Takes metrics from one process's output, and holds them to their baselines. Such a test has a process to itself. */
+/** Takes metrics from one process's output, and holds them to their baselines. A listed test with metrics has a process to itself. */
 final class MetricChecker {
     private final SuiteTarget target;
     private final EventSink journal;
     private final String model;
     private final Map<Metric.Rule, Pattern> rules = new LinkedHashMap<>();
-    private final Map<String, String> found = new ConcurrentHashMap<>();
+    /** By the metric's name and the test's, which is empty where the runner cannot tell. */
+private final Map<List<String>, String> found = new ConcurrentHashMap<>();
+
+private final boolean dynamic;
+private volatile boolean knowsTests;
     private final List<Metric> measured = new ArrayList<>();
 
-    MetricChecker(SuiteTarget target, EventSink journal, Batch batch, Lease lease) {
-        this.target = target;
+    MetricChecker(ListedSuite listed, EventSink journal, Batch batch, Lease lease) { this.target = listed.target();
+this.dynamic = batch.isDynamic();
         this.journal = journal;
         for (Metric.Rule rule : target.suite().policy().metrics()) {
-            if (batch.names().stream().anyMatch(rule::appliesTo)) {
+            if (dynamic || batch.names().stream().anyMatch(rule::appliesTo)) {
                 rules.put(rule, Pattern.compile(rule.pattern()));
             }
         }
@@ -48,12 +56,14 @@ final class MetricChecker {
     }
 
     /** The last match stands, since warm-up rounds come first. */
-    void read(String line) {
-        for (Map.Entry<Metric.Rule, Pattern> rule : rules.entrySet()) {
+    void read(String line, Runner.Invocation invocation) {
+String test = dynamic && !rules.isEmpty() ? invocation.currentTest().orElse("") : "";
+knowsTests = knowsTests || !test.isEmpty();
+for (Map.Entry<Metric.Rule, Pattern> rule : rules.entrySet()) {
             rule.getValue()
                     .matcher(line)
                     .results()
-                    .forEach(match -> found.put(rule.getKey().name(), String.valueOf(match.group(1))));
+                    .forEach(match -> found.put(List.of(rule.getKey().name(), test), String.valueOf(match.group(1))));
         }
     }
 
@@ -61,52 +71,45 @@ final class MetricChecker {
         return measured;
     }
 
-    /** A metric belongs to the first passing test that its rule names, or else to a failed one, whose excuse does not cover it. */
-    Resolution apply(Resolution plain) throws IOException {
-        if (rules.isEmpty()) {
-            return plain;
-        }
-        List<TestResult> results = new ArrayList<>(plain.results());
-        for (Metric.Rule rule : rules.keySet()) {
-            List<TestPattern> tests = TestPattern.compileAll(rule.tests());
-            List<Integer> named = IntStream.range(0, results.size())
-                    .filter(i -> TestPattern.anyMatches(tests, results.get(i).name()))
-                    .boxed()
-                    .toList();
-            Function<Integer, Outcome> outcome = i -> plain.results().get(i).outcome();
-            int at = Stream.concat(
-                            named.stream().filter(i -> outcome.apply(i).isPass()),
-                            named.stream().filter(i -> outcome.apply(i) == Outcome.FAILED))
-                    .findFirst()
-                    .orElse(-1);
-            if (at >= 0 && outcome.apply(at).isPass()) {
-                TestResult test = results.get(at);
-                check(rule, test.name())
-                        .ifPresent(why -> results.set(
-                                at,
-                                test.withOutcome(
-                                        Outcome.FAILED, test.outcome().isPass() ? why : test.message() + "; " + why)));
-            } else if (at >= 0 && found.containsKey(rule.name())) {
-                TestResult test = results.get(at);
-                check(rule, test.name())
-                        .ifPresent(why -> results.set(
-                                at,
-                                test.withOutcome(Outcome.FAILED, test.message() + "; " + why)
-                                        .withOrigin(TestResult.Origin.PROCESS)));
-            }
-        }
-        return new Resolution(
+    /** The excuse of a test that failed does not cover its metric. */
+Resolution apply(Resolution plain) throws IOException {
+if (rules.isEmpty()) { return plain; }
+List<TestResult> results = new ArrayList<>(plain.results());
+for (Metric.Rule rule : rules.keySet()) {
+for (int at : owners(rule, plain.results())) {
+TestResult test = results.get(at);
+boolean passed = plain.results().get(at).outcome().isPass();
+String printed = found.get(List.of(rule.name(), knowsTests ? test.name() : ""));
+Optional<String> why = passed || printed != null ? check(rule, test.name(), printed) : Optional.empty();
+if (why.isPresent()) {
+TestResult failed = test.withOutcome(Outcome.FAILED, (test.outcome().isPass() ? "" : test.message() + "; ") + why.get());
+results.set(at, passed ? failed : failed.withOrigin(TestResult.Origin.PROCESS));
+}
+}
+}
+return new Resolution(
                 results, plain.suspects(), plain.unattributed(), plain.toRerun(), plain.mayHaveUnlistedRest());
     }
 
-    private Optional<String> check(Metric.Rule rule, String test) throws IOException {
-        String printed = found.getOrDefault(rule.name(), "").strip();
+    /** The places of the tests that the rule names. Where the output cannot be told apart, it is the first that passed, or else failed. */
+private List<Integer> owners(Metric.Rule rule, List<TestResult> results) {
+List<TestPattern> tests = TestPattern.compileAll(rule.tests());
+return IntStream.range(0, results.size())
+ .filter(i -> TestPattern.anyMatches(tests, results.get(i).name()))
+ .filter(i -> results.get(i).outcome().isPass() || results.get(i).outcome() == Outcome.FAILED)
+ .boxed()
+ .sorted(Comparator.comparing(i -> !results.get(i).outcome().isPass()))
+ .limit(knowsTests ? results.size() : 1)
+ .toList();
+}
+
+private Optional<String> check(Metric.Rule rule, String test, @Nullable String text) throws IOException {
+String printed = text == null ? "" : text.strip();
         // Only commas between thousands are unambiguous.
         String plain = printed.matches("[-+]?[1-9]\\d{0,2}(,\\d{3})+(\\.\\d+)?") ? printed.replace(",", "") : printed;
         if (!plain.matches("[-+]?(\\d{1,99}\\.?\\d*|\\.\\d+)([eE][-+]?0*\\d\\d?)?")) {
             return Optional.of(
-                    found.containsKey(rule.name())
-                            ? "its metric " + rule.name() + " is '" + printed + "', which is no number"
+                    text != null ? "its metric " + rule.name() + " is '" + printed + "', which is no number"
                             : "its output has no metric " + rule.name()
                                     + "; if the framework holds output back, turn that off, as with pytest -s");
         }

@@ -1,4 +1,8 @@
 package gpufleet.agent.execution;
+import gpufleet.agent.protocol.TestPattern;
+import java.util.List;
+import gpufleet.agent.protocol.JournalEvent;
+import gpufleet.agent.runner.TestResult;
 
 import gpufleet.agent.discovery.ListedSuite;
 import gpufleet.agent.discovery.ListingBarrier;
@@ -52,13 +56,13 @@ record ShellExecutor(
                     && lease.devices().size() < target.inventory().devices().size()) {
                 env.put("GPUFLEET_GPU_SUBSET", "1");
             }
-            return run(work, batch, lease, env);
+            return run(work, batch, lease, env, attempt == 1);
         } finally {
             workers.release(worker);
         }
     }
 
-    private ProcessResult run(WorkItem work, Batch batch, Lease lease, Map<String, String> env) throws IOException {
+    private ProcessResult run(WorkItem work, Batch batch, Lease lease, Map<String, String> env, boolean isFirst) throws IOException {
         SuiteTarget target = listed.target();
         // A unit that asks for no GPU still stays within those that we may use.
         String mask = Vendor.visibleDevicesScript(
@@ -67,7 +71,7 @@ record ShellExecutor(
             Runner.Invocation invocation = listed.runner().invocation(batch, tmp.path());
             SanitizerDetector sanitizer = new SanitizerDetector();
             GpuOomDetector memory = new GpuOomDetector();
-            MetricChecker metrics = new MetricChecker(target, journal, batch, lease);
+            MetricChecker metrics = new MetricChecker(listed, journal, batch, lease);
             barrier.holdOrAwait(tmp.path());
             // The wait at the barrier does not count against its time limit.
             LongSupplier progress = () -> barrier.isPending() ? System.nanoTime() : invocation.progress();
@@ -83,12 +87,13 @@ record ShellExecutor(
             RecipeShell.Finished process = shell.run(task, tmp, line -> {
                 sanitizer.read(line);
                 memory.read(line);
-                metrics.read(line);
                 invocation.read(line);
-            });
+metrics.read(line, invocation);
+if (isFirst) { preview(work, batch, lease, invocation.takeFinished()); } });
             barrier.await();
             ParsedOutput parsed = invocation.finish(process.exit());
-            boolean isFailExit = target.suite().isFailExit(process.exit().status()) && !sanitizer.endedProcess();
+            for (String notice : invocation.notices()) { journal.notice(target.key() + ": " + notice); }
+boolean isFailExit = target.suite().isFailExit(process.exit().status()) && !sanitizer.endedProcess();
             Resolution resolution = OutcomeResolver.resolve(
                     batch, process.exit(), isFailExit ? parsed : parsed.withExitUnexplained(), sanitizer.error());
             boolean passed = process.exit().ok()
@@ -101,4 +106,18 @@ record ShellExecutor(
             return new ProcessResult(measured, process, usage, memory.seen());
         }
     }
+
+/** Shows how far a long process has got, and keeps that much if it is cancelled. */
+private void preview(WorkItem work, Batch batch, Lease lease, List<TestResult> finished) {
+try {
+for (TestResult seen : finished) {
+TestResult result = listed.expectations().apply(work.unit(), seen, lease.gpus(), journal);
+if (batch.only().isEmpty() || TestPattern.anyMatches(TestPattern.compileAll(batch.only()), result.name())) {
+journal.add(JournalEvent.Tested.provisional(listed.target().backend().name(), listed.target().suite().name(), work.unit(), result.name(), result.outcome(), result.seconds(), result.message()));
+}
+}
+} catch (IOException e) {
+// The results are journalled again when the process ends, and the failure counts then.
+}
+}
 }

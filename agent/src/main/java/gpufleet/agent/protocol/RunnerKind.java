@@ -11,7 +11,7 @@ public enum RunnerKind {
     COMMAND("command", "list expect skip-exit reports"),
     HAT("command", "sources"),
     CTEST("", "command"),
-    GTEST("command", "lists"),
+    GTEST("command", "lists select exclude"),
     JUNIT("classpath classes", "java"),
     MAVEN("command", ""),
     PYTEST("command", ""),

@@ -13,9 +13,10 @@ import org.jspecify.annotations.Nullable;
  * @param disabledFile a file in the checkout with more of {@code disabled}, one a line
  * @param artifacts globs of files to bring back
  * @param maxDrop the share of its passing tests that may start to skip or vanish; null for the default
+ * @param disabledRegex more disabled tests, as regular expressions; null for none
  */
 @StoredNames("retries retryLimits failOnFlaky labels disabled disabledFile knownFailures newTests artifacts"
-        + " metrics=figures maxDrop")
+        + " metrics=figures maxDrop disabledRegex")
 public record SuitePolicy(
         int retries,
         List<Integer> retryLimits,
@@ -27,13 +28,13 @@ public record SuitePolicy(
         @Nullable NewTests newTests,
         List<String> artifacts,
         List<Metric.Rule> metrics,
-        @Nullable Double maxDrop) {
+        @Nullable Double maxDrop, @Nullable DisabledRegex disabledRegex) {
     /** The message of a test that was skipped because it is disabled. */
     public static final String DISABLED = "disabled by the recipe";
 
     /** Takes every result as its framework gives it. */
     public static final SuitePolicy NONE = new SuitePolicy(
-            0, List.of(1), false, List.of(), List.of(), null, List.of(), null, List.of(), List.of(), null);
+            0, List.of(1), false, List.of(), List.of(), null, List.of(), null, List.of(), List.of(), null, null);
 
     public SuitePolicy {
         metrics = Objects.requireNonNullElse(metrics, List.of());
@@ -59,9 +60,18 @@ public record SuitePolicy(
     @StoredNames("tests backends gpu reason")
     public record KnownFailure(List<String> tests, List<String> backends, String gpu, String reason) {}
 
-    /** Tests that the last run of the branch {@code base} lacked must pass this often, each time within the limit. */
-    @StoredNames("base passes timeoutMillis")
-    public record NewTests(String base, int passes, long timeoutMillis) {}
+    /** @param file in the checkout, with one more on each line */
+@StoredNames("patterns file")
+public record DisabledRegex(List<String> patterns, @Nullable String file) {}
+
+/**
+ * New tests must pass this often, each time within the limit.
+ *
+ * @param base the branch whose last run lacked them; empty for none
+ * @param file in the checkout, which names them
+ */
+@StoredNames("base passes timeoutMillis file")
+public record NewTests(String base, int passes, long timeoutMillis, @Nullable String file) {}
 
     public SuitePolicy withRetries(int retryCount, boolean flakyFails) {
         return new SuitePolicy(
@@ -75,7 +85,7 @@ public record SuitePolicy(
                 newTests,
                 artifacts,
                 metrics,
-                maxDrop);
+                maxDrop, disabledRegex);
     }
 
     /** For finding out why tests fail: however many do, each is tried again. */
@@ -91,10 +101,10 @@ public record SuitePolicy(
                 null,
                 List.of(),
                 metrics,
-                maxDrop);
+                maxDrop, disabledRegex);
     }
 
     public boolean mayExcuseFailures() {
-        return retries > 0 || !knownFailures.isEmpty() || !disabled.isEmpty() || disabledFile != null;
+        return retries > 0 || !knownFailures.isEmpty() || !disabled.isEmpty() || disabledFile != null || disabledRegex != null;
     }
 }

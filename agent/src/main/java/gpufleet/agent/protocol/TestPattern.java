@@ -1,4 +1,6 @@
 package gpufleet.agent.protocol;
+import java.util.regex.PatternSyntaxException;
+import java.util.function.Predicate;
 
 import java.util.List;
 import java.util.Set;
@@ -13,16 +15,44 @@ public final class TestPattern {
     private static final String CONTENTS = "(?:(?:[#/\\[($]|::).*)?";
 
     private final String text;
-    private final Pattern pattern;
+    private final Predicate<String> matcher;
 
     public TestPattern(String text) {
         this(text, false);
     }
 
     private TestPattern(String text, boolean exact) {
-        this.text = text;
-        this.pattern = Pattern.compile(exact ? Pattern.quote(text) : PACKAGE + regex(text) + CONTENTS, Pattern.DOTALL);
-    }
+this(text, exact ? text::equals : glob(text));
+}
+
+private TestPattern(String text, Predicate<String> matcher) {
+this.text = text;
+this.matcher = matcher;
+}
+
+/** Thousands of patterns may meet thousands of names, so the regular expression is the last to be asked. */
+private static Predicate<String> glob(String text) {
+String start = text.replaceFirst("(?s)[*?].*", "");
+Predicate<String> whole = Pattern.compile(PACKAGE + regex(text) + CONTENTS, Pattern.DOTALL).asMatchPredicate();
+return name -> name.contains(start) && whole.test(name);
+}
+
+/**
+ * A regular expression that is sought anywhere in a name, as by {@code ctest -E}.
+ *
+ * @throws IllegalArgumentException with the reason, if it is none or would match every test
+ */
+public static TestPattern ofRegex(String regex) {
+try {
+Predicate<String> found = Pattern.compile(regex).asPredicate();
+if (found.test("") && found.test("\0")) {
+throw new IllegalArgumentException("'" + regex + "' matches every test");
+}
+return new TestPattern(regex, found);
+} catch (PatternSyntaxException e) {
+throw new IllegalArgumentException("'" + regex + "' is no regular expression: " + e.getDescription(), e);
+}
+}
 
     /** A pattern that is a listed test's very name means that test alone. */
     public static List<TestPattern> compileAmong(Set<String> listed, List<String> texts) {
@@ -49,7 +79,7 @@ public final class TestPattern {
     }
 
     public boolean matches(String name) {
-        return pattern.matcher(name).matches();
+        return matcher.test(name);
     }
 
     /** Also if the name contains this: Julia reports a set that passes without the sets in it. */

@@ -75,7 +75,7 @@ public final class OutcomeResolver {
                 .filter(test -> !results.containsKey(test) && !parameterized.contains(test))
                 .toList();
         rerunThoseAfterStickyError();
-        if (exit.timedOut() || exit.signalled() || parsed.completion() == Completion.ABORTED) {
+        if (exit.timedOut() || exit.signalled() || Set.of(Completion.ABORTED, Completion.RESUMABLE).contains(parsed.completion())) {
             attributeCrash(parsed, missing);
             return;
         }
@@ -146,7 +146,7 @@ public final class OutcomeResolver {
         } else {
             markNotRun(others, "its process ended before any test began");
         }
-        mayHaveUnlistedRest = batch.isDynamic() && !running.isEmpty();
+        mayHaveUnlistedRest = batch.isDynamic() && (!running.isEmpty() || parsed.completion() == Completion.RESUMABLE);
     }
 
     /** A sanitizer does not say in which test. */

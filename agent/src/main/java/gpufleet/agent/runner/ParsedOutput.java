@@ -1,4 +1,5 @@
 package gpufleet.agent.runner;
+import java.util.stream.Stream;
 
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -33,7 +34,9 @@ public record ParsedOutput(
     public enum Completion {
         NOT_STARTED,
         ABORTED,
-        FINISHED
+/** It ended between two tests of a dynamic unit, and another process can go on from there. */
+RESUMABLE,
+FINISHED
     }
 
     /** The usual case: a failed test explains a bad exit. */
@@ -46,4 +49,8 @@ public record ParsedOutput(
     public ParsedOutput withExitUnexplained() {
         return new ParsedOutput(results, running, completion, false, invalid, unfinishedOutput);
     }
+
+public ParsedOutput plus(List<TestResult> more) {
+return new ParsedOutput(Stream.concat(results.stream(), more.stream()).toList(), running, completion, exitExplained, invalid, unfinishedOutput);
+}
 }

@@ -42,7 +42,15 @@ public interface Runner {
         return false;
     }
 
-    /**
+    /** Whether a process takes so long to start, and then schedules its tests so well, that each slot should have just one. */
+default boolean prefersOneProcessPerSlot() {
+return false;
+}
+
+/** Gives the patterns of the disabled tests, which a dynamic unit may be able to leave out. */
+default void disable(List<String> patterns) {}
+
+/**
      * The file that holds all that a listing says; empty unless a process waits before its first test while its TMPDIR has
      * a file {@code gpufleet-hold}, and runs none if that becomes {@code gpufleet-stop}.
      */
@@ -72,7 +80,22 @@ public interface Runner {
             return 0;
         }
 
-        ParsedOutput finish(ExitStatus exit) throws IOException;
+        /** The test that the line just read is about, if that can be told. */
+default Optional<String> currentTest() {
+return Optional.empty();
+}
+
+/** The results that have become known since the last call. {@link #finish} gives them again, and has the last word. */
+default List<TestResult> takeFinished() {
+return List.of();
+}
+
+/** What the user should know of how the process went, once it has ended. */
+default List<String> notices() {
+return List.of();
+}
+
+ParsedOutput finish(ExitStatus exit) throws IOException;
     }
 
     /** What the list command did; a good end with no lines if there was none. */

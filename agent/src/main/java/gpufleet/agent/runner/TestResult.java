@@ -1,4 +1,5 @@
 package gpufleet.agent.runner;
+import java.util.Map;
 
 import gpufleet.agent.protocol.Outcome;
 
@@ -6,8 +7,9 @@ import gpufleet.agent.protocol.Outcome;
  * One test's outcome in one process.
  *
  * @param output the end of its own output, if the framework tells that from the other tests'
+ * @param measurements what the framework measured besides its time, each with its unit in its name
  */
-public record TestResult(String name, Outcome outcome, double seconds, String message, String output, Origin origin) {
+public record TestResult(String name, Outcome outcome, double seconds, String message, String output, Origin origin, Map<String, Double> measurements) {
     private static final int LONGEST_MESSAGE = 1000;
 
     public enum Origin {
@@ -29,22 +31,26 @@ public record TestResult(String name, Outcome outcome, double seconds, String me
     }
 
     public TestResult(String name, Outcome outcome, double seconds, String message, String output) {
-        this(name, outcome, seconds, message, output, Origin.TEST);
+        this(name, outcome, seconds, message, output, Origin.TEST, Map.of());
     }
 
     public static TestResult processError(String name, double seconds, String message) {
-        return new TestResult(name, Outcome.FAILED, seconds, message, "", Origin.PROCESS);
+        return new TestResult(name, Outcome.FAILED, seconds, message, "", Origin.PROCESS, Map.of());
     }
 
     public TestResult withOutcome(Outcome other, String why) {
-        return new TestResult(name, other, seconds, why, output, origin);
+        return new TestResult(name, other, seconds, why, output, origin, measurements);
     }
 
     public TestResult withOrigin(Origin other) {
-        return new TestResult(name, outcome, seconds, message, output, other);
+        return new TestResult(name, outcome, seconds, message, output, other, measurements);
     }
 
     public TestResult withName(String other) {
-        return new TestResult(other, outcome, seconds, message, output, origin);
+        return new TestResult(other, outcome, seconds, message, output, origin, measurements);
     }
+
+public TestResult withMeasurements(double time, Map<String, Double> others) {
+return new TestResult(name, outcome, time, message, output, origin, others);
+}
 }

@@ -99,7 +99,7 @@ class AttemptLoopTest {
     @Test
     void newTestsGetNoRetryAndMustPassRepeatedlyAndQuickly() throws IOException {
         suite.retries = 1;
-        suite.newTests = new SuitePolicy.NewTests("main", 3, 2000);
+        suite.newTests = new SuitePolicy.NewTests("main", 3, 2000, null);
         suite.baseTests = Map.of("s", List.of("old"));
         run("old=SLOW_PASS racy=FAIL,PASS shaky=PASS,PASS,FAIL slow=SLOW_PASS steady=PASS");
         assertThat(outcomes()).isEqualTo("old passed, racy failed, shaky failed, slow timeout, steady passed");

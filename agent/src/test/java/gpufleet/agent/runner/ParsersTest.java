@@ -134,7 +134,7 @@ class ParsersTest {
     }
 
     private static Resolution gtest(Batch batch, int status, String output) {
-        GtestInvocation invocation = new GtestInvocation("", batch);
+        GtestInvocation invocation = new GtestInvocation("", batch, name -> true);
         output.lines().forEach(invocation::read);
         ExitStatus exit = new ExitStatus(status, false, Duration.ZERO);
         return OutcomeResolver.resolve(batch, exit, invocation.finish(exit), null);

@@ -38,7 +38,7 @@ public final class TargetOptions {
         if (filters.noBuild && request.options().clean()) {
             throw new UsageException("--clean builds from nothing, so it cannot go with --no-build");
         }
-        RunSource source = new RunSource(ref, worktree, filters.noBuild, filters.changedSince, filters.failed);
+        RunSource source = new RunSource(ref, worktree, filters.noBuild, filters.changedSince, filters.failed, filters.testsFrom != null && request.tests().isEmpty(), filters.allowEmpty);
         if (dryRun) {
             PlanText.inFull(command.workspace().plan(request, source)).forEach(command.out()::println);
             return null;

@@ -1,4 +1,5 @@
 package gpufleet.report.export;
+import java.util.Map;
 
 import com.fasterxml.jackson.core.JsonEncoding;
 import com.fasterxml.jackson.core.JsonFactory;
@@ -29,7 +30,8 @@ public final class JsonReport {
             json.writeStringField("commit", result.commit());
             json.writeStringField("verdict", result.verdict().toString());
             json.writeNumberField("seed", result.plan().seed());
-            writeTexts(json, "problems", result.problems());
+            json.writeBooleanField("nothing_ran", result.tests().stream().allMatch(test -> test.attempts() == 0));
+writeTexts(json, "problems", result.problems());
             writeTexts(json, "notes", result.notes());
             json.writeArrayFieldStart("servers");
             for (ServerResult server : result.servers()) {
@@ -107,7 +109,14 @@ public final class JsonReport {
         if (usage != null && usage.node() != null) {
             json.writeStringField("node", usage.node());
         }
-        if (!test.metrics().isEmpty()) {
+        if (test.measurements() != null) {
+json.writeObjectFieldStart("measurements");
+for (Map.Entry<String, Double> each : test.measurements().entrySet()) {
+json.writeNumberField(each.getKey(), each.getValue());
+}
+json.writeEndObject();
+}
+if (!test.metrics().isEmpty()) {
             writeMetrics(json, test.metrics());
         }
         json.writeEndObject();

@@ -1,4 +1,5 @@
 package gpufleet.report.html;
+import java.util.stream.Stream;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -69,7 +70,9 @@ public final class HtmlReport {
             List<Machine> machines,
             ResultGrid grid,
             List<Timeline.Server> timeline,
-            List<Measured> metrics) {}
+            List<Measured> metrics, List<Measurements> measurements) {}
+
+record Measurements(String where, String test, double seconds, Map<String, Double> values) {}
 
     record Change(String title, Style style, int count, List<String> items) {}
 
@@ -157,9 +160,13 @@ public final class HtmlReport {
                 logs,
                 machines,
                 ResultGrid.of(run),
-                Timeline.of(run),
-                metrics);
-    }
+                Timeline.of(run), metrics, measurements()); }
+
+private List<Measurements> measurements() {
+return run.servers().stream().flatMap(server -> server.tests().stream().flatMap(test -> Stream.ofNullable(test.measurements())
+ .map(values -> new Measurements(where(server, test), test.name(), test.seconds(), values))))
+ .sorted(Comparator.comparingDouble(Measurements::seconds).reversed()).toList();
+}
 
     /** Problems first, then the groups that hold a new failure. */
     private List<Group> groups() throws IOException {

@@ -134,6 +134,12 @@ function timeline() {
 }
 
 function measurements() {
+  const names = [...new Set(data.measurements.flatMap(each => Object.keys(each.values)))].sort();
+  return table(['Test', '#Time', ...names.map(name => `#${name.replaceAll('_', ' ')}`)], data.measurements, ({ where, test, seconds, values }) => [
+    [h('span.name', test), ' ', h('span.quiet', where)], duration(seconds), ...names.map(name => (name in values ? formatNumber(values[name]) : ''))]);
+}
+
+function metrics() {
   return table(['Test', 'Metric', 'Model', '#Value', '#Baseline', '#Change', 'Outcome'], data.metrics, ({ where, metric: each, change, failed }) => [
     [h('span.name', each.test), ' ', h('span.quiet', where)], each.name, each.model, formatNumber(each.value),
     each.baseline === undefined ? 'none' : formatNumber(each.baseline), change, chip(failed ? 'failed' : 'passed')]);
@@ -152,7 +158,8 @@ page(data.verdict, `${look(data.verdict)[1]} ${data.verdict.toUpperCase()}: ${ta
     ['servers', 'Servers', servers()],
     ['failures', 'What went wrong', data.groups.length > 0 && failures()],
     ['tests', 'Tests', data.grid.rows.length > 0 && tests()],
-    ['performance', 'Performance', data.metrics.length > 0 && measurements()],
+    ['performance', 'Performance', data.metrics.length > 0 && metrics()],
+    ['measurements', 'Measurements', data.measurements.length > 0 && measurements()],
     ['timeline', 'Timeline', data.timeline.length > 0 && timeline()],
     ['hardware', 'Hardware', hardware()],
   ]);

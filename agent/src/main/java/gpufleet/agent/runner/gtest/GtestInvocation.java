@@ -1,4 +1,6 @@
 package gpufleet.agent.runner.gtest;
+import java.util.function.Predicate;
+import java.util.Optional;
 
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.runner.Batch;
@@ -22,7 +24,7 @@ import org.jspecify.annotations.Nullable;
  * Reads GoogleTest's markers, from one process or from the mixed output of several ranks. Its XML is of no use: a crash
  * leaves none, and ranks overwrite each other's. A test passes only when every rank has ended it.
  */
-public final class GtestInvocation implements Runner.Invocation {
+public class GtestInvocation implements Runner.Invocation {
     private static final Pattern MARKER =
             Pattern.compile("\\[( RUN      |       OK |  FAILED  |  SKIPPED )\\] (\\S.*?)(?=\\[[ A-Z=-]{10}\\] |$)");
     /** A typed suite's name can hold anything after its slash. */
@@ -35,7 +37,15 @@ public final class GtestInvocation implements Runner.Invocation {
     private static final Pattern MILLIS = Pattern.compile("\\((\\d{1,9}) ms\\)");
     private static final Pattern FAILURE_LOCATION = Pattern.compile("\\S.*: (Failure|Skipped)");
 
-    private final String command;
+    /** The rest are MSCCL++'s. */
+private static final Pattern FILTERED = Pattern.compile("\\((\\d{1,9}) skipped by filter\\)");
+
+private static final Pattern REASON = Pattern.compile(" +Reason: (.*)");
+private static final Pattern ASSERTION = Pattern.compile("\\S+:\\d+: \\S.*");
+private static final Pattern PERFORMANCE = Pattern.compile("\\[ +PERF +\\] (.*)");
+
+private final String command;
+private final Predicate<String> selected;
     private final Batch batch;
     private final Set<String> listed;
     private final Map<String, Test> tests = new LinkedHashMap<>();
@@ -43,7 +53,10 @@ public final class GtestInvocation implements Runner.Invocation {
     private volatile int begun;
     private @Nullable Test current;
     private int banners;
-    private int announced;
+    private int announced = -1;
+private int filteredOut;
+private @Nullable Test lastFailed;
+private @Nullable String subject;
     private int totals;
     private int ran;
     private boolean totalFailed;
@@ -59,11 +72,13 @@ public final class GtestInvocation implements Runner.Invocation {
         int starts;
         int ends;
         int messageLines;
+String assertion = "";
         double seconds;
     }
 
-    public GtestInvocation(String command, Batch batch) {
-        this.command = command;
+    /** @param selected whether the command's filter takes a test */
+public GtestInvocation(String command, Batch batch, Predicate<String> selected) { this.command = command;
+this.selected = selected;
         this.batch = batch;
         this.listed = Set.copyOf(batch.tests());
     }
@@ -85,6 +100,7 @@ public final class GtestInvocation implements Runner.Invocation {
         if (banner.find()) {
             banners++;
             announced = Integer.parseInt(banner.group(1));
+FILTERED.matcher(line).results().forEach(count -> filteredOut = Integer.parseInt(count.group(1)));
         }
         Matcher total = TOTAL.matcher(line);
         if (total.find()) {
@@ -100,10 +116,42 @@ public final class GtestInvocation implements Runner.Invocation {
             String name = name(text);
             mark(marker.group(1).strip(), name, text.substring(name.length()).replaceFirst("^: ?", ""));
         }
-        if (!marked && current != null) {
-            printed(current, line);
-        }
-    }
+        Matcher performance = PERFORMANCE.matcher(line);
+if (performance.matches() && tests.containsKey(performance.group(1))) {
+subject = performance.group(1);
+} else if (!marked && current != null) { printed(current, line);
+} else if (!marked && lastFailed != null) { printedAfterFailure(lastFailed, line); } }
+
+@Override
+public Optional<String> currentTest() {
+return Optional.ofNullable(subject);
+}
+
+@Override
+public List<String> notices() {
+return tests.keySet().stream().allMatch(selected) ? List.of()
+ : List.of("the program ignored its filter, and ran tests that were not asked for; the suite's 'select' and 'exclude' say how it chooses tests");
+}
+
+/** How many tests its banner said it would run; -1 without one. */
+int announced() {
+return announced;
+}
+
+int filteredOut() {
+return filteredOut;
+}
+
+/** MSCCL++ gives its reason after the marker, and another rank's standard error can arrive late. */
+private static void printedAfterFailure(Test test, String line) {
+Matcher reason = REASON.matcher(line);
+if (reason.matches() && test.message.isEmpty()) {
+test.message.append(reason.group(1));
+test.output.addLine(line.strip());
+} else if (ASSERTION.matcher(line).matches()) {
+printed(test, line);
+}
+}
 
     /** An environment that skips is followed by its tear-down at once, and by totals that count every test as passed. */
     private void readEnvironment(String line) {
@@ -135,6 +183,7 @@ public final class GtestInvocation implements Runner.Invocation {
         if (kind.equals("RUN") && isTest(name)) {
             current = tests.computeIfAbsent(name, key -> new Test());
             current.starts++;
+subject = name;
             begun = tests.size();
         } else if (failed && listed.contains(name) && !tests.containsKey(name)) {
             // A program that sets the brief flag itself announces no test.
@@ -164,6 +213,7 @@ public final class GtestInvocation implements Runner.Invocation {
         // The closing list repeats the markers of what did not pass.
         if (test.ends < test.starts) {
             test.ends++;
+lastFailed = outcome == Outcome.FAILED ? test : null;
             Matcher millis = MILLIS.matcher(suffix);
             boolean timed = millis.find();
             double seconds =
@@ -179,7 +229,8 @@ public final class GtestInvocation implements Runner.Invocation {
     /** The message is the first few lines from the first place that GoogleTest names. */
     private static void printed(Test test, String line) {
         test.output.addLine(line);
-        if (test.messageLines < 6
+test.assertion = test.assertion.isEmpty() && ASSERTION.matcher(line).matches() ? line : test.assertion;
+if (test.messageLines < 6
                 && (test.messageLines > 0 || FAILURE_LOCATION.matcher(line).matches())) {
             test.message.append(test.messageLines++ > 0 ? "\n" : "").append(line);
         }
@@ -246,7 +297,7 @@ public final class GtestInvocation implements Runner.Invocation {
             return new TestResult(name, Outcome.NOT_RUN, 0, "SetUpTestSuite failed");
         }
         String message =
-                test.outcome == Outcome.PASSED ? "" : test.message.toString().strip();
+                test.outcome == Outcome.PASSED ? "" : test.message.isEmpty() ? test.assertion : test.message.toString().strip();
         return new TestResult(name, test.outcome, test.seconds, message, test.output.toString());
     }
 }

@@ -1,4 +1,5 @@
 package gpufleet.agent.runner.gtest;
+import gpufleet.agent.protocol.TestPattern;
 
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Batch;
@@ -74,10 +75,15 @@ public record GtestRunner(RunnerOptions options) implements Runner {
             arguments.add("--gtest_filter=" + filter);
         }
         return new GtestInvocation(
-                "unset GTEST_BRIEF GTEST_FAIL_FAST\n" + options.wrapped(options.command(arguments)), batch);
+                "unset GTEST_BRIEF GTEST_FAIL_FAST\n" + options.wrapped(options.command(arguments)), batch, name -> !batch.isDynamic() || isSelected(batch, name));
     }
 
-    /** A filter cannot escape its separators, so a wildcard stands in for them. */
+    private static boolean isSelected(Batch batch, String name) {
+return !batch.except().contains(name) && (batch.only().isEmpty()
+ || batch.only().stream().anyMatch(pattern -> TestPattern.globMatches(patterns(List.of(pattern)), name)));
+}
+
+/** A filter cannot escape its separators, so a wildcard stands in for them. */
     private static String patterns(List<String> names) {
         return names.stream()
                 .map(name -> name.replace(':', '?').replace('-', '?'))

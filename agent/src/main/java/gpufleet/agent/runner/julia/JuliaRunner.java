@@ -1,134 +1,145 @@
 package gpufleet.agent.runner.julia;
-
-import static java.nio.charset.StandardCharsets.UTF_8;
-
-import gpufleet.agent.protocol.Outcome;
-import gpufleet.agent.protocol.TestPattern;
-import gpufleet.agent.protocol.TestUnit;
-import gpufleet.agent.runner.Batch;
-import gpufleet.agent.runner.ParsedOutput;
-import gpufleet.agent.runner.ParsedOutput.Completion;
-import gpufleet.agent.runner.Runner;
-import gpufleet.agent.runner.TestResult;
-import gpufleet.agent.runner.support.RunnerOptions;
-import gpufleet.agent.util.ExitStatus;
 import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.util.ArrayList;
+import gpufleet.agent.protocol.TestUnit;
+import java.util.regex.Pattern;
+import gpufleet.agent.protocol.Recipe;
+import gpufleet.agent.protocol.TestPattern;
 import java.util.List;
+import gpufleet.agent.runner.Runner;
 import java.util.Optional;
+import java.nio.file.Files;
+import gpufleet.agent.runner.Batch;
+import java.util.Set;
+import java.nio.file.Path;
 import java.util.regex.MatchResult;
 import java.util.regex.Matcher;
-import java.util.regex.Pattern;
+import java.util.Objects;
+import gpufleet.agent.runner.support.RunnerOptions;
+import java.io.InputStream;
+import gpufleet.agent.util.Bash;
+import static java.nio.charset.StandardCharsets.UTF_8;
 
-/** Julia's Test sets, from the tables that it prints. A script that can list its entries gets a process for each. */
+/** Julia's Test sets, from the tables that it prints. */
 public final class JuliaRunner implements Runner {
+    private static final String HOOK = "gpufleet.jl";
+    private static final String HOOK_WORKS = "gpufleet: entries can be chosen by name";
     private static final Pattern SCRIPT = Pattern.compile("[^\\s\"']+\\.jl\\b");
 
-    private static final Pattern STOP = Pattern.compile("^in expression starting at ([^\\p{Cc}]+):(\\d{1,9})$");
-    private static final int MAX_STOPS = 20;
+    /** juliaup wants its channel first. */
+    private static final Pattern PROGRAM = Pattern.compile("(?:(?<![^\\s/])julia|\\$\\{?JULIA\\w*}?)[\"']?(?: +\\+\\S+)?(?=\\s)");
+
+    /** ParallelTestRunner marks an entry that failed last time, and adds the time that it took. */
+    private static final Pattern ENTRY = Pattern.compile(" [-×] (.*?)(?: +\\(\\d[\\d.]* ?s\\))? *");
+
+    private static final Pattern REMOVES_ENTRIES = Pattern.compile("\\b(delete|filter|pop|deleteat|setdiff)!\\(|filter_tests!");
 
     private final RunnerOptions options;
+    private final boolean hasWholeGpus;
+    private Mode mode = Mode.WHOLE;
     private List<String> entries = List.of();
 
-    public JuliaRunner(RunnerOptions options) {
+    private enum Mode {
+        /** The command as it is, as one dynamic unit. */
+        WHOLE,
+        /** Each entry is a dynamic unit, and the argument of a process of its own. */
+        BY_ARGUMENT,
+        /** Each entry is a listed test, and our hook gives ParallelTestRunner any number of them. */
+        BY_HOOK
+    }
+
+    public JuliaRunner(RunnerOptions options, Recipe.Backend backend) {
         this.options = options;
+        this.hasWholeGpus = backend.needs() != Recipe.Needs.NONE && options.suite().gpus() != 0 && options.suite().gpuMemory() == 0;
     }
 
     /** A script that does not know the option would run all its tests. */
     @Override
     public Optional<String> listCommand(Path tempDir) throws IOException {
-        Matcher script = SCRIPT.matcher(options.command(List.of()));
-        while (script.find()) {
-            Path file = options.dir().resolve(script.group());
-            String source = source(file);
-            if (source.contains("--list") || source.contains("ParallelTestRunner")) {
-                return Optional.of(options.wrappedToList(options.command(List.of("--list"))));
-            }
-        }
-        return Optional.empty();
+        return canList() ? Optional.of(options.wrappedToList(withHook(tempDir, List.of("--list")))) : Optional.empty();
     }
 
     @Override
     public List<TestUnit> units(Listing listing) throws IOException {
-        if (listCommand(listing.tempDir()).isEmpty()) {
-            return List.of(TestUnit.dynamic(options.suite().name()));
+        if (canList()) {
+            entries = listing.requireSuccess().lines().stream()
+                    .dropWhile(line -> !line.startsWith("Available tests:"))
+                    .map(ENTRY::matcher)
+                    .filter(Matcher::matches)
+                    .map(entry -> entry.group(1))
+                    .sorted()
+                    .toList();
+            // Another script that removes entries may list more than it runs.
+            mode = listing.lines().contains(HOOK_WORKS) ? Mode.BY_HOOK : REMOVES_ENTRIES.matcher(scripts()).find() ? Mode.WHOLE : Mode.BY_ARGUMENT;
         }
-        entries = listing.requireSuccess().lines().stream()
-                .dropWhile(line -> !line.startsWith("Available tests:"))
-                .filter(line -> line.startsWith(" - "))
-                .map(line -> line.substring(3))
-                .toList();
-        return entries.stream().map(TestUnit::dynamic).toList();
+        return switch (mode) {
+            case WHOLE -> List.of(TestUnit.dynamic(options.suite().name()));
+            case BY_ARGUMENT -> entries.stream().map(TestUnit::dynamic).toList();
+            case BY_HOOK -> entries.stream().map(TestUnit::single).toList();
+        };
+    }
+
+    @Override
+    public boolean supportsBatching() {
+        return mode == Mode.BY_HOOK && options.ignoresUnitName();
+    }
+
+    @Override
+    public boolean prefersOneProcessPerSlot() {
+        return supportsBatching();
     }
 
     @Override
     public boolean mayContain(TestUnit open, TestPattern pattern) {
-        return entries.isEmpty() || pattern.text().startsWith(open.name() + "#");
+        return mode == Mode.WHOLE || pattern.text().startsWith(open.name() + "#");
+    }
+
+    /** A set within an entry runs only with the entry. */
+    @Override
+    public List<Batch> select(Batch whole, List<String> tests) {
+        List<TestPattern> patterns = TestPattern.compileAmong(Set.copyOf(entries), tests);
+        List<String> chosen = entries.stream()
+                .filter(entry -> patterns.stream().anyMatch(pattern -> pattern.matches(entry) || pattern.text().startsWith(entry + "#")))
+                .toList();
+        if (mode == Mode.WHOLE && !chosen.isEmpty()) {
+            return chosen.stream().map(entry -> new Batch(entry, List.of(), tests, List.of())).toList();
+        }
+        return Runner.super.select(whole, mode == Mode.BY_HOOK && !chosen.isEmpty() ? chosen : tests);
     }
 
     @Override
-    public Invocation invocation(Batch batch, Path tempDir) {
-        JuliaSummaryParser summary = new JuliaSummaryParser();
-        List<MatchResult> stops = new ArrayList<>();
-        return new Invocation() {
-            @Override
-            public String command() {
-                return options.wrapped(options.command(entries.isEmpty() ? List.of() : List.of(batch.name())));
-            }
-
-            @Override
-            public void read(String line) {
-                summary.read(line);
-                STOP.matcher(line)
-                        .results()
-                        .filter(stop -> stops.size() < MAX_STOPS)
-                        .forEach(stops::add);
-            }
-
-            @Override
-            public ParsedOutput finish(ExitStatus exit) throws IOException {
-                List<TestResult> results = new ArrayList<>();
-                for (JuliaSummaryParser.Row row : summary.rows()) {
-                    name(batch.name(), row.path()).ifPresent(name -> results.addAll(row.results(name)));
-                }
-                boolean failed = summary.rows().stream().anyMatch(row -> row.failed() > 0);
-                for (MatchResult stop : failed ? stops : List.<MatchResult>of()) {
-                    if (testsFollow(options.dir().resolve(stop.group(1)), Integer.parseInt(stop.group(2)))) {
-                        String why =
-                                "a failed set at the top level ended " + stop.group(1) + " before the sets after it";
-                        results.add(new TestResult(batch.remainder(), Outcome.NOT_RUN, 0, why));
-                    }
-                }
-                Completion reach = summary.rows().isEmpty() ? Completion.NOT_STARTED : Completion.FINISHED;
-                return new ParsedOutput(results, List.of(), reach, failed, null);
-            }
-        };
+    public Invocation invocation(Batch batch, Path tempDir) throws IOException {
+        String command = options.command(entries.contains(batch.name()) ? List.of(batch.name()) : List.of());
+        if (mode == Mode.BY_HOOK) {
+            Files.write(tempDir.resolve("gpufleet-entries"), batch.tests());
+            // On whole GPUs it may start as many workers as it likes. Elsewhere our own processes run side by side.
+            boolean choosesJobs = hasWholeGpus || options.command(List.of()).contains("--jobs");
+            command = withHook(tempDir, choosesJobs ? List.of("--verbose") : List.of("--verbose", "--jobs=1"));
+        }
+        return new JuliaInvocation(options.wrapped(command), batch, entries, options.dir());
     }
 
-    private static boolean testsFollow(Path file, int line) throws IOException {
-        return source(file).lines().skip(line).anyMatch(later -> later.matches("(@\\w*test|include\\(|for ).*"));
+    private String withHook(Path tempDir, List<String> arguments) throws IOException {
+        Path hook = tempDir.resolve(HOOK);
+        try (InputStream source = Objects.requireNonNull(JuliaRunner.class.getResourceAsStream(HOOK))) {
+            Files.copy(source, hook);
+        }
+        return PROGRAM.matcher(options.command(arguments)).replaceFirst("$0" + Matcher.quoteReplacement(" -L " + Bash.quote(hook.toString())));
     }
 
-    private static String source(Path file) throws IOException {
+    private boolean canList() throws IOException {
+        String source = scripts();
+        return source.contains("--list") || source.contains("ParallelTestRunner");
+    }
+
+    private String scripts() throws IOException {
+        StringBuilder text = new StringBuilder();
+        for (MatchResult script : SCRIPT.matcher(options.command(List.of())).results().toList()) {
+            text.append(source(options.dir().resolve(script.group())));
+        }
+        return text.toString();
+    }
+
+    static String source(Path file) throws IOException {
         return Files.isRegularFile(file) ? new String(Files.readAllBytes(file), UTF_8) : "";
-    }
-
-    /** Empty for another entry's sets: the script takes its argument as a prefix, so they may run here too. */
-    private Optional<String> name(String entry, List<String> path) {
-        if (entries.isEmpty()) {
-            return Optional.of(String.join("/", path));
-        }
-        for (int depth = 0; depth < Math.min(2, path.size()); depth++) {
-            String set = path.get(depth);
-            if (set.equals(entry)) {
-                List<String> within = path.subList(depth + 1, path.size());
-                return Optional.of(within.isEmpty() ? entry : entry + "#" + String.join("/", within));
-            } else if (set.startsWith(entry) && entries.contains(set)) {
-                return Optional.empty();
-            }
-        }
-        return Optional.of(entry + "#" + String.join("/", path));
     }
 }

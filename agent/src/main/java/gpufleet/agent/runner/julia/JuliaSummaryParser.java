@@ -1,4 +1,5 @@
 package gpufleet.agent.runner.julia;
+import java.util.Objects;
 
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.runner.TestResult;
@@ -19,7 +20,7 @@ public final class JuliaSummaryParser {
     private static final Pattern CELLS = Pattern.compile("[ \\d.ms]*\\d[ \\d.ms]*| *No tests.*");
     private static final Pattern TIME = Pattern.compile("(?:(\\d{1,6})m)?(\\d{1,6}(?:\\.\\d+)?)s");
     private static final Pattern FAILURE =
-            Pattern.compile("(.*): (Test Failed|Error During Test|Unexpected Pass) at .*");
+            Pattern.compile("(.*): (?:Test Failed|Error During Test|Unexpected Pass) at .*|Error in testset (.*):");
 
     private final List<Row> rows = new ArrayList<>();
     private final List<Row> parents = new ArrayList<>();
@@ -27,12 +28,14 @@ public final class JuliaSummaryParser {
     private final Map<String, StringBuilder> failureTexts = new HashMap<>();
     private StringBuilder failureText = new StringBuilder();
     private int failureLinesLeft;
+private int firstIndent;
 
     /** A set, with the assertions that are its own. */
     public final class Row {
         private final List<String> path;
         private final Map<String, Long> counts = new HashMap<>();
         private double seconds;
+private boolean hasAssertions;
 
         private Row(List<String> path) {
             this.path = path;
@@ -50,7 +53,14 @@ public final class JuliaSummaryParser {
             return count("Fail") + count("Error");
         }
 
-        List<TestResult> results(String name) {
+        /** An entry has a result under its own name, even if all its assertions are in inner sets, or it has none. */
+List<TestResult> resultsOfEntry(String name) {
+List<TestResult> own = results(name);
+return !own.isEmpty() ? own : List.of(hasAssertions ? new TestResult(name, Outcome.PASSED, seconds, "its assertions are in inner sets")
+ : new TestResult(name, Outcome.SKIPPED, seconds, "it made no assertion"));
+}
+
+List<TestResult> results(String name) {
             List<TestResult> results = new ArrayList<>();
             if (failed() != 0) {
                 String output = failureTexts
@@ -89,7 +99,7 @@ public final class JuliaSummaryParser {
         } else if (bar > 0 && !columns.isEmpty() && CELLS.matcher(cells).matches()) {
             row(line.substring(0, bar), cells);
         } else if (failure.matches()) {
-            failureText = failureTexts.computeIfAbsent(failure.group(1), set -> new StringBuilder());
+            failureText = failureTexts.computeIfAbsent(Objects.requireNonNullElse(failure.group(2), failure.group(1)), set -> new StringBuilder());
             failureLinesLeft = failureText.isEmpty() ? 8 : 0;
         } else if (bar < 0 && !parents.isEmpty()) {
             columns.clear();
@@ -101,8 +111,10 @@ public final class JuliaSummaryParser {
     }
 
     private void row(String label, String cells) {
-        int depth =
-                Math.min(parents.size(), (label.length() - label.stripLeading().length()) / 2);
+        // ParallelTestRunner's table starts one level in.
+int indent = label.length() - label.stripLeading().length();
+firstIndent = parents.isEmpty() ? indent : firstIndent;
+int depth = Math.min(parents.size(), Math.max(0, indent - firstIndent) / 2);
         parents.subList(depth, parents.size()).clear();
         List<String> path = new ArrayList<>(depth == 0 ? List.of() : parents.get(depth - 1).path);
         path.add(label.strip());
@@ -117,8 +129,8 @@ public final class JuliaSummaryParser {
                 row.counts.merge(columns.getOrDefault(cell.end(), "Error"), Long.parseLong(cell.group()), Long::sum);
             }
         }
-        if (depth > 0) {
-            Row parent = parents.get(depth - 1);
+        row.hasAssertions = row.count("Total") > 0;
+if (depth > 0) { Row parent = parents.get(depth - 1);
             row.counts.forEach((column, count) -> parent.counts.merge(column, -count, Long::sum));
             parent.seconds = Math.max(0, Math.round((parent.seconds - row.seconds) * 10) / 10.0);
         }

@@ -33,6 +33,7 @@ final class MavenInvocation implements Runner.Invocation {
     private final Batch batch;
     private final MavenRunner runner;
     private final ChangedFiles reports;
+private final FinishedClasses finished;
     private final List<TestResult> results = new ArrayList<>();
     private final Set<String> started = new HashSet<>();
     private final Set<String> inFlight = new LinkedHashSet<>();
@@ -50,7 +51,12 @@ final class MavenInvocation implements Runner.Invocation {
         this.batch = batch;
         this.runner = runner;
         this.reports = new ChangedFiles(runner.options().dir(), "**/TEST-*.xml");
-    }
+this.finished = new FinishedClasses(runner.options().dir()); }
+
+@Override
+public synchronized List<TestResult> takeFinished() {
+return finished.take();
+}
 
     @Override
     public String command() {
@@ -74,6 +80,7 @@ final class MavenInvocation implements Runner.Invocation {
             classes = started.size();
         } else if (ended.find()) {
             inFlight.remove(ended.group(1));
+if (!ended.group(1).contains("$")) { finished.add(ended.group(1)); }
         } else if (totals.matches()) {
             countedTests += Long.parseLong(totals.group(1));
             countedFailures += Long.parseLong(totals.group(2)) + Long.parseLong(totals.group(3));
@@ -116,7 +123,7 @@ final class MavenInvocation implements Runner.Invocation {
     public synchronized ParsedOutput finish(ExitStatus exit) throws IOException {
         readReports();
         if (forkDied || exit.timedOut() || exit.signalled()) {
-            return new ParsedOutput(results, suspects(), Completion.ABORTED, false, null);
+            return new ParsedOutput(results, suspects(), inFlight.isEmpty() && !results.isEmpty() ? Completion.RESUMABLE : Completion.ABORTED, false, null);
         }
         long failures =
                 results.stream().filter(result -> result.outcome().isFailure()).count();

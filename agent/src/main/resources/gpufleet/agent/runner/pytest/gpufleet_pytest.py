@@ -73,10 +73,23 @@ def pytest_configure(config):
     if hasattr(config, "workerinput"):
         return
     config.pluginmanager.register(Reporter(config, selector) if selector else Lister(config))
+    if config.pluginmanager.hasplugin("benchmark") and "PYTEST_XDIST_WORKER" in os.environ:
+        config.pluginmanager.register(HiddenWorkerName())
     if selector and config.option.basetemp:
         # pytest empties this folder, so each process needs its own.
         os.makedirs(config.option.basetemp, exist_ok=True)
         config.option.basetemp = os.path.join(config.option.basetemp, "popen-gw" + os.environ.get("GPUFLEET_WORKER", "0"))
+
+
+class HiddenWorkerName:
+    """pytest-benchmark, which is configured last, would take this process for xdist's: it warns and measures nothing."""
+
+    def __init__(self):
+        self.name = os.environ.pop("PYTEST_XDIST_WORKER")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self):
+        os.environ["PYTEST_XDIST_WORKER"] = self.name
 
 
 class WorkerFixture:

@@ -1,0 +1,118 @@
+package gpufleet.agent.runner.gtest;
+import java.util.Comparator;
+import gpufleet.agent.protocol.TestUnit;
+import java.util.ArrayList;
+import java.util.stream.Stream;
+import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.util.ExitStatus;
+import java.util.List;
+import gpufleet.agent.runner.Runner;
+import java.util.Optional;
+import gpufleet.agent.runner.Batch;
+import java.util.Set;
+import java.nio.file.Path;
+import java.util.concurrent.ConcurrentHashMap;
+import gpufleet.agent.runner.TestResult;
+import gpufleet.agent.runner.support.RunnerOptions;
+import gpufleet.agent.runner.ParsedOutput;
+
+/**
+ * A program that prints GoogleTest's markers, cannot list, and has options of its own that select or exclude tests by a part of
+ * their names. Such a filter can hit more tests than were meant, which only the program's count of them shows.
+ */
+public final class SubstringFilterRunner implements Runner {
+    private static final String PLACEHOLDER = "{}";
+
+    private final RunnerOptions options;
+
+    /** After a crash these run again, since excluding one would also exclude every test whose name holds its own. */
+    private final Set<String> harmless = ConcurrentHashMap.newKeySet();
+
+    private List<String> disabled = List.of();
+
+    /** How many tests the first process, which excludes only the disabled ones, was to run. */
+    private volatile int total = -1;
+
+    public SubstringFilterRunner(RunnerOptions options) {
+        this.options = options;
+    }
+
+    public static boolean isAskedFor(RunnerOptions options) {
+        return options.get("select").isPresent() || options.get("exclude").isPresent();
+    }
+
+    @Override
+    public Optional<String> listCommand(Path tempDir) {
+        return Optional.empty();
+    }
+
+    @Override
+    public List<TestUnit> units(Listing listing) {
+        return List.of(TestUnit.dynamic(options.suite().name()));
+    }
+
+    /** A wildcard within a name cannot be said in a substring, so such a test runs and its result is set aside. */
+    @Override
+    public void disable(List<String> patterns) {
+        disabled = patterns.stream().filter(pattern -> options.get("exclude").isPresent() && pattern.matches("\\*?[^*?,]+\\*?")).toList();
+    }
+
+    /** The option takes one substring. */
+    @Override
+    public List<Batch> select(Batch whole, List<String> tests) {
+        return options.get("select").isEmpty()
+                ? Runner.super.select(whole, tests)
+                : tests.stream().map(test -> new Batch(whole.name(), List.of(), List.of(test), List.of())).toList();
+    }
+
+    @Override
+    public Invocation invocation(Batch batch, Path tempDir) {
+        if (batch.only().size() == 1 && batch.except().isEmpty() && options.get("select").isPresent()) {
+            String part = longestLiteral(batch.only().get(0));
+            return new GtestInvocation(command("select", List.of(part)), batch, name -> name.contains(part));
+        }
+        List<String> broken = batch.except().stream().filter(test -> !harmless.contains(test)).toList();
+        List<String> parts = options.get("exclude").isEmpty()
+                ? List.of()
+                : Stream.concat(disabled.stream().map(SubstringFilterRunner::longestLiteral), broken.stream()).distinct().toList();
+        return new GtestInvocation(command("exclude", parts), batch, name -> parts.stream().noneMatch(name::contains)) {
+            @Override
+            public ParsedOutput finish(ExitStatus exit) {
+                ParsedOutput parsed = super.finish(exit);
+                parsed.results().stream().filter(result -> result.outcome().isAcceptable()).forEach(result -> harmless.add(result.name()));
+                return parsed.plus(parts.isEmpty() && !batch.except().isEmpty() ? List.of() : leftOut(this, batch, broken));
+            }
+        };
+    }
+
+    private List<TestResult> leftOut(GtestInvocation process, Batch batch, List<String> broken) {
+        List<TestResult> results = new ArrayList<>();
+        int excess = 0;
+        String hint = "; fix those first, or run the others by name";
+        if (batch.except().isEmpty()) {
+            total = process.announced();
+            int filtered = process.filteredOut();
+            disabled.stream().filter(test -> filtered > 0).forEach(test -> results.add(new TestResult(test, Outcome.SKIPPED, 0, "")));
+            excess = disabled.isEmpty() || disabled.stream().anyMatch(test -> test.contains("*")) ? 0 : filtered - disabled.size();
+            hint = "; if that is meant, end a name in 'disabled' with *";
+        } else if (total >= 0 && process.announced() >= 0) {
+            excess = total - process.announced() - (int) broken.stream().filter(test -> !disabled.contains(test) && !test.equals(batch.remainder())).count();
+        }
+        if (excess > 0) {
+            results.add(new TestResult(batch.remainder(), Outcome.NOT_RUN, 0,
+                    "the program also left out " + excess + " tests whose names hold those of the " + (batch.except().isEmpty() ? "disabled" : "failed") + " ones" + hint));
+        }
+        return results;
+    }
+
+    private String command(String key, List<String> parts) {
+        String text = String.join(",", parts);
+        return options.wrapped(options.command(text.isEmpty()
+                ? List.of()
+                : Stream.of(options.get(key).orElseThrow().strip().split(" +")).map(word -> word.replace(PLACEHOLDER, text)).toList()));
+    }
+
+    private static String longestLiteral(String glob) {
+        return Stream.of(glob.split("[*?]")).max(Comparator.comparingInt(String::length)).orElse("");
+    }
+}

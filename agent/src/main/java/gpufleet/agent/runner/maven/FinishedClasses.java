@@ -1,0 +1,52 @@
+package gpufleet.agent.runner.maven;
+import java.util.List;
+import java.util.Optional;
+import gpufleet.agent.runner.TestResult;
+import java.nio.file.Files;
+import java.util.LinkedHashSet;
+import java.util.Set;
+import java.nio.file.Path;
+import gpufleet.agent.runner.support.JunitXml;
+import gpufleet.agent.runner.support.ChangedFiles;
+import java.io.IOException;
+import java.util.ArrayList;
+
+/** Reads the report of each class as it ends, to show progress. It remembers the reports' folders, since a large tree is slow to search. */
+final class FinishedClasses {
+    /** A POM can turn the reports off. */
+    private static final int MAX_VAIN_SEARCHES = 3;
+
+    private final ChangedFiles reports;
+    private final Set<Path> folders = new LinkedHashSet<>();
+    private final List<TestResult> results = new ArrayList<>();
+    private int vainSearches;
+
+    FinishedClasses(Path dir) throws IOException {
+        this.reports = new ChangedFiles(dir, "**/TEST-*.xml");
+    }
+
+    /** Surefire writes a class's report before the line that says that it has ended. */
+    void add(String type) {
+        try {
+            if (report(type).isEmpty() && vainSearches < MAX_VAIN_SEARCHES) {
+                reports.changed().forEach(file -> folders.add(file.getParent()));
+                vainSearches = report(type).isEmpty() ? vainSearches + 1 : 0;
+            }
+        } catch (IOException e) {
+            vainSearches++;
+        }
+        JunitXml.read(report(type).stream().toList(), type).stream()
+                .filter(result -> result.origin() == TestResult.Origin.TEST)
+                .forEach(results::add);
+    }
+
+    List<TestResult> take() {
+        List<TestResult> taken = List.copyOf(results);
+        results.clear();
+        return taken;
+    }
+
+    private Optional<Path> report(String type) {
+        return folders.stream().map(folder -> folder.resolve("TEST-" + type + ".xml")).filter(Files::exists).findFirst();
+    }
+}
