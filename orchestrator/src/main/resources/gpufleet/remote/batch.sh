@@ -13,7 +13,8 @@ done
 mkdir -m 700 "$job/$part" || exit
 find_java || { echo "$node has no Java 17 or later; name one that the nodes have with JAVA="; exit 1; }
 
-if [ -n "${ROCR_VISIBLE_DEVICES-}" ] && ! command -v nvidia-smi > /dev/null; then
+# An AMD node's image may have nvidia-smi too.
+if [ -n "${ROCR_VISIBLE_DEVICES-}" ] && [ ! -e /dev/nvidiactl ] && ! nvidia-smi --query-gpu=uuid --format=csv,noheader > /dev/null 2>&1; then
   # Slurm sets every vendor's mask, and HIP would apply one within the other.
   granted=$ROCR_VISIBLE_DEVICES
   unset CUDA_VISIBLE_DEVICES GPU_DEVICE_ORDINAL

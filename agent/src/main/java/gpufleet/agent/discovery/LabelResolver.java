@@ -47,7 +47,8 @@ final class LabelResolver {
     /** A label wins over the framework's word, and that over the suite's. Of two labels the later wins. */
     ResourceRequest request(String test) {
         TestMetadata metadata = runner.metadata(test);
-        int gpus = suite.gpus();
+        Integer needed = metadata.gpus();
+int gpus = needed == null || suite.gpus() == Suite.ALL_GPUS ? suite.gpus() : needed == Suite.ALL_GPUS ? needed : Math.max(needed, suite.gpus());
         boolean exclusive = metadata.serial();
         Duration limit = Objects.requireNonNullElse(metadata.timeout(), Duration.ofMillis(suite.timeoutMillis()));
         List<Label> applying =

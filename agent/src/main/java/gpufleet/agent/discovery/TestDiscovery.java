@@ -66,7 +66,7 @@ public record TestDiscovery(Path checkout, Path state, RecipeShell shell) {
         try (TempDirectory tmp = shell.newTempDir()) {
             Optional<String> command = runner.listCommand(tmp.path());
             Duration limit = Duration.ofMillis(Math.max(target.suite().timeoutMillis(), MIN_TIMEOUT.toMillis()));
-            String gpus = Vendor.visibleDevicesScript(target.inventory().devices());
+            String gpus = target.inventory().confineTo(target.inventory().devices());
             RecipeShell.Finished ran = command.isEmpty()
                     ? null
                     : shell.capture(

@@ -1,4 +1,5 @@
 package gpufleet.agent.execution;
+import gpufleet.agent.gpu.Device;
 import gpufleet.agent.protocol.TestPattern;
 import java.util.List;
 import gpufleet.agent.protocol.JournalEvent;
@@ -65,10 +66,10 @@ record ShellExecutor(
     private ProcessResult run(WorkItem work, Batch batch, Lease lease, Map<String, String> env, boolean isFirst) throws IOException {
         SuiteTarget target = listed.target();
         // A unit that asks for no GPU still stays within those that we may use.
-        String mask = Vendor.visibleDevicesScript(
-                lease.devices().isEmpty() ? target.inventory().devices() : lease.devices());
+        List<Device> devices = lease.devices().isEmpty() ? target.inventory().devices() : lease.devices();
+String mask = target.inventory().confineTo(devices);
         try (TempDirectory tmp = shell.newTempDir()) {
-            Runner.Invocation invocation = listed.runner().invocation(batch, tmp.path());
+            Runner.Invocation invocation = listed.runner().invocation(batch, tmp.path(), Device.numbers(devices));
             SanitizerDetector sanitizer = new SanitizerDetector();
             GpuOomDetector memory = new GpuOomDetector();
             MetricChecker metrics = new MetricChecker(listed, journal, batch, lease);

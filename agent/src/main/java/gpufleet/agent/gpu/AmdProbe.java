@@ -15,9 +15,11 @@ import java.util.stream.Stream;
 final class AmdProbe implements GpuProbe {
     private static final String QUERY = """
             PATH=$PATH:/opt/rocm/bin
+            grep -sH '^unique_id' /sys/class/kfd/kfd/topology/nodes/*/properties
             if command -v rocm-smi >/dev/null; then
-              rocm-smi --showuniqueid --showproductname --showdriverversion --showmeminfo vram --json
+              rocm-smi --showuniqueid --showproductname --showdriverversion --showmeminfo vram gtt --json
             elif command -v amd-smi >/dev/null; then
+              amd-smi list -e --json 2>/dev/null || amd-smi list --json 2>/dev/null
               amd-smi static --asic --vram --driver --json && amd-smi metric --mem-usage --json
             else
               echo no-tool

@@ -1,4 +1,7 @@
 package gpufleet.agent.gpu;
+import java.util.regex.Pattern;
+import java.math.BigInteger;
+import java.util.regex.Matcher;
 
 import com.fasterxml.jackson.jr.ob.JSON;
 import gpufleet.agent.protocol.GpuInfo;
@@ -8,6 +11,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
+import java.math.BigInteger;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
@@ -15,7 +19,12 @@ import org.jspecify.annotations.Nullable;
 
 /** What {@code amd-smi} or {@code rocm-smi} says of one GPU in JSON. Their keys and nesting vary from release to release. */
 final class AmdReport {
-    /** By the path of keys to each value, in lower case. */
+    private static final Pattern KERNEL_ID = Pattern.compile(".*/nodes/(\\d{1,9})/properties:unique_id (\\d{1,20})");
+
+/** The most that firmware reserves for an APU by default. */
+private static final long MAX_APU_VRAM = 2L << 30;
+
+/** By the path of keys to each value, in lower case. */
     private final Map<String, String> fields = new HashMap<>();
 
     private AmdReport() {}
@@ -35,22 +44,30 @@ final class AmdReport {
             return List.of();
         }
         gpus.values().forEach(gpu -> gpu.fields.putAll(system.fields));
-        return gpus.values().stream()
-                .sorted(Comparator.comparingLong(gpu -> gpu.number("node id").orElse(0L)))
-                .toList();
-    }
+        
+for (Matcher id : output.stream().map(KERNEL_ID::matcher).filter(Matcher::matches).toList()) {
+gpus.values().stream().filter(gpu -> gpu.node().equals(Optional.of(Long.valueOf(id.group(1)))))
+ .forEach(gpu -> gpu.fields.put("kernel id", "0x" + new BigInteger(id.group(2)).toString(16)));
+}
+return gpus.values().stream().sorted(Comparator.comparingLong(gpu -> gpu.node().orElse(0L))).toList(); }
+
+private Optional<Long> node() {
+return number("node id", "node_id");
+}
 
     String index() {
         return fields.getOrDefault("index", "");
     }
 
     boolean inRuntimeOrder() {
-        return number("node id").isPresent();
+        return node().isPresent();
     }
 
-    /** The runtime spells a GPU's unique id as sixteen digits. Many consumer GPUs and partitions have none. */
-    Optional<String> uuid() {
-        return text("unique id", "asic.asic_serial")
+    /**
+ * The runtime spells the kernel's unique id as sixteen digits. Many consumer GPUs and partitions have none. The serial
+ * number need not equal it, and serves only where nothing else is told.
+ */
+Optional<String> uuid() { return text("kernel id", "hip_uuid", "unique id", "asic.asic_serial").map(id -> id.replaceFirst("^GPU-", "0x"))
                 .filter(id -> id.matches("0x\\p{XDigit}{1,16}") && !id.matches("(?i)0x(0+|f{16})"))
                 .map(id ->
                         "GPU-" + "0".repeat(18 - id.length()) + id.substring(2).toLowerCase(Locale.ROOT));
@@ -60,14 +77,23 @@ final class AmdReport {
         return new GpuInfo(
                 text("card series", "asic.market_name").orElse("AMD GPU"),
                 pinnable ? uuid().orElse(null) : null,
-                bytes("vram total memory (b)", "mem_usage.total_vram.value", "vram.size.value"),
+                plusShared(vram(), bytes("gtt total memory (b)", "mem_usage.total_gtt.value")),
                 text("driver version", "driver.version").orElse(null));
     }
 
     @Nullable
     Long used() {
-        return bytes("vram total used memory (b)", "mem_usage.used_vram.value");
-    }
+        return plusShared(bytes("vram total used memory (b)", "mem_usage.used_vram.value"), bytes("gtt total used memory (b)", "mem_usage.used_gtt.value")); }
+
+private @Nullable Long vram() {
+return bytes("vram total memory (b)", "mem_usage.total_vram.value", "vram.size.value");
+}
+
+/** An APU's own memory is a small reserve that its desktop can fill, and its work goes to the system's. */
+private @Nullable Long plusShared(@Nullable Long own, @Nullable Long shared) {
+Long size = vram();
+return own == null || shared == null || size == null || size > MAX_APU_VRAM ? own : Long.valueOf(own + shared);
+}
 
     private static void collect(@Nullable Object value, String key, Map<String, AmdReport> gpus, AmdReport system) {
         if (value instanceof List<?> items) {

@@ -1,4 +1,5 @@
 package gpufleet.agent.gpu;
+import java.util.stream.IntStream;
 
 import gpufleet.agent.protocol.GpuInfo;
 import java.util.ArrayList;
@@ -12,15 +13,23 @@ import java.util.Objects;
  * @param parentId the id under which its vendor's tool reports on it, which for a MIG slice is its parent's
  * @param exclusive whether its compute mode admits one process alone
  * @param visibleId what stands for it in a mask: its id, or Slurm's own word for it
+ * @param index nvidia-smi's number for it; else empty
  */
-public record Device(GpuInfo info, Vendor vendor, String id, String parentId, boolean exclusive, String visibleId) {
-    public Device(GpuInfo info, Vendor vendor, String id, String parentId, boolean exclusive) {
-        this(info, vendor, id, parentId, exclusive, id);
-    }
+public record Device(GpuInfo info, Vendor vendor, String id, String parentId, boolean exclusive, String visibleId, String index) {
+public Device(GpuInfo info, Vendor vendor, String id, String parentId, boolean exclusive) {
+this(info, vendor, id, parentId, exclusive, id, "");
+}
 
-    Device withVisibleId(String word) {
-        return new Device(info, vendor, id, parentId, exclusive, word);
-    }
+/** @param inMask whether the number stands for it in a mask too */
+Device withIndex(String number, boolean inMask) {
+return new Device(info, vendor, id, parentId, exclusive, inMask ? number : visibleId, number);
+}
+
+/** A program's own CUDA mask replaces ours, whereas its HIP mask counts within ours. Empty if they cannot be told apart. */
+public static List<String> numbers(List<Device> devices) {
+return IntStream.range(0, devices.size()).filter(i -> devices.get(i).isPinnable())
+ .mapToObj(i -> devices.get(i).vendor == Vendor.NVIDIA ? devices.get(i).index : Integer.toString(i)).toList();
+}
 
     static Device unpinnable(GpuInfo info, Vendor vendor, int index) {
         String id = info.model().replaceAll("\\W", "") + "-" + index;

@@ -30,7 +30,7 @@ public record ForeignGpuUsage(
         }
         return computing > BUSY_THRESHOLD
                 || (device.exclusive() && !processes.isEmpty())
-                || (device.memory() > 0 && bytes > device.memory() / 3);
+                || (device.memory() > 0 && bytes > Math.max(BUSY_THRESHOLD, device.memory() / 3));
     }
 
     public String describe(Device device) {

@@ -12,14 +12,15 @@ import java.util.Map;
  * What a probe found: the GPUs that we may use, or why there are none.
  *
  * @param note what the user should know of how they were chosen; empty if nothing
+ * @param script lines of bash that every unit needs besides its mask
  */
-public record GpuInventory(Presence presence, String detail, List<Device> devices, String note) {
+public record GpuInventory(Presence presence, String detail, List<Device> devices, String note, String script) {
     /** For a backend that needs no device. */
-    public static final GpuInventory NOT_NEEDED = new GpuInventory(Presence.PRESENT, "", List.of(), "");
+    public static final GpuInventory NOT_NEEDED = new GpuInventory(Presence.PRESENT, "", List.of(), "", "");
 
     public static GpuInventory of(Presence presence, List<Device> devices, String note) {
         return new GpuInventory(
-                presence, describe(devices.stream().map(Device::info).toList()), devices, note);
+                presence, describe(devices.stream().map(Device::info).toList()), devices, note, "");
     }
 
     public static String describe(List<GpuInfo> gpus) {
@@ -31,14 +32,23 @@ public record GpuInventory(Presence presence, String detail, List<Device> device
     }
 
     static GpuInventory absent(String why) {
-        return new GpuInventory(Presence.ABSENT, why, List.of(), "");
+        return new GpuInventory(Presence.ABSENT, why, List.of(), "", "");
     }
 
     static GpuInventory broken(String why) {
-        return new GpuInventory(Presence.BROKEN, why, List.of(), "");
+        return new GpuInventory(Presence.BROKEN, why, List.of(), "", "");
     }
 
-    public List<GpuInfo> gpus() {
+    GpuInventory with(String otherNote, String otherScript) {
+return new GpuInventory(presence, detail, devices, otherNote, otherScript);
+}
+
+/** The lines of bash that confine what follows to these of its devices. */
+public String confineTo(List<Device> some) {
+return Vendor.visibleDevicesScript(some) + script;
+}
+
+public List<GpuInfo> gpus() {
         return devices.stream().map(Device::info).toList();
     }
 

@@ -37,7 +37,7 @@ public interface GpuProbe {
     static GpuProbe of(Needs needs, List<String> allowed, Function<Needs, GpuInventory> others) {
         return switch (needs) {
             case NVIDIA -> new NvidiaProbe(allowed);
-            case OPENCL -> new OpenClProbe(others);
+            case OPENCL -> new OpenClProbe(allowed, others);
             case AMD -> new AmdProbe(allowed);
             case NONE -> throw new IllegalArgumentException("nothing to probe");
         };

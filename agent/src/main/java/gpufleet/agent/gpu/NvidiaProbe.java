@@ -1,4 +1,5 @@
 package gpufleet.agent.gpu;
+import java.util.UUID;
 
 import gpufleet.agent.protocol.GpuInfo;
 import gpufleet.agent.protocol.JournalEvent.Presence;
@@ -19,13 +20,19 @@ import org.jspecify.annotations.Nullable;
 
 /** NVIDIA's GPUs and MIG slices, within both the {@code GPUS} setting and any inherited mask. */
 final class NvidiaProbe implements GpuProbe {
-    private static final Pattern ROW =
-            Pattern.compile("(\\d+), (GPU-[\\w-]+), ([^,]*), ([^,]*), ([^,]*), ([^,]*), (.+)");
+    /** A Jetson's lacks the prefix. */
+private static final String UUID = "(GPU-[\\w-]+|\\p{XDigit}{8}-[\\w-]+)";
+
+/** An ssh login to WSL lacks this folder. */
+private static final String FIND_TOOL = "PATH=$PATH:/usr/lib/wsl/lib\n";
+
+private static final String JETSON = "jetson";
+private static final Pattern ROW = Pattern.compile("(\\d+), " + UUID + ", ([^,]*), ([^,]*), ([^,]*), ([^,]*), (.+)");
     private static final Pattern LISTED = Pattern.compile("GPU \\d+: .*\\(UUID: (GPU-[\\w-]+)\\)");
     private static final Pattern SLICE =
             Pattern.compile(" +MIG (\\S*?(\\d{1,6})gb\\S*) +Device +\\d+: \\(UUID: (MIG-[\\w/-]+)\\)");
-    private static final Pattern DEVICE_ROW = Pattern.compile("(GPU-[\\w-]+), ([^,]*), ([^,]*)");
-    private static final Pattern PROCESS_ROW = Pattern.compile("(GPU-[\\w-]+), (\\d{1,10}), ([^,]*), (.*)");
+    private static final Pattern DEVICE_ROW = Pattern.compile(UUID + ", ([^,]*), ([^,]*)");
+    private static final Pattern PROCESS_ROW = Pattern.compile(UUID + ", (\\d{1,10}), ([^,]*), (.*)");
     private static final Pattern NUMBER = Pattern.compile("\\d{1,12}");
     private static final Pattern FAILED = Pattern.compile("(?i)is lost|requires reset|unknown error|ERR!");
     private static final String MASK = "CUDA_VISIBLE_DEVICES";
@@ -42,7 +49,8 @@ final class NvidiaProbe implements GpuProbe {
 
     @Override
     public String command() {
-        return """
+        return FIND_TOOL + """
+                if [ -e /etc/nv_tegra_release ] || grep -qsi tegra /sys/devices/soc0/family; then echo jetson; fi
                 if ! command -v nvidia-smi >/dev/null; then
                   [ -e /dev/nvidiactl ] && echo driver-loaded
                   echo no-tool
@@ -65,7 +73,11 @@ final class NvidiaProbe implements GpuProbe {
 
     @Override
     public GpuInventory parse(ExitStatus exit, List<String> output) {
-        if (output.contains("no-tool")) {
+        if (output.contains(JETSON) && exit.ok() && output.stream().noneMatch(ROW.asMatchPredicate())) {
+// JetPack 5 has no nvidia-smi.
+GpuInfo gpu = new GpuInfo("NVIDIA Jetson", null, null, null);
+return GpuInventory.of(Presence.PRESENT, List.of(Device.unpinnable(gpu, Vendor.NVIDIA, 0)), "");
+} else if (output.contains("no-tool")) {
             return output.contains("driver-loaded")
                     ? GpuInventory.broken(
                             "NVIDIA's driver is loaded, but nvidia-smi is not on the PATH; add it in SETUP")
@@ -103,8 +115,8 @@ final class NvidiaProbe implements GpuProbe {
                 .stream()
                         .filter(device -> !unusable.contains(device.parentId()))
                         // Slurm's numbers also hold on a job's other nodes, and this node's UUIDs do not.
-                        .map(device ->
-                                granted && !device.isMigSlice() ? device.withVisibleId(index.apply(device)) : device)
+// CUDA is not known to take a Jetson's.
+.map(device -> device.isMigSlice() ? device : device.withIndex(index.apply(device), granted || !device.id().startsWith("GPU-")))
                         .toList();
         if (usable.isEmpty()) {
             return GpuInventory.broken((granted ? "Slurm's grant (see --gres in SLURM)" : "GPUS, CUDA_VISIBLE_DEVICES")
@@ -128,10 +140,11 @@ final class NvidiaProbe implements GpuProbe {
     /** One lost GPU can spoil the answer for all, so each is then asked alone. */
     @Override
     public Optional<String> sampleCommand(List<Device> devices) {
-        String query = "nvidia-smi --query-gpu=uuid,memory.used,ecc.errors.uncorrected.volatile.total" + CSV;
+        if (!devices.stream().allMatch(Device::isPinnable)) { return Optional.empty(); }
+String query = "nvidia-smi --query-gpu=uuid,memory.used,ecc.errors.uncorrected.volatile.total" + CSV;
         String gpus =
                 Bash.join(devices.stream().map(Device::parentId).distinct().toList());
-        return Optional.of(query + " || for gpu in " + gpus + "; do " + query + " -i $gpu; done\necho " + PROCESSES
+        return Optional.of(FIND_TOOL + query + " || for gpu in " + gpus + "; do " + query + " -i $gpu; done\necho " + PROCESSES
                 + "\nnvidia-smi --query-compute-apps=gpu_uuid,pid,used_memory,process_name" + CSV);
     }
 

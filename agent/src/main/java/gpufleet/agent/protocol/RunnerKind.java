@@ -10,7 +10,7 @@ import java.util.stream.Stream;
 public enum RunnerKind {
     COMMAND("command", "list expect skip-exit reports"),
     HAT("command", "sources"),
-    CTEST("", "command"),
+    CTEST("", "command resource-ids"),
     GTEST("command", "lists select exclude"),
     JUNIT("classpath classes", "java"),
     MAVEN("command", ""),

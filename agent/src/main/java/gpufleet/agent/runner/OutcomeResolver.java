@@ -87,7 +87,10 @@ public final class OutcomeResolver {
             add(TestResult.processError(batch.name(), exit.seconds(), exit.describe() + when));
         }
         recordMissing(missing, begun);
-    }
+if (suspects.isEmpty() && batch.tests().size() > 1) {
+suspects = results.values().stream().filter(result -> result.origin() == TestResult.Origin.UNCLEAR).map(TestResult::name).toList();
+suspects.forEach(results::remove);
+} }
 
     private void recordMissing(List<String> missing, boolean begun) {
         for (String test : begun ? missing : List.<String>of()) {

@@ -22,7 +22,12 @@ public interface Runner {
 
     Invocation invocation(Batch batch, Path tempDir) throws IOException;
 
-    /** What the framework says of a listed test, or of a dynamic unit. */
+    /** @param gpuNumbers by which a test that sets a mask of its own finds the unit's GPUs; empty text for one that has none */
+default Invocation invocation(Batch batch, Path tempDir, List<String> gpuNumbers) throws IOException {
+return invocation(batch, tempDir);
+}
+
+/** What the framework says of a listed test, or of a dynamic unit. */
     default TestMetadata metadata(String name) {
         return TestMetadata.NONE;
     }
@@ -70,7 +75,16 @@ default void disable(List<String> patterns) {}
 
     /** One start of a batch: its command, and the reader of that command's output. */
     interface Invocation {
-        String command();
+        /** One that starts nothing, and leaves its tests not run. */
+static Invocation refused(String why) {
+return new Invocation() {
+@Override public String command() { return "true"; }
+
+@Override public ParsedOutput finish(ExitStatus exit) { return new ParsedOutput(List.of(), List.of(), ParsedOutput.Completion.NOT_STARTED, false, why); }
+};
+}
+
+String command();
 
         /** Takes a line of standard output or error, free of colour codes. */
         default void read(String line) {}

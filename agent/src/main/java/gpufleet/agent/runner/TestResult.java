@@ -17,8 +17,9 @@ public record TestResult(String name, Outcome outcome, double seconds, String me
         /** It is about the process, such as its exit status, and no test's own failure accounts for it. */
         PROCESS,
         /** The test was listed, and its process ended normally without a word of it. */
-        UNREPORTED
-    }
+        UNREPORTED,
+/** Its framework does not say which of two harmless outcomes is this test's, unless it runs alone. */
+UNCLEAR }
 
     public TestResult {
         message = message.strip();

@@ -39,6 +39,7 @@ class GpuProbeTest {
             NVIDIA | 0  | 0, GPU-1, 580.1, Default, Disabled, [GPU is lost], A; $B | PRESENT | B
             NVIDIA | 15 | $A; Unable to determine the device handle       | BROKEN   | .*device handle
             NVIDIA | 0  | no-tool                                         | ABSENT   | no nvidia-smi
+            NVIDIA | 0  | jetson; no-tool                                 | PRESENT  | NVIDIA Jetson
             NVIDIA | 0  | driver-loaded; no-tool                          | BROKEN   | .*not on the PATH.*
             OPENCL | 0  | [P/0] CL_DEVICE_NAME cpu; [P/0] CL_DEVICE_TYPE CL_DEVICE_TYPE_CPU          | BROKEN   | .*only the CPU.*
             OPENCL | 0  | has-gpu; [P/0] CL_DEVICE_NAME cpu; [P/0] CL_DEVICE_TYPE CL_DEVICE_TYPE_CPU | BROKEN   | .*only the CPU.*
@@ -131,7 +132,7 @@ class GpuProbeTest {
         assertThat(second.gpus()).containsExactly(new GpuInfo("MI210", "GPU-00007eff74a0290b", 68702699520L, "6.7.0"));
         assertThat(Vendor.visibleDevicesScript(second.devices()))
                 .isEqualTo(
-                        "unset HIP_VISIBLE_DEVICES CUDA_VISIBLE_DEVICES GPU_DEVICE_ORDINAL\nexport ROCR_VISIBLE_DEVICES=GPU-00007eff74a0290b\n");
+                        "unset CUDA_VISIBLE_DEVICES GPU_DEVICE_ORDINAL\nexport HIP_VISIBLE_DEVICES=0\n" + "export ROCR_VISIBLE_DEVICES=GPU-00007eff74a0290b\n");
         assertThat(read(Needs.AMD, "ROCR_VISIBLE_DEVICES=1", "CUDA_VISIBLE_DEVICES=0", ROCM)
                         .gpus())
                 .isEqualTo(second.gpus());
@@ -162,7 +163,18 @@ class GpuProbeTest {
         assertThat(inventory.presence()).isEqualTo(Presence.CPU_ONLY);
     }
 
-    private static GpuInventory read(Needs needs, String... output) {
+    @ParameterizedTest
+@CsvSource(delimiter = '|', textBlock = """
+            [{"gpu": 0, "hip_uuid": "GPU-00000000000000ab"}] | nothing
+            [{"gpu": 0, "node_id": 2}]                       | /sys/class/kfd/kfd/topology/nodes/2/properties:unique_id 171
+            """)
+void anAmdGpusSerialNumberGivesWayToTheRuntimesId(String list, String kernel) {
+GpuInventory inventory = probe(Needs.AMD, List.of()).parse(exit(0), (kernel + "\n" + list + "\n" + AMD_SMI).lines().toList());
+
+assertThat(inventory.gpus()).map(GpuInfo::uuid).containsExactly("GPU-00000000000000ab");
+}
+
+private static GpuInventory read(Needs needs, String... output) {
         return probe(needs, List.of()).parse(exit(0), List.of(output));
     }
 

@@ -40,8 +40,12 @@ final class CtestInvocation implements Runner.Invocation {
         this.names = names;
     }
 
-    @Override
-    public String command() {
+    CtestInvocation after(String script) {
+return new CtestInvocation(script + command, names);
+}
+
+@Override
+public String command() {
         return command;
     }
 

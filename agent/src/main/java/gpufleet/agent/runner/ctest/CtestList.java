@@ -1,4 +1,5 @@
 package gpufleet.agent.runner.ctest;
+import org.jspecify.annotations.Nullable;
 
 import com.fasterxml.jackson.core.JacksonException;
 import com.fasterxml.jackson.jr.ob.JSON;
@@ -69,7 +70,25 @@ final class CtestList {
         return tests.containsKey(name) ? tests.get(name).number() : 0;
     }
 
-    TestMetadata metadata(String name) {
+    /** Whether a test writes the resource file, which CTest then lets nobody replace. */
+boolean generatesResources() {
+return tests.values().stream().anyMatch(test -> test.properties().containsKey("GENERATED_RESOURCE_SPEC_FILE"));
+}
+
+/** For each of the test's requests for a GPU, how many of its slots. */
+List<Integer> gpuSlots(String name) {
+Test test = tests.get(name);
+return items(test == null ? null : test.properties().get("RESOURCE_GROUPS"))
+ .flatMap(group -> items(group.get("requirements")))
+ .filter(wanted -> ResourceSpec.isGpuType(String.valueOf(wanted.get(".type"))))
+ .map(wanted -> wanted.get("slots") instanceof Number slots ? slots.intValue() : 1).toList();
+}
+
+private static Stream<Map<?, ?>> items(@Nullable Object list) {
+return list instanceof List<?> all ? all.stream().filter(Map.class::isInstance).map(item -> (Map<?, ?>) item) : Stream.empty();
+}
+
+TestMetadata metadata(String name) {
         return metadata.getOrDefault(name, TestMetadata.NONE);
     }
 
@@ -106,7 +125,7 @@ final class CtestList {
             long longest = members.stream().mapToLong(Test::timeoutMillis).max().orElse(0);
             for (Test test : members) {
                 Duration limit = test.timeoutMillis() > 0 ? GRACE.plusMillis(longest) : null;
-                metadata.put(test.name(), new TestMetadata(test.texts("LABELS"), limit, locks, serial));
+                metadata.put(test.name(), new TestMetadata(test.texts("LABELS"), limit, locks, serial, null));
             }
             String name = members.get(0).name() + (members.size() > 1 ? " and its group" : "");
             units.add(new TestUnit(name, members.stream().map(Test::name).toList()));

@@ -11,6 +11,7 @@ public class Engine {
     private static int passed;
     private static int failed;
     private static int unsupported;
+    private static int imprecise;
 
     public static void main(String[] args) throws Exception {
         Path jvms = Path.of(System.getenv("MARKS"), "jvms");
@@ -30,7 +31,8 @@ public class Engine {
             }
         }
         System.out.printf(
-                "%s%npassed: %d, failed: %d, unsupported: %d, precision-errors: 0%n", held, passed, failed, unsupported);
+                "%s%npassed: %d, failed: %d, unsupported: %d, precision-errors: %d%n",
+                held, passed, failed, unsupported, imprecise);
     }
 
     private static String run(Object instance, Method method) throws IllegalAccessException {
@@ -40,8 +42,9 @@ public class Engine {
             return paint(32, "[ok]");
         } catch (InvocationTargetException e) {
             Throwable cause = e.getCause();
-            if (cause instanceof UnsupportedOperationException) {
-                unsupported++;
+            if (cause instanceof UnsupportedOperationException || cause instanceof ArithmeticException) {
+                unsupported += cause instanceof ArithmeticException ? 0 : 1;
+                imprecise += cause instanceof ArithmeticException ? 1 : 0;
                 return "\033[33m[FAIL][EXPECTED]" + paint(31, " Reason: " + cause.getMessage());
             }
             failed++;
