@@ -15,6 +15,7 @@ import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.Secrets;
 import gpufleet.agent.protocol.SlurmSpec;
+import gpufleet.agent.util.Errors;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.StringWriter;
@@ -83,7 +84,7 @@ public final class Agent {
         StringWriter trace = new StringWriter();
         e.printStackTrace(new PrintWriter(trace));
         System.err.print(masker.maskField("text", trace.toString()));
-        return new JournalEvent.Fault(JobStatus.AGENT_FAILED, "the agent could not go on: " + e, null);
+        return new JournalEvent.Fault(JobStatus.AGENT_FAILED, "the agent could not go on: " + Errors.describe(e), null);
     }
 
     private Job readJob(SecretMasker masker) throws IOException {

@@ -57,6 +57,7 @@ final class JobRun {
         this.root = root;
         this.processes = processes;
         this.journal = journal;
+        hideSetUp(processes);
         this.git = new Git(
                 root,
                 processes,
@@ -94,7 +95,7 @@ final class JobRun {
             }
             HardwareDetector detector = setUp(shell);
             Map<String, GpuInventory> usable = detector.usableBackends();
-            if (source == null && job.goal() != Goal.BUILD) {
+            if (source == null && build.runInPlace(commit, usable.keySet()) && job.goal() != Goal.BUILD) {
                 test(usable, state, shell, detector);
             } else if (source != null && build.run(commit, usable.keySet()) && job.goal() != Goal.BUILD) {
                 build.trackTests(() -> test(usable, state, shell, detector));
@@ -110,7 +111,8 @@ final class JobRun {
         }
         lock.reserve(paths.job().resolve(JobFiles.LOCK_LINK));
         processes.checkNotStopped();
-        journal.add(new SlurmSubmitter(job, paths, new SlurmCommands(job, root, new ProcessSupervisor(paths.name())))
+        journal.add(new SlurmSubmitter(
+                        job, paths, new SlurmCommands(job, root, hideSetUp(new ProcessSupervisor(paths.name()))))
                 .submit(needsBuild));
         processes.checkNotStopped();
     }
@@ -127,6 +129,12 @@ final class JobRun {
                 SlurmCheckoutLock.markBuilt(paths.job(), commit);
             }
         }
+    }
+
+    private ProcessSupervisor hideSetUp(ProcessSupervisor supervisor) {
+        supervisor.hide(job.machine().setup());
+        supervisor.hide(job.recipe().setup());
+        return supervisor;
     }
 
     /** A cluster builds for all of them: the node that builds need not have their hardware. */
@@ -166,7 +174,9 @@ final class JobRun {
         if (found.edited()) {
             journal.notice(root + " has uncommitted edits, which are tested with the commit");
         }
-        build.reportIfStale(found);
+        if (job.forcedSteps().isEmpty()) {
+            build.reportIfStale(found);
+        }
         return found.commit();
     }
 

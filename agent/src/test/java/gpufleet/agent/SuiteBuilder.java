@@ -58,7 +58,8 @@ public final class SuiteBuilder {
                 newTests,
                 List.of(),
                 List.of(),
-                null, null);
+                null,
+                null);
         Recipe.Suite suite = new Recipe.Suite(
                 "s", RunnerKind.PYTEST, ".", Map.of(), List.of(), Map.of(), 60_000, policy, 1, gpuMemory, 0, null);
         Recipe.Backend backend =

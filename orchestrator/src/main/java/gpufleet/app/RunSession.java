@@ -3,6 +3,7 @@ package gpufleet.app;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JournalEvent.Kept;
 import gpufleet.agent.protocol.JournalEvent.Log;
+import gpufleet.agent.util.Errors;
 import gpufleet.analysis.RunDiff;
 import gpufleet.analysis.RunReport;
 import gpufleet.follow.FollowMode;
@@ -84,7 +85,7 @@ public final class RunSession implements Summary.LocalFiles {
             RunCoordinator.follow(run, mode, progress, workspace.services());
         } catch (IOException e) {
             throw new IOException(
-                    "cannot keep the run's record in " + run.folder() + " (" + e.getMessage()
+                    "cannot keep the run's record in " + run.folder() + " (" + Errors.describe(e)
                             + "). The servers go on and keep every result; once there is room: " + attachCommand(),
                     e);
         }

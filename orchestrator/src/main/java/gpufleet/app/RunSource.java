@@ -18,7 +18,9 @@ public record RunSource(
         @Nullable String worktree,
         boolean noBuild,
         @Nullable String changedSince,
-        boolean failed, boolean emptyList, boolean allowEmpty) {
+        boolean failed,
+        boolean emptyList,
+        boolean allowEmpty) {
     public RunSource {
         if (noBuild && (ref != null || changedSince != null)) {
             throw new UsageException(

@@ -4,6 +4,7 @@ import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Secrets;
 import gpufleet.cleanup.Cleaner;
 import gpufleet.config.FleetConfigReader;
+import gpufleet.config.LocalConfig;
 import gpufleet.follow.RunServices;
 import gpufleet.launch.Transport;
 import gpufleet.model.FleetConfig;
@@ -22,6 +23,7 @@ import gpufleet.util.Text;
 import gpufleet.util.UsageException;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
@@ -37,6 +39,7 @@ public final class Workspace implements AutoCloseable {
     private final ConnectionFactory connections;
     private final Cancellation cancellation = new Cancellation();
     private @Nullable FleetConfig config;
+    private @Nullable String localRecipe;
 
     /** @param rerun how the user calls gpufleet, for the commands that messages and pages suggest */
     public Workspace(Path file, RerunCommand rerun, Consumer<String> warnings, Transport transport) {
@@ -66,6 +69,21 @@ public final class Workspace implements AutoCloseable {
     public synchronized FleetConfig config() {
         config = config != null ? config : FleetConfigReader.read(file, this::warn);
         return config;
+    }
+
+    /**
+     * Takes the working tree round the configuration's place, on this machine, in place of any configuration.
+     *
+     * @param recipe null to go by the tree's files
+     */
+    public synchronized void useLocalTree(@Nullable String recipe, List<String> backends) {
+        LocalConfig local = LocalConfig.of(file, recipe);
+        config = local.read(backends, this::warn);
+        localRecipe = local.recipe();
+    }
+
+    private synchronized @Nullable String localRecipe() {
+        return localRecipe;
     }
 
     /** A recorded run can be followed whatever has become of the configuration. */
@@ -150,16 +168,23 @@ public final class Workspace implements AutoCloseable {
                         ? fork.pin(Objects.requireNonNullElse(source.ref(), config().branch()))
                         : Worktree.snapshot(
                                 worktree.isEmpty() ? null : Path.of(worktree), config().fork(), config().file());
-        List<String> changed = source.emptyList() ? List.of() : pin == null || source.changedSince() == null ? null : fork.changedSince(source.changedSince(), pin);
-        List<String> notes = pin != null
-                        && worktree == null
-                        && Worktree.hasEditsAfter(config().fork(), pin.commit(), config().file())
-                ? List.of("uncommitted changes in " + config().fork() + " are not tested; --worktree tests them")
-                : List.of();
+        List<String> changed = source.emptyList()
+                ? List.of()
+                : pin == null || source.changedSince() == null ? null : fork.changedSince(source.changedSince(), pin);
+        List<String> notes = new ArrayList<>();
+        if (pin != null && worktree == null && Worktree.hasEditsAfter(config().fork(), pin.commit(), config().file())) {
+            notes.add("uncommitted changes in " + config().fork() + " are not tested; --worktree tests them");
+        }
+        if (pin != null && fork.isPartialClone()) {
+            notes.add(
+                    config().fork()
+                            + " is a partial clone, so a server cannot fetch the files that it lacks; name its origin as FORK, or clone it without --filter");
+        }
         Plan plan = planner.plan(
                 store().newId(),
                 pin,
                 PlanningInputsLoader.load(store(), config(), request, source.failed(), changed, notes));
-        return (source.allowEmpty() ? plan.allowingEmpty() : plan).with(plan.run(), plan.servers(), new PassedTestsStore(store()).read(plan));
+        return plan.withOptions(source.allowEmpty(), localRecipe())
+                .with(plan.run(), plan.servers(), new PassedTestsStore(store()).read(plan));
     }
 }

@@ -1,5 +1,4 @@
 package gpufleet.audit;
-import java.util.Collections;
 
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Recipe.Packing;
@@ -8,6 +7,7 @@ import gpufleet.agent.protocol.RunnerKind;
 import gpufleet.agent.protocol.SuitePolicy;
 import gpufleet.model.Plan;
 import gpufleet.model.Plan.ServerJob;
+import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -84,7 +84,8 @@ public final class PlainPlan {
             case MAVEN -> Optional.of("-B -Dmaven.test.failure.ignore=true");
             // A program that cannot list only prints GoogleTest's markers.
             case GTEST ->
-                "false".equals(suite.options().get("lists")) || !Collections.disjoint(suite.options().keySet(), Set.of("select", "exclude"))
+                "false".equals(suite.options().get("lists"))
+                                || !Collections.disjoint(suite.options().keySet(), Set.of("select", "exclude"))
                         ? Optional.empty()
                         : Optional.of("--gtest_output=xml:" + file);
             case COMMAND, HAT, JUNIT, JULIA -> Optional.empty();

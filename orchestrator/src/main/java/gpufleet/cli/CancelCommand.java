@@ -1,5 +1,6 @@
 package gpufleet.cli;
 
+import gpufleet.agent.protocol.JobStatus;
 import gpufleet.app.RunSession;
 import gpufleet.cli.options.RecordedRunCommand;
 import gpufleet.follow.FollowMode;
@@ -17,7 +18,10 @@ final class CancelCommand extends RecordedRunCommand {
     public Integer call() throws IOException {
         RunSession session = openRun();
         RunRecord run = session.record();
-        if (!run.states().stream().allMatch(JobState::stopped)) {
+        // An agent that counts as lost may only be frozen.
+        if (run.states().stream()
+                .anyMatch(job ->
+                        !job.stopped() || (!job.ended() && job.launchState().status() == JobStatus.LOST))) {
             run.requestCancel();
             session.follow(FollowMode.FINISH, plainConsole());
         }

@@ -23,6 +23,8 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -43,7 +45,8 @@ final class LogsCommand extends RecordedRunCommand {
     @Option(names = "--build", description = "The build steps, even if they succeeded.")
     private boolean build;
 
-    private record Titled(Log log, String title) {}
+    /** @param others the further tests of the same process */
+    private record Titled(Log log, String title, List<Titled> others) {}
 
     @Override
     public Integer call() throws IOException {
@@ -96,7 +99,9 @@ final class LogsCommand extends RecordedRunCommand {
 
     private static void add(Map<Integer, Titled> logs, @Nullable Log log, String title) {
         if (log != null) {
-            logs.putIfAbsent(log.number(), new Titled(log, title));
+            Titled titled = new Titled(log, title, new ArrayList<>());
+            Optional.ofNullable(logs.putIfAbsent(log.number(), titled))
+                    .ifPresent(first -> first.others().add(titled));
         }
     }
 
@@ -113,11 +118,17 @@ final class LogsCommand extends RecordedRunCommand {
             Path file = server.log(titled.log().number());
             boolean here = Files.exists(file);
             String text = here ? new String(Files.readAllBytes(file), UTF_8) : "[not fetched: " + absence + "]";
-            // A report can hold output that the process never printed.
-            String own = text.contains(titled.log().tail())
-                    ? ""
-                    : "--- the end of this test's own output:\n" + titled.log().tail();
-            out().println(Text.sanitize("==> " + server.state().name() + " " + titled.title() + "\n" + text + own));
+            Stream.concat(Stream.of(titled), titled.others().stream())
+                    .forEach(each ->
+                            out().println(Text.sanitize("==> " + server.state().name() + " " + each.title())));
+            out().println(Text.sanitize(text));
+            // A framework can hold back output that the process never printed.
+            if (!text.contains("\n--- from the report of ")) {
+                Stream.concat(Stream.of(titled), titled.others().stream())
+                        .filter(each -> !text.contains(each.log().tail()))
+                        .forEach(each -> out().println(Text.sanitize("--- the end of the own output of " + each.title()
+                                + "\n" + each.log().tail())));
+            }
             whole &= here;
         }
         return whole;

@@ -2,6 +2,7 @@ package gpufleet.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import gpufleet.agent.util.Errors;
 import gpufleet.app.Workspace;
 import gpufleet.cli.options.RootCommand;
 import gpufleet.launch.Transport;
@@ -10,6 +11,7 @@ import gpufleet.util.UsageException;
 import gpufleet.verdict.Verdict;
 import java.io.IOException;
 import java.io.PrintWriter;
+import java.io.UncheckedIOException;
 import org.jline.utils.Signals;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine;
@@ -95,9 +97,8 @@ public final class Main extends RootCommand {
             return UsageException.EXIT;
         }
         LoggerFactory.getLogger(Main.class).info("giving up", e);
-        if (e instanceof IOException) {
-            // A subclass's message is often just a path, and its name says what is wrong with it.
-            err.println("gpufleet: " + Text.sanitize(e.getClass() == IOException.class ? "" + e.getMessage() : "" + e));
+        if (e instanceof IOException || e instanceof UncheckedIOException) {
+            err.println("gpufleet: " + Text.sanitize(Errors.describe(e)));
         } else {
             err.println("gpufleet: this is a bug; please report it with these lines");
             e.printStackTrace(err);

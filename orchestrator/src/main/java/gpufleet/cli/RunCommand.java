@@ -62,8 +62,24 @@ final class RunCommand extends BaseCommand {
     @Option(names = "--detach", description = "Start the servers and leave; 'attach' gives the result.")
     private boolean detach;
 
+    @Option(
+            names = "--local",
+            description = "Build and test the checkout round this folder, in place and with no configuration.")
+    private boolean local;
+
+    @Option(
+            names = "--recipe",
+            paramLabel = "NAME",
+            description = "For --local: a built-in recipe or a file. Default: by the checkout's files.")
+    private @Nullable String recipe;
+
     @Override
     public Integer call() throws IOException {
+        if (local) {
+            workspace().useLocalTree(recipe, targets.backends);
+        } else if (recipe != null) {
+            throw new UsageException("--recipe goes with --local; a configuration names its own with RECIPE");
+        }
         checkRange("--jobs", jobs, 1);
         checkRange("--retries", retries, 0);
         checkRange("--repeat", repeat, 1);
@@ -78,7 +94,7 @@ final class RunCommand extends BaseCommand {
             files.removeStale();
         }
         RunOptions options = new RunOptions(jobs, retries, repeat, failFast, failOnFlaky, seed, false, clean);
-        RunSession run = targets.create(this, filters.request(Goal.TEST, targets, options), filters);
+        RunSession run = targets.create(this, filters.request(Goal.TEST, targets, options), filters, local);
         return run == null ? 0 : detach ? console().detach(run) : console().finish(run, files);
     }
 

@@ -25,8 +25,13 @@ public final class FleetConfigReader {
 
     /** @throws UsageException naming every mistake in both */
     public static FleetConfig read(Path file, Consumer<String> warnings) {
+        return read(file, file.toString(), text(file), warnings);
+    }
+
+    /** @param name of the text, for messages */
+    static FleetConfig read(Path file, String name, String text, Consumer<String> warnings) {
         ConfigErrors errors = new ConfigErrors();
-        ConfFile conf = new ConfFile(file.toString(), text(file), errors);
+        ConfFile conf = new ConfFile(name, text, errors);
         Path folder = Objects.requireNonNull(file.toAbsolutePath().normalize().getParent());
         for (ConfKey key : REQUIRED) {
             if (conf.top().get(key).isEmpty()) {

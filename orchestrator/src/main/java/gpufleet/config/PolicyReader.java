@@ -1,16 +1,16 @@
 package gpufleet.config;
-import gpufleet.agent.protocol.TestPattern;
-import org.jspecify.annotations.Nullable;
 
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.SuitePolicy;
 import gpufleet.agent.protocol.SuitePolicy.KnownFailure;
 import gpufleet.agent.protocol.SuitePolicy.Label;
 import gpufleet.agent.protocol.SuitePolicy.NewTests;
+import gpufleet.agent.protocol.TestPattern;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /** The keys of a suite that say how its tests are treated, whatever its runner. */
 record PolicyReader(RecipeNode suite, RecipeNode defaults, Function<RecipeNode, List<String>> backendsOf) {
@@ -20,7 +20,10 @@ record PolicyReader(RecipeNode suite, RecipeNode defaults, Function<RecipeNode, 
             "fail-on-flaky",
             "labels",
             "disabled",
-            "disabled-file", "disabled-regex", "disabled-regex-file", "known-failures",
+            "disabled-file",
+            "disabled-regex",
+            "disabled-regex-file",
+            "known-failures",
             "new-tests",
             "artifacts",
             "figures",
@@ -50,16 +53,24 @@ record PolicyReader(RecipeNode suite, RecipeNode defaults, Function<RecipeNode, 
                 suite.get("new-tests").map(this::newTests).orElse(null),
                 suite.get("artifacts").map(RecipeNode::globs).orElse(List.of()),
                 MetricReader.read(suite, defaults, baselines),
-                suite.get("max-drop").flatMap(PolicyReader::share).orElse(null), disabledRegex()); }
+                suite.get("max-drop").flatMap(PolicyReader::share).orElse(null),
+                disabledRegex());
+    }
 
-private SuitePolicy.@Nullable DisabledRegex disabledRegex() {
-List<String> patterns = texts(suite, "disabled-regex");
-for (String pattern : patterns) {
-try { TestPattern.ofRegex(pattern); } catch (IllegalArgumentException e) { suite.get("disabled-regex").orElseThrow().error(String.valueOf(e.getMessage())); }
-}
-String file = suite.get("disabled-regex-file").flatMap(RecipeNode::nonBlankText).orElse(null);
-return patterns.isEmpty() && file == null ? null : new SuitePolicy.DisabledRegex(patterns, file);
-}
+    private SuitePolicy.@Nullable DisabledRegex disabledRegex() {
+        List<String> patterns = texts(suite, "disabled-regex");
+        for (String pattern : patterns) {
+            try {
+                TestPattern.ofRegex(pattern);
+            } catch (IllegalArgumentException e) {
+                suite.get("disabled-regex").orElseThrow().error(String.valueOf(e.getMessage()));
+            }
+        }
+        String file = suite.get("disabled-regex-file")
+                .flatMap(RecipeNode::nonBlankText)
+                .orElse(null);
+        return patterns.isEmpty() && file == null ? null : new SuitePolicy.DisabledRegex(patterns, file);
+    }
 
     /** A bare number is refused, since 1 could mean all or a hundredth. */
     private static Optional<Double> share(RecipeNode node) {
@@ -108,13 +119,17 @@ return patterns.isEmpty() && file == null ? null : new SuitePolicy.DisabledRegex
 
     private NewTests newTests(RecipeNode node) {
         node.allow(List.of("base", "file", "passes", "timeout"));
-Optional<RecipeNode> file = node.get("file");
-return new NewTests((file.isPresent() ? node.get("base") : node.require("base")).flatMap(RecipeNode::nonBlankText).orElse(""),
+        Optional<RecipeNode> file = node.get("file");
+        return new NewTests(
+                (file.isPresent() ? node.get("base") : node.require("base"))
+                        .flatMap(RecipeNode::nonBlankText)
+                        .orElse(""),
                 node.get("passes")
                         .or(() -> defaults.get("new-test-passes"))
                         .flatMap(n -> n.number(1, MAX_NUMBER))
                         .orElse(1),
-                node.get("timeout").flatMap(RecipeNode::millis).orElse(Long.MAX_VALUE), file.flatMap(RecipeNode::nonBlankText).orElse(null));
+                node.get("timeout").flatMap(RecipeNode::millis).orElse(Long.MAX_VALUE),
+                file.flatMap(RecipeNode::nonBlankText).orElse(null));
     }
 
     private static boolean flag(RecipeNode owner, String key) {

@@ -190,12 +190,18 @@ final class RecipeReader {
         node.get("skip-exit").flatMap(n -> n.number(1, 128)).ifPresent(n -> options.put("skip-exit", n.toString()));
         node.get("lists").ifPresent(n -> options.put("lists", Boolean.toString(n.flag())));
         node.get("reports").ifPresent(n -> n.globs());
-        node.get("resource-ids").filter(ids -> ids.text().filter(text -> !text.matches("relative|absolute")).isPresent())
- .ifPresent(ids -> ids.error("expected absolute or relative"));
-Stream.of("select", "exclude").flatMap(key -> node.get(key).stream())
- .filter(option -> option.text().filter(text -> !text.contains("{}")).isPresent())
- .forEach(option -> option.error("write {} where the test's name goes, as in \"--filter={}\""));
-node.get("fail-exit").ifPresent(n -> options.put(
+        node.get("resource-ids")
+                .filter(ids -> ids.text()
+                        .filter(text -> !text.matches("relative|absolute"))
+                        .isPresent())
+                .ifPresent(ids -> ids.error("expected absolute or relative"));
+        Stream.of("select", "exclude")
+                .flatMap(key -> node.get(key).stream())
+                .filter(option ->
+                        option.text().filter(text -> !text.contains("{}")).isPresent())
+                .forEach(option -> option.error("write {} where the test's name goes, as in \"--filter={}\""));
+        node.get("fail-exit")
+                .ifPresent(n -> options.put(
                         "fail-exit",
                         n.items().stream()
                                 .flatMap(item -> item.number(1, 255).stream())

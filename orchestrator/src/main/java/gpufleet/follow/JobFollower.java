@@ -55,7 +55,7 @@ final class JobFollower {
         if (!unstarted && !complete) {
             state.setLaunchState(state.launchState().atStage(stage()));
             try {
-                reconnector.retry(this::withConnection, this::onReconnect);
+                reconnector.retry(this::withConnection, this::showDelay);
             } catch (IOException e) {
                 LOG.info("{}: {}", state.name(), e.getMessage(), e);
                 fail(
@@ -81,7 +81,7 @@ final class JobFollower {
         }
     }
 
-    private void onReconnect(String why) {
+    private void showDelay(String why) {
         state.setLaunchState(state.launchState().failed(JobStatus.RUNNING, why));
         progress.onLaunchState(state);
     }
@@ -115,7 +115,7 @@ final class JobFollower {
             while (!state.ended() && liveness.alive()) {
                 forwardStopRequests(folder, launcher);
                 if (System.nanoTime() - probeAt >= 0) {
-                    liveness = offset == mirror.offset() ? launcher.probe() : liveness;
+                    liveness = offset == mirror.offset() ? probe(launcher) : liveness;
                     offset = mirror.offset();
                     probeAt = System.nanoTime() + PROBE_WHEN_SILENT_FOR.toNanos();
                     reconnector.markReached();
@@ -127,6 +127,14 @@ final class JobFollower {
         if (!state.ended()) {
             readFinalState(folder, liveness);
         }
+    }
+
+    private Launcher.Liveness probe(Launcher launcher) throws IOException {
+        Launcher.Liveness liveness = launcher.probe();
+        if (liveness.alive() && !liveness.why().equals(state.launchState().message())) {
+            showDelay(liveness.why());
+        }
+        return liveness;
     }
 
     private void forwardStopRequests(JobFolder folder, Launcher launcher) throws IOException {

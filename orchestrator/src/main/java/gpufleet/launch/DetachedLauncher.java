@@ -1,14 +1,12 @@
 package gpufleet.launch;
 
 import gpufleet.agent.protocol.Job;
-import gpufleet.agent.protocol.JobFiles;
 import gpufleet.agent.protocol.SuiteTimings;
 import gpufleet.model.Plan.ServerJob;
 import gpufleet.remote.JobFolder;
 import gpufleet.remote.JobScripts;
 import gpufleet.remote.Resources;
 import java.io.IOException;
-import java.io.InputStream;
 import java.time.Duration;
 import java.util.Map;
 
@@ -19,10 +17,16 @@ public final class DetachedLauncher implements Launcher {
     /** NFS may show a file's change a minute late. */
     private static final Duration HEARTBEAT_TIMEOUT = Duration.ofSeconds(90);
 
+    /** A server that swaps can hold an agent up, but one that a signal has stopped seldom goes on. */
+    private static final Duration STOPPED_TIMEOUT = Duration.ofSeconds(15);
+
+    private static final Duration WORTH_SAYING = Duration.ofSeconds(15);
+
     private final JobScripts scripts;
     private final ServerJob server;
     private String heartbeat = "none yet";
     private long heartbeatAt;
+    private boolean cancelled;
 
     public DetachedLauncher(JobFolder folder, ServerJob server) {
         this.scripts = folder.scripts();
@@ -48,19 +52,39 @@ public final class DetachedLauncher implements Launcher {
     @Override
     public Liveness probe() throws IOException {
         String reply = String.join("\n", scripts.query(Resources.text("liveness.sh") + Resources.text("probe.sh")));
-        if (!reply.startsWith("pulse ")) {
-            return new Liveness(reply.equals("alive"), reply);
+        if (!reply.matches("(alive|stopped|elsewhere) ?\\d*")) {
+            return new Liveness(false, reply);
         }
         heartbeatAt = reply.equals(heartbeat) ? heartbeatAt : System.nanoTime();
         heartbeat = reply;
+        Duration silent = Duration.ofNanos(System.nanoTime() - heartbeatAt);
+        boolean stopped = reply.startsWith("stopped");
+        if (silent.compareTo(stopped ? STOPPED_TIMEOUT : HEARTBEAT_TIMEOUT) < 0) {
+            return new Liveness(
+                    true,
+                    stopped
+                            ? "the agent is frozen: a signal has stopped it"
+                            : silent.compareTo(WORTH_SAYING) > 0
+                                    ? "the agent has no heartbeat, and may be frozen"
+                                    : "");
+        } else if (reply.startsWith("elsewhere")) {
+            return new Liveness(
+                    false, "the agent was started on another host of that name, and no longer gives any sign of life");
+        } else if (cancelled) {
+            scripts.query(Resources.text("liveness.sh")
+                    + "is_agent \"$job\" && kill -KILL \"$(readlink \"$job/claim\")\"; true");
+            return new Liveness(false, "the agent was frozen, and has been killed");
+        }
         return new Liveness(
-                System.nanoTime() - heartbeatAt < HEARTBEAT_TIMEOUT.toNanos(),
-                "the agent was started on another host of that name, and no longer gives any sign of life");
+                false,
+                "the agent is frozen, and has had no heartbeat for " + silent.toSeconds()
+                        + " s; 'gpufleet cancel' ends it, and 'attach' waits again");
     }
 
     @Override
     public void cancel() throws IOException {
-        scripts.upload("$job/" + JobFiles.CANCEL, InputStream.nullInputStream(), 0);
+        scripts.query(Resources.text("liveness.sh") + Resources.text("cancel.sh"));
+        cancelled = true;
     }
 
     /** As far as the past tells. */

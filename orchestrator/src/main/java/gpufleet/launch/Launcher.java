@@ -16,7 +16,7 @@ public interface Launcher {
     /** Asks the job to stop, even if it has not started yet. Its journal says when it has. */
     void cancel() throws IOException;
 
-    /** @param why if it is not alive, what the server can say of that */
+    /** @param why what the server can say of why it is not alive, or of why it soon may not count as such; else empty */
     record Liveness(boolean alive, String why) {}
 
     /** What starting a job may need from the controller. */

@@ -35,7 +35,7 @@ public record Plan(
         @Nullable List<PassedTests> passedBefore)
         implements Json.Stored {
     public Plan {
-        scope = Objects.requireNonNullElse(scope, new Scope("", true, false, null, null));
+        scope = Objects.requireNonNullElse(scope, new Scope("", true, false, null, null, null));
     }
 
     public Plan with(String otherRun, List<ServerJob> otherServers, List<PassedTests> passed) {
@@ -60,24 +60,36 @@ public record Plan(
      * @param suitesFiltered whether a filter may have left suites out
      * @param nightly whether the command nightly made it
      * @param fleetFiltered true if a filter left servers or backends out; else null
- * @param allowEmpty true if it is green when the changes affect no test; else null
- */
-@StoredNames("branch suitesFiltered=someSuites nightly=unattended fleetFiltered allowEmpty")
+     * @param allowEmpty true if it is green when the changes affect no test; else null
+     * @param localRecipe the recipe of a run that has no configuration; else null
+     */
+    @StoredNames("branch suitesFiltered=someSuites nightly=unattended fleetFiltered allowEmpty localRecipe")
     public record Scope(
             String branch,
             boolean suitesFiltered,
             boolean nightly,
-            @Nullable Boolean fleetFiltered, @Nullable Boolean allowEmpty) {}
+            @Nullable Boolean fleetFiltered,
+            @Nullable Boolean allowEmpty,
+            @Nullable String localRecipe) {}
 
-public Plan allowingEmpty() {
-Scope allowing = new Scope(scope.branch(), scope.suitesFiltered(), scope.nightly(), scope.fleetFiltered(), true);
-return new Plan(format, run, goal, fork, pin, filter, changeMapPatterns, notes, servers, allowing, passedBefore);
-}
+    public Plan withOptions(boolean allowEmpty, @Nullable String localRecipe) {
+        Scope other = new Scope(
+                scope.branch(),
+                scope.suitesFiltered(),
+                scope.nightly(),
+                scope.fleetFiltered(),
+                allowEmpty ? true : null,
+                localRecipe);
+        return new Plan(format, run, goal, fork, pin, filter, changeMapPatterns, notes, servers, other, passedBefore);
+    }
 
-/** Whether it may run no test, which holds only where nothing but the changes chooses them. */
-public boolean mayBeEmpty() {
-return Boolean.TRUE.equals(scope.allowEmpty()) && filter.affected() != null && filter.tests().isEmpty() && filter.labels().isEmpty();
-}
+    /** Whether it may run no test, which holds only where nothing but the changes chooses them. */
+    public boolean mayBeEmpty() {
+        return Boolean.TRUE.equals(scope.allowEmpty())
+                && filter.affected() != null
+                && filter.tests().isEmpty()
+                && filter.labels().isEmpty();
+    }
 
     /**
      * One server's part.

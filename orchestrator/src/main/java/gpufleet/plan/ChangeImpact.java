@@ -28,7 +28,11 @@ final class ChangeImpact {
             }
             globs.forEach(glob -> tests.addAll(map.getOrDefault(glob, List.of())));
         }
-        notes.add(paths.isEmpty() ? "nothing is changed or listed, so no test is chosen" : paths.size() + " changed paths choose: " + (tests.isEmpty() ? "nothing" : String.join(" ", tests)));
+        notes.add(
+                paths.isEmpty()
+                        ? "nothing is changed or listed, so no test is chosen"
+                        : paths.size() + " changed paths choose: "
+                                + (tests.isEmpty() ? "nothing" : String.join(" ", tests)));
         return List.copyOf(tests);
     }
 

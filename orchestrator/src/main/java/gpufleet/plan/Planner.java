@@ -109,7 +109,9 @@ public final class Planner {
                         config.branch(),
                         !request.suites().isEmpty(),
                         request.options().nightly(),
-                        isFleetFiltered() ? true : null, null),
+                        isFleetFiltered() ? true : null,
+                        null,
+                        null),
                 null);
     }
 

@@ -26,4 +26,8 @@ public record RunRequest(
         return new RunRequest(
                 Goal.TEST, servers, backends, List.of(), tests, List.of(), true, List.of(), false, options);
     }
+
+    public RunRequest withEveryStep() {
+        return new RunRequest(goal, servers, backends, suites, tests, labels, nightly, steps, true, options);
+    }
 }

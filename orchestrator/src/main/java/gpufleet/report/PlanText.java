@@ -28,7 +28,7 @@ public final class PlanText {
     public static String source(Plan plan) {
         PinnedCommit pin = plan.pin();
         return pin == null
-                ? "each checkout as it stands"
+                ? (plan.scope().localRecipe() == null ? "each checkout as it stands" : "this working tree")
                 : (pin.requested().equals(pin.commit()) ? "" : pin.requested() + " at ") + Text.shortId(pin.commit());
     }
 
@@ -61,7 +61,9 @@ public final class PlanText {
             lines.add("  through Slurm: the build with [" + Bash.join(slurm.buildOptions()) + "], "
                     + Text.count(slurm.shards().size(), "shard") + " with [" + Bash.join(slurm.options()) + "]");
         }
-        for (Step step : job.source() == null ? List.<Step>of() : job.recipe().build()) {
+        for (Step step : job.source() == null && job.forcedSteps().isEmpty()
+                ? List.<Step>of()
+                : job.recipe().build()) {
             if (job.forcedSteps().isEmpty() || job.forcedSteps().contains(step.name())) {
                 String when = job.forcedSteps().isEmpty() ? " (if out of date)" : "";
                 lines.add("  build " + step.name() + when);

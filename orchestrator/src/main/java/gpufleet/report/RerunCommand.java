@@ -27,7 +27,7 @@ public record RerunCommand(List<String> program, List<String> config) {
     public String test(Plan plan, String server, Tested test) {
         List<String> words =
                 new ArrayList<>(List.of("--server", server, "--backend", test.backend(), "--suite", test.suite()));
-        words.addAll(plan.pin() == null ? List.of("--no-build") : source(plan.pin()));
+        words.addAll(source(plan));
         words.addAll(plan.seed() == 1 ? List.of() : List.of("--seed", Integer.toString(plan.seed())));
         words.addAll(plan.filter().nightly() ? List.of("--nightly") : List.of());
         String name = test.standsForUnit() ? test.unit() : test.name();
@@ -36,9 +36,19 @@ public record RerunCommand(List<String> program, List<String> config) {
     }
 
     public String build(Plan plan, String server) {
+        if (plan.scope().localRecipe() != null) {
+            return command("run", source(plan));
+        }
         List<String> words = new ArrayList<>(List.of("--server", server));
         words.addAll(plan.pin() == null ? List.of() : source(plan.pin()));
         return command("build-remote", words);
+    }
+
+    private static List<String> source(Plan plan) {
+        String recipe = plan.scope().localRecipe();
+        return recipe != null
+                ? List.of("--local", "--recipe", recipe)
+                : plan.pin() == null ? List.of("--no-build") : source(plan.pin());
     }
 
     /** No fork has a working tree's commit. */

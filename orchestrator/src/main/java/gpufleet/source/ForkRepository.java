@@ -31,6 +31,7 @@ import org.eclipse.jgit.lib.ObjectId;
 import org.eclipse.jgit.lib.Ref;
 import org.eclipse.jgit.lib.Repository;
 import org.eclipse.jgit.lib.RepositoryCache.FileKey;
+import org.eclipse.jgit.lib.StoredConfig;
 import org.eclipse.jgit.storage.file.FileRepositoryBuilder;
 import org.eclipse.jgit.transport.SshTransport;
 import org.eclipse.jgit.util.FS;
@@ -40,6 +41,9 @@ import org.jspecify.annotations.Nullable;
 public final class ForkRepository {
     private static final int TIMEOUT_SECONDS = 60;
     private static final List<String> PREFIXES = List.of("", "refs/heads/", "refs/tags/", "refs/");
+
+    private static final String NO_SHA256 =
+            " names its commits by SHA-256, and gpufleet can read only repositories that use SHA-1";
 
     private final Fork fork;
     private final @Nullable String sshConfig;
@@ -67,6 +71,18 @@ public final class ForkRepository {
             return fork.onThisMachine() ? pinLocal(name) : pinRemote(name);
         } catch (GitAPIException | JGitInternalException e) {
             throw unreadable(e);
+        }
+    }
+
+    /** Git fetches what such a clone lacks only for the clone's own use. */
+    public boolean isPartialClone() throws IOException {
+        if (!fork.onThisMachine()) {
+            return false;
+        }
+        try (Repository repository = open(fork.location())) {
+            StoredConfig config = repository.getConfig();
+            return config.getSubsections("remote").stream()
+                    .anyMatch(remote -> config.getBoolean("remote", remote, "promisor", false));
         }
     }
 
@@ -115,6 +131,9 @@ public final class ForkRepository {
     }
 
     private IOException unreadable(Exception e) {
+        if (String.valueOf(e.getMessage()).matches("(?s).*\\b\\p{XDigit}{64}\\b.*")) {
+            throw new UsageException(Secrets.redact(fork + NO_SHA256));
+        }
         return new IOException(Secrets.redact("cannot read the fork " + fork + ": " + e.getMessage()), e);
     }
 
@@ -124,7 +143,12 @@ public final class ForkRepository {
         File gitDir = FileKey.resolve(folder, FS.DETECTED);
         FileRepositoryBuilder builder = new FileRepositoryBuilder().setMustExist(true);
         try {
-            return (gitDir != null ? builder.setGitDir(gitDir) : builder.setWorkTree(folder)).build();
+            Repository repository = (gitDir != null ? builder.setGitDir(gitDir) : builder.setWorkTree(folder)).build();
+            if ("sha256".equals(repository.getConfig().getString("extensions", null, "objectformat"))) {
+                repository.close();
+                throw new UsageException(folder + NO_SHA256);
+            }
+            return repository;
         } catch (RepositoryNotFoundException e) {
             throw new UsageException("FORK: there is no git repository at " + folder + " on this machine");
         }

@@ -81,7 +81,8 @@ public final class SuiteState {
         if (old == null
                 || first
                 || test.outcome().worseThan(old.outcome())
-                || (old.unit().equals(test.unit()) && (test.attempts() > old.attempts() || (old.isProvisional() && test.usage() != null)))) {
+                || (old.unit().equals(test.unit())
+                        && (test.attempts() > old.attempts() || (old.isProvisional() && test.usage() != null)))) {
             entries.put(last.name(), last);
             counts.merge(test.outcome(), 1, Integer::sum);
             done += first ? 1 : 0;
@@ -167,7 +168,8 @@ public final class SuiteState {
                 Objects.equals(test.usage(), before.usage()) ? before.usage() : test.usage(),
                 test.passedBefore(),
                 test.remainder(),
-                test.after(), test.measurements());
+                test.after(),
+                test.measurements());
     }
 
     private static String same(String text, String held) {

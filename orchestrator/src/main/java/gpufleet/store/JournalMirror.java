@@ -35,7 +35,7 @@ public final class JournalMirror {
         this.folder = folder;
         this.state = new JobState(assignment);
         if (Files.exists(launchStateFile())) {
-            state.setLaunchState(RecordValidator.read(launchStateFile(), LaunchState.class));
+            state.setLaunchState(readLaunchState());
         }
         if (Files.exists(journalFile())) {
             replay();
@@ -78,6 +78,17 @@ public final class JournalMirror {
 
     public Path artifacts() {
         return folder.resolve("artifacts");
+    }
+
+    /** A damaged one costs little: the journal shows how far the job got, and the server whether it runs. */
+    private LaunchState readLaunchState() {
+        try {
+            return RecordValidator.read(launchStateFile(), LaunchState.class);
+        } catch (IOException e) {
+            return LaunchState.NONE
+                    .atStage(LaunchState.Stage.STARTED)
+                    .failed(JobStatus.LOST, e.getMessage() + "; 'attach' asks the server");
+        }
     }
 
     private void replay() throws IOException {

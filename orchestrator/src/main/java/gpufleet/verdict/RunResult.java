@@ -69,7 +69,10 @@ public record RunResult(
             problems.add("the servers are at different commits; run build-remote to bring them to one");
         }
         if (plan.goal() != Goal.BUILD) {
-            problems.addAll(backendsThatRanNowhere(servers));
+            // Without a configuration, nobody has said which backends this machine should have.
+            boolean allAskedFor = plan.scope().localRecipe() == null
+                    || servers.stream().allMatch(server -> server.tests().isEmpty());
+            problems.addAll(allAskedFor ? backendsThatRanNowhere(servers) : List.of());
             if (servers.stream().anyMatch(server -> server.status() == JobStatus.OK)) {
                 problems.addAll(filtersThatMatchedNothing(plan, states, servers));
             }
@@ -151,7 +154,8 @@ public record RunResult(
             return Verdict.RED;
         }
         boolean shown = plan.goal() == Goal.TEST
-                ? tests.stream().anyMatch(test -> test.outcome().isPass()) || (tests.isEmpty() && plan.mayBeEmpty()) : !servers.isEmpty();
+                ? tests.stream().anyMatch(test -> test.outcome().isPass()) || (tests.isEmpty() && plan.mayBeEmpty())
+                : !servers.isEmpty();
         boolean clean = serverProblems.isEmpty()
                 && problems.isEmpty()
                 && tests.stream().allMatch(test -> test.outcome().isAcceptable());
@@ -175,7 +179,10 @@ public record RunResult(
     /** A test in a dynamic unit is in no list, so results count too. */
     private static List<String> filtersThatMatchedNothing(
             Plan plan, List<JobState> states, List<ServerResult> servers) {
-        Set<String> matched = states.stream().flatMap(state -> state.suites().values().stream()).flatMap(suite -> suite.listed().matched().stream()).collect(Collectors.toSet());
+        Set<String> matched = states.stream()
+                .flatMap(state -> state.suites().values().stream())
+                .flatMap(suite -> suite.listed().matched().stream())
+                .collect(Collectors.toSet());
         List<Tested> tests =
                 servers.stream().flatMap(server -> server.tests().stream()).toList();
         TestFilter filter = plan.filter();
@@ -193,7 +200,11 @@ public record RunResult(
         filter.labels().stream()
                 .filter(label -> !matched.contains(label))
                 .forEach(label -> problems.add("no chosen test has the label '" + label + "'"));
-        if (problems.isEmpty() && plan.goal() == Goal.TEST && tests.isEmpty() && filter.isNarrowing() && !plan.mayBeEmpty()) {
+        if (problems.isEmpty()
+                && plan.goal() == Goal.TEST
+                && tests.isEmpty()
+                && filter.isNarrowing()
+                && !plan.mayBeEmpty()) {
             problems.add(filter.affected() == null ? "the filters leave no test" : "the changes affect no test");
         }
         return problems;

@@ -9,8 +9,10 @@ import gpufleet.model.Plan;
 import gpufleet.state.JobState;
 import gpufleet.state.SuiteState;
 import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Objects;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Function;
 import java.util.stream.Collectors;
@@ -74,11 +76,15 @@ final class UnmatchedPatterns {
 
     private static Stream<String> unmatched(
             List<Listed> listings, Function<Unmatched, List<String>> kind, List<Tested> results) {
-        List<List<String>> each = listings.stream()
-                .map(listed -> kind.apply(Objects.requireNonNullElse(listed.unmatched(), Unmatched.NONE)))
-                .toList();
-        return TestPattern.compileAll(each.get(0)).stream()
-                .filter(pattern -> each.stream().allMatch(patterns -> patterns.contains(pattern.text())))
+        List<String> first =
+                kind.apply(Objects.requireNonNullElse(listings.get(0).unmatched(), Unmatched.NONE));
+        Set<String> everywhere = new LinkedHashSet<>(first);
+        listings.forEach(listed -> everywhere.retainAll(
+                Set.copyOf(kind.apply(Objects.requireNonNullElse(listed.unmatched(), Unmatched.NONE)))));
+        if (!everywhere.isEmpty()) {
+            results.forEach(test -> everywhere.remove(test.name()));
+        }
+        return TestPattern.compileAll(List.copyOf(everywhere)).stream()
                 .filter(pattern -> results.stream().noneMatch(test -> pattern.matchesOrIsWithin(test.name())))
                 .map(TestPattern::text);
     }

@@ -64,12 +64,15 @@ check_gpus() {
     say ok gpus "$1: $(grep -E "$2" <<< "$answer" | cut -d : -f 2- | sed 's/ *(UUID.*//; s/^[[:space:]]*//' | uniq -c | sed 's/^ *\([0-9]*\)/\1 x/' | paste -s -d , -)"
   else
     ((status == 124)) && answer='no answer in 45 s'
-    say problem gpus "$1: $3 lists no device (${answer:0:200})" "ask the administrator to check the driver; a reboot often mends it"
+    say problem gpus "$1: $3 lists no device (${answer:0:200})" "ask the administrator to check the driver; a reboot often fixes it"
   fi
 }
 for kind in $needs; do
   case $kind in
-    nvidia) check_gpus nvidia '^GPU [0-9]+:' nvidia-smi -L ;;
+    nvidia)
+      PATH=$PATH:/usr/lib/wsl/lib
+      if [ -e /etc/nv_tegra_release ] && ! has nvidia-smi; then say ok gpus "nvidia: a Jetson"; else check_gpus nvidia '^GPU [0-9]+:' nvidia-smi -L; fi
+      ;;
     amd) if has rocm-smi; then check_gpus amd 'Card [Ss]eries' rocm-smi --showproductname; else check_gpus amd '^GPU: ' amd-smi list; fi ;;
     opencl) check_gpus opencl 'Device #' clinfo -l ;;
   esac

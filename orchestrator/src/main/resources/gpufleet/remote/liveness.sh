@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Defines is_agent and is_elsewhere, which take a job's folder.
+# Defines is_agent, is_stopped and is_elsewhere, which take a job's folder.
 
 # The id may be another process's by now, so its arguments must name this job.
 is_agent() {
@@ -11,6 +11,16 @@ is_agent() {
     words=$(ps -ww -p "$pid" -o args=)
   fi
   [[ $words == *"/${1##*/} "* ]]
+}
+
+is_stopped() {
+  local pid
+  pid=$(readlink "$1/claim") || return 1
+  if [[ $OSTYPE == linux* ]]; then
+    grep -qs '^State:.[Tt]' "/proc/$pid/status"
+  else
+    [[ $(ps -p "$pid" -o state=) == T* ]]
+  fi
 }
 
 # One name can stand for several login nodes with one home.

@@ -191,7 +191,8 @@ class FailoverTest {
                 new ProcessUsage(process, 0, 70, List.of(), null, null, null, null, null),
                 null,
                 null,
-                null, null);
+                null,
+                null);
     }
 
     /** One job in so many is down from the start, and as many are lost on the way. */
@@ -238,7 +239,8 @@ class FailoverTest {
                         null,
                         null,
                         null,
-                        null, null));
+                        null,
+                        null));
             }
         }
         if (fate != 1) {

@@ -129,7 +129,8 @@ public class ShardSimulationTest {
                         null,
                         null,
                         null,
-                        null, null));
+                        null,
+                        null));
                 busy += seconds;
                 longestTest = Math.max(longestTest, seconds);
             }

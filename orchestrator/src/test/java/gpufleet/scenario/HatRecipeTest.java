@@ -115,41 +115,54 @@ class HatRecipeTest {
         assertThat(box.report(1, "run", "--suite", "violajones").outcomes()).containsOnly("violajones failed");
     }
 
-@Test
-void aJdkThatIsAlreadyBuiltIsNotCleaned() throws Exception {
-box.bash("git clone -q ../fork ~/repos/babylon && cd ~/repos/babylon && mkdir -p build/{jdk,linux} && touch build/{configured,linux/spec.gmk}").exits(0);
+    @Test
+    void aJdkThatIsAlreadyBuiltIsNotCleaned() throws Exception {
+        box.bash(
+                        "git clone -q ../fork ~/repos/babylon && cd ~/repos/babylon && mkdir -p build/{jdk,linux} && touch build/{configured,linux/spec.gmk}")
+                .exits(0);
 
-box.gpufleet("build-remote").exits(0);
+        box.gpufleet("build-remote").exits(0);
 
-assertThat(box.lines("tools")).containsExactly("make images", "curl", "mvn");
-}
+        assertThat(box.lines("tools")).containsExactly("make images", "curl", "mvn");
+    }
 
-@Test
-void aBackendWithoutAnArgumentFileGetsTheSuitesClassPathAndOpenClItsPlatform() throws Exception {
-box.program("clinfo", """
+    @Test
+    void aBackendWithoutAnArgumentFileGetsTheSuitesClassPathAndOpenClItsPlatform() throws Exception {
+        box.program("clinfo", """
         printf '[POCL/*] CL_PLATFORM_NAME p\\n[POCL/0] CL_DEVICE_NAME cpu\\n[POCL/0] CL_DEVICE_TYPE CL_DEVICE_TYPE_CPU\\n'
         printf '[INTEL/*] CL_PLATFORM_NAME i\\n[INTEL/0] CL_DEVICE_NAME UHD\\n[INTEL/0] CL_DEVICE_TYPE CL_DEVICE_TYPE_GPU\\n'
         printf '[NV/*] CL_PLATFORM_NAME n\\n[NV/0] CL_DEVICE_NAME NVIDIA L4\\n[NV/0] CL_DEVICE_TYPE CL_DEVICE_TYPE_GPU\\n'
         """);
-Sandbox.write(box.home.resolve("icd/intel.icd"), "/usr/lib/libigdrcl.so\n");
-Sandbox.write(box.home.resolve("icd/nvidia.icd"), "libnvidia-opencl.so.1\n");
-box.env.put("OCL_ICD_VENDORS", box.home.resolve("icd").toString());
-box.program("java", "echo $HAT $(ls $OCL_ICD_VENDORS) \"$@\" > $MARKS/$GPUFLEET_BACKEND");
-box.conf("RECIPE=hat", "BACKENDS=java-mt ffi-opencl");
+        Sandbox.write(box.home.resolve("icd/intel.icd"), "/usr/lib/libigdrcl.so\n");
+        Sandbox.write(box.home.resolve("icd/nvidia.icd"), "libnvidia-opencl.so.1\n");
+        box.env.put("OCL_ICD_VENDORS", box.home.resolve("icd").toString());
+        box.program("java", "echo $HAT $(ls $OCL_ICD_VENDORS) \"$@\" > $MARKS/$GPUFLEET_BACKEND");
+        box.conf("RECIPE=hat", "BACKENDS=java-mt ffi-opencl");
 
-box.report(3, "run", "--suite", "hat");
+        box.report(3, "run", "--suite", "hat");
 
-assertThat(box.lines("ffi-opencl")).containsExactly("CHECK_SSA_LOWERING,PLATFORM:2,DEVICE:0 nvidia.icd @.ffi-opencl-test hat.test.TestArrays");
-assertThat(box.lines("java-mt").get(0)).startsWith("CHECK_SSA_LOWERING intel.icd")
- .endsWith(":build/hat-backend-java-mt-1.0.jar:build/hat-tests-1.0.jar hat.test.engine.HATTestEngine hat.test.TestArrays");
-}
+        assertThat(box.lines("ffi-opencl"))
+                .containsExactly(
+                        "CHECK_SSA_LOWERING,PLATFORM:2,DEVICE:0 nvidia.icd @.ffi-opencl-test hat.test.TestArrays");
+        assertThat(box.lines("java-mt").get(0))
+                .startsWith("CHECK_SSA_LOWERING intel.icd")
+                .endsWith(
+                        ":build/hat-backend-java-mt-1.0.jar:build/hat-tests-1.0.jar hat.test.engine.HATTestEngine hat.test.TestArrays");
+    }
 
-@Test
-void precisionErrorsAreToldFromUnsupportedTestsOfTheSameClass() throws Exception {
-Babylon.testClass(box, "TestMixed", "void testFine() {}", "void testHalf() { throw new UnsupportedOperationException(); }",
- "void testRounds() { throw new ArithmeticException(); }");
+    @Test
+    void precisionErrorsAreToldFromUnsupportedTestsOfTheSameClass() throws Exception {
+        Babylon.testClass(
+                box,
+                "TestMixed",
+                "void testFine() {}",
+                "void testHalf() { throw new UnsupportedOperationException(); }",
+                "void testRounds() { throw new ArithmeticException(); }");
 
-assertThat(box.report(0, "run", "--backend", "ffi-cuda", "TestMixed").outcomes()).containsExactly(
- "hat.test.TestMixed#testFine passed", "hat.test.TestMixed#testHalf unsupported", "hat.test.TestMixed#testRounds xfail");
-}
+        assertThat(box.report(0, "run", "--backend", "ffi-cuda", "TestMixed").outcomes())
+                .containsExactly(
+                        "hat.test.TestMixed#testFine passed",
+                        "hat.test.TestMixed#testHalf unsupported",
+                        "hat.test.TestMixed#testRounds xfail");
+    }
 }

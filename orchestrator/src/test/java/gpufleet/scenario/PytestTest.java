@@ -1,5 +1,4 @@
 package gpufleet.scenario;
-import org.junit.jupiter.api.Test;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -7,6 +6,7 @@ import gpufleet.support.Programs;
 import gpufleet.support.Sandbox;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -77,17 +77,20 @@ class PytestTest {
         assertThat(box.report(1, "run", "--label", "gpu").counts()).isEqualTo("{failed=1, passed=1}");
     }
 
-/** The plug-in stands in for pytest-benchmark 5, whose warning a project's filters can make an error. */
-@Test
-void aBenchmarkPlugInDoesNotTakeTheProcessForAnXdistWorker() throws Exception {
-box.fork.write("benchmark.py", """
+    /** The plug-in stands in for pytest-benchmark 5, whose warning a project's filters can make an error. */
+    @Test
+    void aBenchmarkPlugInDoesNotTakeTheProcessForAnXdistWorker() throws Exception {
+        box.fork
+                .write("benchmark.py", """
         import os, pytest
         @pytest.hookimpl(trylast=True)
         def pytest_configure():
             assert "PYTEST_XDIST_WORKER" not in os.environ
-        """).write("pytest.ini", "[pytest]\naddopts = -p benchmark\n")
-  .write("test_a.py", "import os\ndef test(): assert os.environ['PYTEST_XDIST_WORKER'] == 'gw0'\n").commit();
+        """)
+                .write("pytest.ini", "[pytest]\naddopts = -p benchmark\n")
+                .write("test_a.py", "import os\ndef test(): assert os.environ['PYTEST_XDIST_WORKER'] == 'gw0'\n")
+                .commit();
 
-box.report(0, "run", "--jobs", "2");
-}
+        box.report(0, "run", "--jobs", "2");
+    }
 }

@@ -1,11 +1,13 @@
 package gpufleet.scenario;
-import gpufleet.support.JsonResult;
-import java.nio.file.Path;
-import java.nio.file.Files;
-import org.junit.jupiter.api.extension.RegisterExtension;
-import org.junit.jupiter.api.Test;
-import gpufleet.support.Sandbox;
+
 import static org.assertj.core.api.Assertions.assertThat;
+
+import gpufleet.support.JsonResult;
+import gpufleet.support.Sandbox;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** Lists of tests as Paddle's scripts keep and compute them. */
 class SelectionListsTest {
@@ -15,10 +17,19 @@ class SelectionListsTest {
     @Test
     void regularExpressionsDisableTestsAndOneThatMatchesAllIsRefused() throws Exception {
         box.fork.write("off.txt", "# flaky\r\n^test_old$|\\\r\n^gone$|_fp16|\\\r\n");
-        box.checks("disabled-regex = \"^a{1,2}$|^b$\", disabled-regex-file = off.txt",
-                "a", "false", "test_old", "false", "test_older", "true", "conv_fp16_op", "false");
+        box.checks(
+                "disabled-regex = \"^a{1,2}$|^b$\", disabled-regex-file = off.txt",
+                "a",
+                "false",
+                "test_old",
+                "false",
+                "test_older",
+                "true",
+                "conv_fp16_op",
+                "false");
         assertThat(box.report(0, "run").outcomes())
-                .containsExactlyInAnyOrder("a skipped", "test_old skipped", "conv_fp16_op skipped", "test_older passed");
+                .containsExactlyInAnyOrder(
+                        "a skipped", "test_old skipped", "conv_fp16_op skipped", "test_older passed");
 
         box.fork.write("off.txt", "^a$||^b$\n").commit();
         assertThat(box.gpufleet("run").exits(3).out()).contains("matches every test");
@@ -47,18 +58,24 @@ class SelectionListsTest {
         box.report(3, "run", "--tests-from", list.toString(), "--allow-empty");
         Files.writeString(list, "\n");
         box.report(3, "run", "--tests-from", list.toString());
-        assertThat(box.report(0, "run", "--tests-from", list.toString(), "--allow-empty").get("nothing_ran")).isEqualTo(true);
+        assertThat(box.report(0, "run", "--tests-from", list.toString(), "--allow-empty")
+                        .get("nothing_ran"))
+                .isEqualTo(true);
         box.gpufleet("run", "--tests-from", list + ".missing", "--allow-empty").exits(2);
     }
 
     @Test
     void aChangeThatAffectsNoTestMaySucceedIfItBuilds() throws Exception {
-        box.checks("}\nbuild = [{ name = b, command = \"test ! -e broken.md\" }]\nchanges { \"*.md\" = []", "a", "false");
+        box.checks(
+                "}\nbuild = [{ name = b, command = \"test ! -e broken.md\" }]\nchanges { \"*.md\" = []", "a", "false");
         String base = box.fork.head();
         box.fork.write("notes.md", "").commit();
 
         box.report(3, "run", "--changed-since", base);
-        assertThat(box.gpufleet("run", "--changed-since", base, "--allow-empty").exits(0).out()).contains("GREEN: no tests ran");
+        assertThat(box.gpufleet("run", "--changed-since", base, "--allow-empty")
+                        .exits(0)
+                        .out())
+                .contains("GREEN: no tests ran");
         box.report(3, "run", "--changed-since", base, "--allow-empty", "--label", "typo");
         box.fork.write("broken.md", "").commit();
         box.report(1, "run", "--changed-since", base, "--allow-empty");

@@ -104,7 +104,8 @@ final class StoredExamples {
                         usage,
                         null,
                         null,
-                        null, null),
+                        null,
+                        null),
                 new JournalEvent.Submitted("41", "42"),
                 new JournalEvent.Kept("cuda", "suite", "out/plot.png", 8, null),
                 new JournalEvent.Kept("cuda", "suite", "out/plot.png", 9, 2),
@@ -130,7 +131,8 @@ final class StoredExamples {
                         null,
                         true,
                         false,
-                        null, null),
+                        null,
+                        null),
                 new JournalEvent.Tested(
                         1008,
                         "cuda",
@@ -145,7 +147,8 @@ final class StoredExamples {
                         null,
                         null,
                         null,
-                        "earlier", Map.of("gpu_alloc_mb", 1.5)),
+                        "earlier",
+                        Map.of("gpu_alloc_mb", 1.5)),
                 new JournalEvent.Listed(
                         "cuda",
                         "suite",
@@ -172,7 +175,13 @@ final class StoredExamples {
                 List.of("mapped"),
                 List.of("a note"),
                 List.of(assignment(extended)),
-                new Plan.Scope("trunk", true, false, extended ? true : null, extended ? false : null),
+                new Plan.Scope(
+                        "trunk",
+                        true,
+                        false,
+                        extended ? true : null,
+                        extended ? false : null,
+                        extended ? "cmake" : null),
                 extended ? List.of(passedTests()) : null);
     }
 
@@ -272,7 +281,8 @@ final class StoredExamples {
                 new SuitePolicy.NewTests("main", 4, 8000, extended ? "new.txt" : null),
                 List.of("out/*.png"),
                 List.of(new Metric.Rule("gflops", "(.+) GFLOP/s", List.of("gemm"), true, 0.1, List.of(BASELINE))),
-                extended ? 0.75 : null, extended ? new SuitePolicy.DisabledRegex(List.of("^old$"), "regex.txt") : null);
+                extended ? 0.75 : null,
+                extended ? new SuitePolicy.DisabledRegex(List.of("^old$"), "regex.txt") : null);
         return new Recipe(
                 "source env.sh",
                 List.of(new Recipe.Step(

@@ -156,10 +156,9 @@ final class InProcessServers implements AutoCloseable {
 
         @Override
         public Liveness probe() {
-            return new Liveness(
-                    jobs.containsKey(server.jobFolder())
-                            && !jobs.get(server.jobFolder()).isDone(),
-                    "its thread has ended");
+            boolean alive = jobs.containsKey(server.jobFolder())
+                    && !jobs.get(server.jobFolder()).isDone();
+            return new Liveness(alive, alive ? "" : "its thread has ended");
         }
 
         @Override

@@ -141,6 +141,31 @@ public final class IncrementalBuild {
         return runDueSteps(commit, backends);
     }
 
+    /** For a tree that someone works in. Nothing is removed, and only a step that names its inputs is ever skipped. */
+    public boolean runInPlace(String commit, Set<String> backends) throws IOException {
+        if (job.forcedSteps().isEmpty()) {
+            return true;
+        }
+        Checkout.State edited = new Checkout.State(commit, true, true);
+        List<Stamp> earlier = new ArrayList<>();
+        for (Step step : job.recipe().build().stream()
+                .filter(each -> isInUse(each, backends))
+                .toList()) {
+            if (step.inputs() != null && isCurrent(step, edited)) {
+                journal.add(new JournalEvent.Built(step.name(), false, 0, null));
+            } else {
+                save(true, earlier);
+                if (!runStep(step)) {
+                    return false;
+                }
+            }
+            Stamp made = new Stamp(step.name(), digest(step), commit);
+            earlier.addAll(step.inputs() != null && sameInputs(step, made, edited) ? List.of(made) : List.of());
+        }
+        save(false, earlier);
+        return true;
+    }
+
     /** Without a look at this host's tools, for a login node on which nothing {@link #isNeeded}. */
     public boolean runDueSteps(String commit, Set<String> backends) throws IOException {
         List<Stamp> earlier = new ArrayList<>();
@@ -186,8 +211,10 @@ public final class IncrementalBuild {
 
     private boolean runStep(Step step) throws IOException {
         journal.enter(Phase.BUILD, step.name());
-        RecipeShell.Task task =
-                new RecipeShell.Task(step.command(), step.dir(), Duration.ofMillis(step.timeoutMillis()));
+        RecipeShell.Task task = new RecipeShell.Task(
+                (job.source() == null ? "export GPUFLEET_IN_PLACE=1\n" : "") + step.command(),
+                step.dir(),
+                Duration.ofMillis(step.timeoutMillis()));
         RecipeShell.Finished ran;
         try (TempDirectory tmp = shell.newTempDir()) {
             ran = shell.run(task, tmp, line -> {});
@@ -208,12 +235,16 @@ public final class IncrementalBuild {
     }
 
     private boolean isCurrent(Step step, String commit) throws IOException {
+        return isCurrent(step, new Checkout.State(commit, true, false));
+    }
+
+    private boolean isCurrent(Step step, Checkout.State tree) throws IOException {
         Optional<Stamp> stamp = stamps.of(step.name());
         Path dir = checkout.resolve(step.dir());
         return stamp.isPresent()
                 && stamp.get().digest().equals(digest(step))
                 && step.outputs().stream().allMatch(output -> Files.exists(dir.resolve(output)))
-                && sameInputs(step, stamp.get(), new Checkout.State(commit, true, false));
+                && sameInputs(step, stamp.get(), tree);
     }
 
     /** Compares the working tree with the stamp's commit. If git has lost that commit, they differ. */

@@ -1,11 +1,11 @@
 package gpufleet.agent.discovery;
-import gpufleet.agent.protocol.TestUnit;
 
 import gpufleet.agent.gpu.ResourceRequest;
 import gpufleet.agent.protocol.Metric;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.SuitePolicy.Label;
 import gpufleet.agent.protocol.TestPattern;
+import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Runner;
 import gpufleet.agent.runner.TestMetadata;
 import java.time.Duration;
@@ -48,7 +48,9 @@ final class LabelResolver {
     ResourceRequest request(String test) {
         TestMetadata metadata = runner.metadata(test);
         Integer needed = metadata.gpus();
-int gpus = needed == null || suite.gpus() == Suite.ALL_GPUS ? suite.gpus() : needed == Suite.ALL_GPUS ? needed : Math.max(needed, suite.gpus());
+        int gpus = needed == null || suite.gpus() == Suite.ALL_GPUS
+                ? suite.gpus()
+                : needed == Suite.ALL_GPUS ? needed : Math.max(needed, suite.gpus());
         boolean exclusive = metadata.serial();
         Duration limit = Objects.requireNonNullElse(metadata.timeout(), Duration.ofMillis(suite.timeoutMillis()));
         List<Label> applying =
@@ -70,14 +72,15 @@ int gpus = needed == null || suite.gpus() == Suite.ALL_GPUS ? suite.gpus() : nee
     }
 
     /** Any of a dynamic unit's tests may be one that prints a metric. */
-ResourceRequest request(TestUnit dynamicUnit) {
-ResourceRequest request = request(dynamicUnit.name());
-boolean mayPrintMetrics = suite.policy().metrics().stream().flatMap(rule -> TestPattern.compileAll(rule.tests()).stream())
-  .anyMatch(pattern -> runner.mayContain(dynamicUnit, pattern));
-return mayPrintMetrics && !request.isMeasured() ? request.forMetrics(dynamicUnit.name(), onGpus) : request;
-}
+    ResourceRequest request(TestUnit dynamicUnit) {
+        ResourceRequest request = request(dynamicUnit.name());
+        boolean mayPrintMetrics = suite.policy().metrics().stream()
+                .flatMap(rule -> TestPattern.compileAll(rule.tests()).stream())
+                .anyMatch(pattern -> runner.mayContain(dynamicUnit, pattern));
+        return mayPrintMetrics && !request.isMeasured() ? request.forMetrics(dynamicUnit.name(), onGpus) : request;
+    }
 
-private List<Label> rules(String label) {
+    private List<Label> rules(String label) {
         return rules.computeIfAbsent(
                 label,
                 key -> suite.policy().labels().stream()

@@ -1,5 +1,7 @@
 package gpufleet.agent.discovery;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import gpufleet.agent.protocol.TestUnit;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -50,8 +52,9 @@ final class ListingOutput implements Consumer<String> {
         for (TestUnit unit : units) {
             for (String test : unit.names()) {
                 characters += test.length();
-                if (test.length() > MAX_NAME_LENGTH) {
-                    throw new IOException("a test's name is longer than " + MAX_NAME_LENGTH + " characters: "
+                // A longer line has arrived in pieces.
+                if (test.length() > MAX_NAME_LENGTH / 4 && test.getBytes(UTF_8).length > MAX_NAME_LENGTH) {
+                    throw new IOException("a test's name is longer than " + MAX_NAME_LENGTH + " bytes: "
                             + test.substring(0, 60) + "…");
                 } else if (!names.add(test)) {
                     throw new IOException("the test '" + test + "' is listed twice");

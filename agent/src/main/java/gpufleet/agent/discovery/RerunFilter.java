@@ -2,8 +2,11 @@ package gpufleet.agent.discovery;
 
 import gpufleet.agent.protocol.TestFilter.Selector;
 import gpufleet.agent.protocol.TestUnit;
+import java.util.HashMap;
 import java.util.HashSet;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -14,6 +17,7 @@ final class RerunFilter {
     private final List<Selector> selectors;
     private final Set<String> wholeUnits = new HashSet<>();
     private final Set<String> tests = new HashSet<>();
+    private final Map<String, Set<String>> testsByUnit = new HashMap<>();
 
     RerunFilter(SuiteTarget target) {
         List<Selector> given = target.job().filter().selectors();
@@ -28,8 +32,14 @@ final class RerunFilter {
         for (Selector part : selectors) {
             if (part.test() != null) {
                 tests.addAll(List.of(part.test(), TestUnit.parameterizedName(part.test())));
-// A set within a Julia entry runs only with the entry.
-tests.addAll(part.unit() != null && part.test().startsWith(part.unit() + "#") ? List.of(part.unit()) : List.of());
+                testsByUnit
+                        .computeIfAbsent(String.valueOf(part.unit()), unit -> new LinkedHashSet<>())
+                        .add(part.test());
+                // A set within a Julia entry runs only with the entry.
+                tests.addAll(
+                        part.unit() != null && part.test().startsWith(part.unit() + "#")
+                                ? List.of(part.unit())
+                                : List.of());
             } else if (part.unit() != null) {
                 wholeUnits.add(part.unit());
             }
@@ -50,11 +60,7 @@ tests.addAll(part.unit() != null && part.test().startsWith(part.unit() + "#") ? 
     }
 
     List<String> testsOf(TestUnit dynamicUnit) {
-        return selectors.stream()
-                .filter(part -> dynamicUnit.name().equals(part.unit()))
-                .flatMap(part -> Stream.ofNullable(part.test()))
-                .distinct()
-                .toList();
+        return List.copyOf(testsByUnit.getOrDefault(dynamicUnit.name(), Set.of()));
     }
 
     /** The tests and units that were asked for, and are not among these. */

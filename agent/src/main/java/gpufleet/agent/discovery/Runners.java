@@ -1,5 +1,4 @@
 package gpufleet.agent.discovery;
-import gpufleet.agent.runner.gtest.SubstringFilterRunner;
 
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Suite;
@@ -7,6 +6,7 @@ import gpufleet.agent.runner.Runner;
 import gpufleet.agent.runner.command.CommandRunner;
 import gpufleet.agent.runner.ctest.CtestRunner;
 import gpufleet.agent.runner.gtest.GtestRunner;
+import gpufleet.agent.runner.gtest.SubstringFilterRunner;
 import gpufleet.agent.runner.hat.HatRunner;
 import gpufleet.agent.runner.julia.JuliaRunner;
 import gpufleet.agent.runner.junit.JunitRunner;
@@ -26,7 +26,8 @@ public final class Runners {
             case COMMAND -> new CommandRunner(keys);
             case HAT -> new HatRunner(keys, backend);
             case CTEST -> new CtestRunner(keys);
-            case GTEST -> SubstringFilterRunner.isAskedFor(keys) ? new SubstringFilterRunner(keys) : new GtestRunner(keys);
+            case GTEST ->
+                SubstringFilterRunner.isAskedFor(keys) ? new SubstringFilterRunner(keys) : new GtestRunner(keys);
             case JUNIT -> new JunitRunner(keys);
             case MAVEN -> new MavenRunner(keys);
             case PYTEST -> new PytestRunner(keys);

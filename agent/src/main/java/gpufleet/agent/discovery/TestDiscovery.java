@@ -1,7 +1,6 @@
 package gpufleet.agent.discovery;
 
 import gpufleet.agent.gpu.Device;
-import gpufleet.agent.gpu.Vendor;
 import gpufleet.agent.host.ProcessMeter;
 import gpufleet.agent.host.TempDirectory;
 import gpufleet.agent.job.RecipeShell;
@@ -113,7 +112,7 @@ public record TestDiscovery(Path checkout, Path state, RecipeShell shell) {
                     checkout,
                     units.stream().flatMap(unit -> unit.tests().stream()).collect(Collectors.toSet()));
             runner.disable(expectations.disabledGlobs());
-ListingOutput.validate(units);
+            ListingOutput.validate(units);
             if (target.needsOneProcess() && runner.supportsBatching() && units.size() > 1) {
                 units = List.of(new TestUnit(
                         target.suite().name(),

@@ -1,7 +1,4 @@
 package gpufleet.agent.discovery;
-import gpufleet.agent.util.ListFile;
-
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.job.EventSink;
 import gpufleet.agent.protocol.GpuInfo;
@@ -13,8 +10,8 @@ import gpufleet.agent.protocol.SuitePolicy.NewTests;
 import gpufleet.agent.protocol.TestPattern;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.TestResult;
+import gpufleet.agent.util.ListFile;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -35,8 +32,8 @@ public final class TestExpectations {
 
     private Set<String> listed = Set.of();
     private List<TestPattern> disabled = List.of();
-private List<TestPattern> disabledGlobs = List.of();
-private List<TestPattern> namedNew = List.of();
+    private List<TestPattern> disabledGlobs = List.of();
+    private List<TestPattern> namedNew = List.of();
     private final Map<KnownFailure, List<TestPattern>> known = new LinkedHashMap<>();
 
     public TestExpectations(SuiteTarget target) {
@@ -52,13 +49,15 @@ private List<TestPattern> namedNew = List.of();
         List<String> off = new ArrayList<>(policy.disabled());
         if (policy.disabledFile() != null) {
             off.addAll(ListFile.read(checkout.resolve(policy.disabledFile()), "disabled-file"));
-}
-disabledGlobs = TestPattern.compileAmong(listed, off);
-disabled = Stream.concat(disabledGlobs.stream(), disabledRegexes(checkout).stream()).toList();
-NewTests rule = policy.newTests();
-if (rule != null && rule.file() != null) {
-namedNew = TestPattern.compileAmong(tests, ListFile.read(checkout.resolve(rule.file()), "file of new tests"));
-}
+        }
+        disabledGlobs = TestPattern.compileAmong(listed, off);
+        disabled = Stream.concat(disabledGlobs.stream(), disabledRegexes(checkout).stream())
+                .toList();
+        NewTests rule = policy.newTests();
+        if (rule != null && rule.file() != null) {
+            namedNew =
+                    TestPattern.compileAmong(tests, ListFile.read(checkout.resolve(rule.file()), "file of new tests"));
+        }
         policy.knownFailures().stream()
                 .filter(failure ->
                         failure.backends().isEmpty() || failure.backends().contains(backend))
@@ -66,30 +65,36 @@ namedNew = TestPattern.compileAmong(tests, ListFile.read(checkout.resolve(rule.f
     }
 
     /** A list that is kept in a shell script ends its lines with a bar and a backslash. */
-private List<TestPattern> disabledRegexes(Path checkout) throws IOException {
-SuitePolicy.DisabledRegex rule = policy.disabledRegex();
-List<String> regexes = new ArrayList<>(rule == null ? List.of() : rule.patterns());
-if (rule != null && rule.file() != null) {
-ListFile.read(checkout.resolve(rule.file()), "disabled-regex-file")
- .forEach(line -> regexes.add(line.replaceAll("^\\||(?<!\\\\)\\|? *\\\\?$", "")));
-}
-try {
-return regexes.stream().map(TestPattern::ofRegex).toList();
-} catch (IllegalArgumentException e) {
-throw new IOException("in the disabled-regex-file, " + e.getMessage(), e);
-}
-}
+    private List<TestPattern> disabledRegexes(Path checkout) throws IOException {
+        SuitePolicy.DisabledRegex rule = policy.disabledRegex();
+        List<String> regexes = new ArrayList<>(rule == null ? List.of() : rule.patterns());
+        if (rule != null && rule.file() != null) {
+            ListFile.read(checkout.resolve(rule.file()), "disabled-regex-file")
+                    .forEach(line -> regexes.add(line.replaceAll("^\\||(?<!\\\\)\\|? *\\\\?$", "")));
+        }
+        try {
+            return regexes.stream().map(TestPattern::ofRegex).toList();
+        } catch (IllegalArgumentException e) {
+            throw new IOException("in the disabled-regex-file, " + e.getMessage(), e);
+        }
+    }
 
-List<String> disabledGlobs() { return disabledGlobs.stream().map(TestPattern::text).toList();
-}
+    List<String> disabledGlobs() {
+        return disabledGlobs.stream().map(TestPattern::text).toList();
+    }
 
-public boolean isDisabled(String test) {
+    public boolean isDisabled(String test) {
         return TestPattern.anyMatches(disabled, test);
     }
 
     /** A unit's remainder among the base's tests stands for all that the base run left for the night. */
     public boolean isNew(String unit, String test) {
-        return TestPattern.anyMatches(namedNew, test) || (policy.newTests() != null && baseTests != null && !baseTests.contains(test) && !baseTests.contains(TestUnit.parameterizedName(test)) && !baseTests.contains(TestUnit.remainder(unit)));
+        return TestPattern.anyMatches(namedNew, test)
+                || (policy.newTests() != null
+                        && baseTests != null
+                        && !baseTests.contains(test)
+                        && !baseTests.contains(TestUnit.parameterizedName(test))
+                        && !baseTests.contains(TestUnit.remainder(unit)));
     }
 
     /** Whether the recipe would let it fail. */
@@ -115,7 +120,7 @@ public boolean isDisabled(String test) {
                         policy.metrics().stream().flatMap(rule -> TestPattern.compileAll(rule.tests()).stream()),
                         units),
                 // The controller looks for the rest among a dynamic unit's results, and knows only globs.
-unmatched((listed.isEmpty() ? disabledGlobs : disabled).stream(), units),
+                unmatched((listed.isEmpty() ? disabledGlobs : disabled).stream(), units),
                 unmatched(known.values().stream().flatMap(List::stream), units),
                 reruns);
     }

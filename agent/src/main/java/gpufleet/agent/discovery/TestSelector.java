@@ -1,5 +1,4 @@
 package gpufleet.agent.discovery;
-import gpufleet.agent.protocol.JournalEvent.Unmatched;
 
 import gpufleet.agent.gpu.ResourceRequest;
 import gpufleet.agent.protocol.Job;
@@ -255,7 +254,8 @@ final class TestSelector {
     private static List<String> matching(List<TestPattern> patterns, TestUnit unit, String name) {
         return patterns.stream()
                 .filter(pattern -> pattern.matches(name)
-                        || pattern.text().equals(unit.name()) || (!unit.tests().isEmpty() && pattern.text().startsWith(name + "#"))
+                        || pattern.text().equals(unit.name())
+                        || (!unit.tests().isEmpty() && pattern.text().startsWith(name + "#"))
                         || TestUnit.parameterizedName(pattern.text()).equals(name))
                 .map(TestPattern::text)
                 .toList();

@@ -1,6 +1,4 @@
 package gpufleet.agent.execution;
-import org.jspecify.annotations.Nullable;
-import gpufleet.agent.protocol.SuiteTimings;
 
 import gpufleet.agent.discovery.ListingBarrier;
 import gpufleet.agent.discovery.SuiteTarget;
@@ -14,6 +12,7 @@ import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.SuitePolicy;
+import gpufleet.agent.protocol.SuiteTimings;
 import gpufleet.agent.runner.Batch;
 import gpufleet.agent.runner.TestResult;
 import gpufleet.agent.schedule.BatchPlanner;
@@ -30,6 +29,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.BooleanSupplier;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** The order of a suite's attempts: all its work once, then retries of what failed, then repeats of what passed. */
 final class AttemptLoop {
@@ -121,10 +121,12 @@ final class AttemptLoop {
     }
 
     private @Nullable SuiteTimings timings() {
-return context.runner().prefersOneProcessPerSlot() ? SuiteTimings.withEndlessStartup(target.timings()) : target.timings();
-}
+        return context.runner().prefersOneProcessPerSlot()
+                ? SuiteTimings.withEndlessStartup(target.timings())
+                : target.timings();
+    }
 
-private boolean failedFast() {
+    private boolean failedFast() {
         return job.mode().failFast()
                 && !recorder.where(e -> e.result().outcome().isFailure()).isEmpty();
     }

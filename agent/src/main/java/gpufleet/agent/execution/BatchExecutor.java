@@ -322,7 +322,8 @@ final class BatchExecutor {
 
     private WorkItem partOf(TestResult result) {
         // Julia reports the sets within a listed entry.
-WorkItem part = parts.getOrDefault(result.name(), parts.get(result.name().replaceFirst("(?s)(#| \\(broken\\)$).*", "")));
+        WorkItem part = parts.getOrDefault(
+                result.name(), parts.get(result.name().replaceFirst("(?s)(#| \\(broken\\)$).*", "")));
         return part != null
                 ? part
                 : parts.getOrDefault(

@@ -1,9 +1,6 @@
 package gpufleet.agent.execution;
-import java.util.Comparator;
-import gpufleet.agent.discovery.ListedSuite;
-import org.jspecify.annotations.Nullable;
-import gpufleet.agent.runner.Runner;
 
+import gpufleet.agent.discovery.ListedSuite;
 import gpufleet.agent.discovery.SuiteTarget;
 import gpufleet.agent.gpu.GpuInventory;
 import gpufleet.agent.gpu.Lease;
@@ -14,18 +11,19 @@ import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.TestPattern;
 import gpufleet.agent.runner.Batch;
 import gpufleet.agent.runner.OutcomeResolver.Resolution;
+import gpufleet.agent.runner.Runner;
 import gpufleet.agent.runner.TestResult;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.Function;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Takes metrics from one process's output, and holds them to their baselines. A listed test with metrics has a process to itself. */
 final class MetricChecker {
@@ -34,14 +32,15 @@ final class MetricChecker {
     private final String model;
     private final Map<Metric.Rule, Pattern> rules = new LinkedHashMap<>();
     /** By the metric's name and the test's, which is empty where the runner cannot tell. */
-private final Map<List<String>, String> found = new ConcurrentHashMap<>();
+    private final Map<List<String>, String> found = new ConcurrentHashMap<>();
 
-private final boolean dynamic;
-private volatile boolean knowsTests;
+    private final boolean dynamic;
+    private volatile boolean knowsTests;
     private final List<Metric> measured = new ArrayList<>();
 
-    MetricChecker(ListedSuite listed, EventSink journal, Batch batch, Lease lease) { this.target = listed.target();
-this.dynamic = batch.isDynamic();
+    MetricChecker(ListedSuite listed, EventSink journal, Batch batch, Lease lease) {
+        this.target = listed.target();
+        this.dynamic = batch.isDynamic();
         this.journal = journal;
         for (Metric.Rule rule : target.suite().policy().metrics()) {
             if (dynamic || batch.names().stream().anyMatch(rule::appliesTo)) {
@@ -57,9 +56,9 @@ this.dynamic = batch.isDynamic();
 
     /** The last match stands, since warm-up rounds come first. */
     void read(String line, Runner.Invocation invocation) {
-String test = dynamic && !rules.isEmpty() ? invocation.currentTest().orElse("") : "";
-knowsTests = knowsTests || !test.isEmpty();
-for (Map.Entry<Metric.Rule, Pattern> rule : rules.entrySet()) {
+        String test = dynamic && !rules.isEmpty() ? invocation.currentTest().orElse("") : "";
+        knowsTests = knowsTests || !test.isEmpty();
+        for (Map.Entry<Metric.Rule, Pattern> rule : rules.entrySet()) {
             rule.getValue()
                     .matcher(line)
                     .results()
@@ -72,44 +71,48 @@ for (Map.Entry<Metric.Rule, Pattern> rule : rules.entrySet()) {
     }
 
     /** The excuse of a test that failed does not cover its metric. */
-Resolution apply(Resolution plain) throws IOException {
-if (rules.isEmpty()) { return plain; }
-List<TestResult> results = new ArrayList<>(plain.results());
-for (Metric.Rule rule : rules.keySet()) {
-for (int at : owners(rule, plain.results())) {
-TestResult test = results.get(at);
-boolean passed = plain.results().get(at).outcome().isPass();
-String printed = found.get(List.of(rule.name(), knowsTests ? test.name() : ""));
-Optional<String> why = passed || printed != null ? check(rule, test.name(), printed) : Optional.empty();
-if (why.isPresent()) {
-TestResult failed = test.withOutcome(Outcome.FAILED, (test.outcome().isPass() ? "" : test.message() + "; ") + why.get());
-results.set(at, passed ? failed : failed.withOrigin(TestResult.Origin.PROCESS));
-}
-}
-}
-return new Resolution(
+    Resolution apply(Resolution plain) throws IOException {
+        if (rules.isEmpty()) {
+            return plain;
+        }
+        List<TestResult> results = new ArrayList<>(plain.results());
+        for (Metric.Rule rule : rules.keySet()) {
+            for (int at : owners(rule, plain.results())) {
+                TestResult test = results.get(at);
+                boolean passed = plain.results().get(at).outcome().isPass();
+                String printed = found.get(List.of(rule.name(), knowsTests ? test.name() : ""));
+                Optional<String> why = passed || printed != null ? check(rule, test.name(), printed) : Optional.empty();
+                if (why.isPresent()) {
+                    TestResult failed = test.withOutcome(
+                            Outcome.FAILED, (test.outcome().isPass() ? "" : test.message() + "; ") + why.get());
+                    results.set(at, passed ? failed : failed.withOrigin(TestResult.Origin.PROCESS));
+                }
+            }
+        }
+        return new Resolution(
                 results, plain.suspects(), plain.unattributed(), plain.toRerun(), plain.mayHaveUnlistedRest());
     }
 
     /** The places of the tests that the rule names. Where the output cannot be told apart, it is the first that passed, or else failed. */
-private List<Integer> owners(Metric.Rule rule, List<TestResult> results) {
-List<TestPattern> tests = TestPattern.compileAll(rule.tests());
-return IntStream.range(0, results.size())
- .filter(i -> TestPattern.anyMatches(tests, results.get(i).name()))
- .filter(i -> results.get(i).outcome().isPass() || results.get(i).outcome() == Outcome.FAILED)
- .boxed()
- .sorted(Comparator.comparing(i -> !results.get(i).outcome().isPass()))
- .limit(knowsTests ? results.size() : 1)
- .toList();
-}
+    private List<Integer> owners(Metric.Rule rule, List<TestResult> results) {
+        List<TestPattern> tests = TestPattern.compileAll(rule.tests());
+        return IntStream.range(0, results.size())
+                .filter(i -> TestPattern.anyMatches(tests, results.get(i).name()))
+                .filter(i -> results.get(i).outcome().isPass() || results.get(i).outcome() == Outcome.FAILED)
+                .boxed()
+                .sorted(Comparator.comparing(i -> !results.get(i).outcome().isPass()))
+                .limit(knowsTests ? results.size() : 1)
+                .toList();
+    }
 
-private Optional<String> check(Metric.Rule rule, String test, @Nullable String text) throws IOException {
-String printed = text == null ? "" : text.strip();
+    private Optional<String> check(Metric.Rule rule, String test, @Nullable String text) throws IOException {
+        String printed = text == null ? "" : text.strip();
         // Only commas between thousands are unambiguous.
         String plain = printed.matches("[-+]?[1-9]\\d{0,2}(,\\d{3})+(\\.\\d+)?") ? printed.replace(",", "") : printed;
         if (!plain.matches("[-+]?(\\d{1,99}\\.?\\d*|\\.\\d+)([eE][-+]?0*\\d\\d?)?")) {
             return Optional.of(
-                    text != null ? "its metric " + rule.name() + " is '" + printed + "', which is no number"
+                    text != null
+                            ? "its metric " + rule.name() + " is '" + printed + "', which is no number"
                             : "its output has no metric " + rule.name()
                                     + "; if the framework holds output back, turn that off, as with pytest -s");
         }

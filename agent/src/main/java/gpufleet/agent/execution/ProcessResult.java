@@ -3,7 +3,7 @@ package gpufleet.agent.execution;
 import gpufleet.agent.job.RecipeShell;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.ProcessUsage;
-import gpufleet.agent.protocol.TestPattern;
+import gpufleet.agent.protocol.TestPatterns;
 import gpufleet.agent.runner.Batch;
 import gpufleet.agent.runner.GpuOomDetector;
 import gpufleet.agent.runner.OutcomeResolver.Resolution;
@@ -33,14 +33,12 @@ record ProcessResult(
 
     /** An error outside the listed tests comes first, so that a journal that is cut off never shows their passes without it. */
     List<TestResult> wanted(Batch batch) {
-        List<TestPattern> only = TestPattern.compileAll(batch.only());
+        TestPatterns only = new TestPatterns(batch.only());
         List<TestResult> wanted = new ArrayList<>();
         for (TestResult result : resolution.results()) {
             if (batch.isBatchError(result) && !batch.isDynamic()) {
                 wanted.add(0, result);
-            } else if (only.isEmpty()
-                    || batch.isBatchError(result)
-                    || only.stream().anyMatch(pattern -> pattern.matchesOrIsWithin(result.name()))) {
+            } else if (batch.only().isEmpty() || batch.isBatchError(result) || only.matchesOrIsWithin(result.name())) {
                 wanted.add(result);
             }
         }

@@ -81,7 +81,8 @@ final class ResultRecorder implements ResultSink {
             TestResult before = old.result();
             // Julia names an inner set only when it fails, so one passes if the set round it did.
             List<TestResult> outer = thisRound.getOrDefault(old.work().unit(), List.of()).stream()
-                    .filter(result -> old.work().batch().indexOf(before.name()) < 0 && TestPattern.isWithin(before.name(), result.name()))
+                    .filter(result -> old.work().batch().indexOf(before.name()) < 0
+                            && TestPattern.isWithin(before.name(), result.name()))
                     .toList();
             if (!outer.isEmpty()
                     && outer.stream().allMatch(result -> result.outcome().isPass())) {
@@ -242,6 +243,8 @@ final class ResultRecorder implements ResultSink {
                 log,
                 usage,
                 (passedBefore && result.outcome().isFailure()) ? true : null,
-                result.name().equals(work.batch().remainder()) ? true : null, after, result.measurements().isEmpty() ? null : result.measurements()));
+                result.name().equals(work.batch().remainder()) ? true : null,
+                after,
+                result.measurements().isEmpty() ? null : result.measurements()));
     }
 }

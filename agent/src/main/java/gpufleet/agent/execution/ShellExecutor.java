@@ -1,30 +1,30 @@
 package gpufleet.agent.execution;
-import gpufleet.agent.gpu.Device;
-import gpufleet.agent.protocol.TestPattern;
-import java.util.List;
-import gpufleet.agent.protocol.JournalEvent;
-import gpufleet.agent.runner.TestResult;
 
 import gpufleet.agent.discovery.ListedSuite;
 import gpufleet.agent.discovery.ListingBarrier;
 import gpufleet.agent.discovery.SuiteTarget;
+import gpufleet.agent.gpu.Device;
 import gpufleet.agent.gpu.Lease;
-import gpufleet.agent.gpu.Vendor;
 import gpufleet.agent.host.TempDirectory;
 import gpufleet.agent.job.EventSink;
 import gpufleet.agent.job.RecipeShell;
 import gpufleet.agent.monitor.GpuMonitor;
 import gpufleet.agent.monitor.ProcessGpuUsage;
+import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.ProcessUsage;
+import gpufleet.agent.protocol.TestPatterns;
 import gpufleet.agent.runner.Batch;
+import gpufleet.agent.runner.FailureOutputs;
 import gpufleet.agent.runner.GpuOomDetector;
 import gpufleet.agent.runner.OutcomeResolver;
 import gpufleet.agent.runner.OutcomeResolver.Resolution;
 import gpufleet.agent.runner.ParsedOutput;
 import gpufleet.agent.runner.Runner;
 import gpufleet.agent.runner.SanitizerDetector;
+import gpufleet.agent.runner.TestResult;
 import gpufleet.agent.schedule.WorkItem;
 import java.io.IOException;
+import java.util.List;
 import java.util.Map;
 import java.util.function.LongSupplier;
 
@@ -63,11 +63,12 @@ record ShellExecutor(
         }
     }
 
-    private ProcessResult run(WorkItem work, Batch batch, Lease lease, Map<String, String> env, boolean isFirst) throws IOException {
+    private ProcessResult run(WorkItem work, Batch batch, Lease lease, Map<String, String> env, boolean isFirst)
+            throws IOException {
         SuiteTarget target = listed.target();
         // A unit that asks for no GPU still stays within those that we may use.
         List<Device> devices = lease.devices().isEmpty() ? target.inventory().devices() : lease.devices();
-String mask = target.inventory().confineTo(devices);
+        String mask = target.inventory().confineTo(devices);
         try (TempDirectory tmp = shell.newTempDir()) {
             Runner.Invocation invocation = listed.runner().invocation(batch, tmp.path(), Device.numbers(devices));
             SanitizerDetector sanitizer = new SanitizerDetector();
@@ -89,12 +90,18 @@ String mask = target.inventory().confineTo(devices);
                 sanitizer.read(line);
                 memory.read(line);
                 invocation.read(line);
-metrics.read(line, invocation);
-if (isFirst) { preview(work, batch, lease, invocation.takeFinished()); } });
+                metrics.read(line, invocation);
+                if (isFirst) {
+                    preview(work, batch, lease, invocation.takeFinished());
+                }
+            });
             barrier.await();
             ParsedOutput parsed = invocation.finish(process.exit());
-            for (String notice : invocation.notices()) { journal.notice(target.key() + ": " + notice); }
-boolean isFailExit = target.suite().isFailExit(process.exit().status()) && !sanitizer.endedProcess();
+            shell.appendToLog(process, FailureOutputs.in(tmp.path()));
+            for (String notice : invocation.notices()) {
+                journal.notice(target.key() + ": " + notice);
+            }
+            boolean isFailExit = target.suite().isFailExit(process.exit().status()) && !sanitizer.endedProcess();
             Resolution resolution = OutcomeResolver.resolve(
                     batch, process.exit(), isFailExit ? parsed : parsed.withExitUnexplained(), sanitizer.error());
             boolean passed = process.exit().ok()
@@ -108,17 +115,25 @@ boolean isFailExit = target.suite().isFailExit(process.exit().status()) && !sani
         }
     }
 
-/** Shows how far a long process has got, and keeps that much if it is cancelled. */
-private void preview(WorkItem work, Batch batch, Lease lease, List<TestResult> finished) {
-try {
-for (TestResult seen : finished) {
-TestResult result = listed.expectations().apply(work.unit(), seen, lease.gpus(), journal);
-if (batch.only().isEmpty() || TestPattern.anyMatches(TestPattern.compileAll(batch.only()), result.name())) {
-journal.add(JournalEvent.Tested.provisional(listed.target().backend().name(), listed.target().suite().name(), work.unit(), result.name(), result.outcome(), result.seconds(), result.message()));
-}
-}
-} catch (IOException e) {
-// The results are journalled again when the process ends, and the failure counts then.
-}
-}
+    /** Shows how far a long process has got, and keeps that much if it is cancelled. */
+    private void preview(WorkItem work, Batch batch, Lease lease, List<TestResult> finished) {
+        try {
+            TestPatterns only = new TestPatterns(finished.isEmpty() ? List.of() : batch.only());
+            for (TestResult seen : finished) {
+                TestResult result = listed.expectations().apply(work.unit(), seen, lease.gpus(), journal);
+                if (batch.only().isEmpty() || only.matchesOrIsWithin(result.name())) {
+                    journal.add(JournalEvent.Tested.provisional(
+                            listed.target().backend().name(),
+                            listed.target().suite().name(),
+                            work.unit(),
+                            result.name(),
+                            result.outcome(),
+                            result.seconds(),
+                            result.message()));
+                }
+            }
+        } catch (IOException e) {
+            // The results are journalled again when the process ends, and the failure counts then.
+        }
+    }
 }

@@ -1,19 +1,18 @@
 package gpufleet.agent.gpu;
-import java.util.regex.Pattern;
-import java.math.BigInteger;
-import java.util.regex.Matcher;
 
 import com.fasterxml.jackson.jr.ob.JSON;
 import gpufleet.agent.protocol.GpuInfo;
 import java.io.IOException;
+import java.math.BigInteger;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
-import java.math.BigInteger;
 import java.util.Map;
 import java.util.Optional;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -21,10 +20,10 @@ import org.jspecify.annotations.Nullable;
 final class AmdReport {
     private static final Pattern KERNEL_ID = Pattern.compile(".*/nodes/(\\d{1,9})/properties:unique_id (\\d{1,20})");
 
-/** The most that firmware reserves for an APU by default. */
-private static final long MAX_APU_VRAM = 2L << 30;
+    /** The most that firmware reserves for an APU by default. */
+    private static final long MAX_APU_VRAM = 2L << 30;
 
-/** By the path of keys to each value, in lower case. */
+    /** By the path of keys to each value, in lower case. */
     private final Map<String, String> fields = new HashMap<>();
 
     private AmdReport() {}
@@ -44,16 +43,21 @@ private static final long MAX_APU_VRAM = 2L << 30;
             return List.of();
         }
         gpus.values().forEach(gpu -> gpu.fields.putAll(system.fields));
-        
-for (Matcher id : output.stream().map(KERNEL_ID::matcher).filter(Matcher::matches).toList()) {
-gpus.values().stream().filter(gpu -> gpu.node().equals(Optional.of(Long.valueOf(id.group(1)))))
- .forEach(gpu -> gpu.fields.put("kernel id", "0x" + new BigInteger(id.group(2)).toString(16)));
-}
-return gpus.values().stream().sorted(Comparator.comparingLong(gpu -> gpu.node().orElse(0L))).toList(); }
 
-private Optional<Long> node() {
-return number("node id", "node_id");
-}
+        for (Matcher id :
+                output.stream().map(KERNEL_ID::matcher).filter(Matcher::matches).toList()) {
+            gpus.values().stream()
+                    .filter(gpu -> gpu.node().equals(Optional.of(Long.valueOf(id.group(1)))))
+                    .forEach(gpu -> gpu.fields.put("kernel id", "0x" + new BigInteger(id.group(2)).toString(16)));
+        }
+        return gpus.values().stream()
+                .sorted(Comparator.comparingLong(gpu -> gpu.node().orElse(0L)))
+                .toList();
+    }
+
+    private Optional<Long> node() {
+        return number("node id", "node_id");
+    }
 
     String index() {
         return fields.getOrDefault("index", "");
@@ -64,10 +68,12 @@ return number("node id", "node_id");
     }
 
     /**
- * The runtime spells the kernel's unique id as sixteen digits. Many consumer GPUs and partitions have none. The serial
- * number need not equal it, and serves only where nothing else is told.
- */
-Optional<String> uuid() { return text("kernel id", "hip_uuid", "unique id", "asic.asic_serial").map(id -> id.replaceFirst("^GPU-", "0x"))
+     * The runtime spells the kernel's unique id as sixteen digits. Many consumer GPUs and partitions have none. The serial
+     * number need not equal it, and serves only where nothing else is told.
+     */
+    Optional<String> uuid() {
+        return text("kernel id", "hip_uuid", "unique id", "asic.asic_serial")
+                .map(id -> id.replaceFirst("^GPU-", "0x"))
                 .filter(id -> id.matches("0x\\p{XDigit}{1,16}") && !id.matches("(?i)0x(0+|f{16})"))
                 .map(id ->
                         "GPU-" + "0".repeat(18 - id.length()) + id.substring(2).toLowerCase(Locale.ROOT));
@@ -83,17 +89,20 @@ Optional<String> uuid() { return text("kernel id", "hip_uuid", "unique id", "asi
 
     @Nullable
     Long used() {
-        return plusShared(bytes("vram total used memory (b)", "mem_usage.used_vram.value"), bytes("gtt total used memory (b)", "mem_usage.used_gtt.value")); }
+        return plusShared(
+                bytes("vram total used memory (b)", "mem_usage.used_vram.value"),
+                bytes("gtt total used memory (b)", "mem_usage.used_gtt.value"));
+    }
 
-private @Nullable Long vram() {
-return bytes("vram total memory (b)", "mem_usage.total_vram.value", "vram.size.value");
-}
+    private @Nullable Long vram() {
+        return bytes("vram total memory (b)", "mem_usage.total_vram.value", "vram.size.value");
+    }
 
-/** An APU's own memory is a small reserve that its desktop can fill, and its work goes to the system's. */
-private @Nullable Long plusShared(@Nullable Long own, @Nullable Long shared) {
-Long size = vram();
-return own == null || shared == null || size == null || size > MAX_APU_VRAM ? own : Long.valueOf(own + shared);
-}
+    /** An APU's own memory is a small reserve that its desktop can fill, and its work goes to the system's. */
+    private @Nullable Long plusShared(@Nullable Long own, @Nullable Long shared) {
+        Long size = vram();
+        return own == null || shared == null || size == null || size > MAX_APU_VRAM ? own : Long.valueOf(own + shared);
+    }
 
     private static void collect(@Nullable Object value, String key, Map<String, AmdReport> gpus, AmdReport system) {
         if (value instanceof List<?> items) {

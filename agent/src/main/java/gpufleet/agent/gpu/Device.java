@@ -1,10 +1,10 @@
 package gpufleet.agent.gpu;
-import java.util.stream.IntStream;
 
 import gpufleet.agent.protocol.GpuInfo;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.stream.IntStream;
 
 /**
  * A GPU as something to lease.
@@ -15,21 +15,24 @@ import java.util.Objects;
  * @param visibleId what stands for it in a mask: its id, or Slurm's own word for it
  * @param index nvidia-smi's number for it; else empty
  */
-public record Device(GpuInfo info, Vendor vendor, String id, String parentId, boolean exclusive, String visibleId, String index) {
-public Device(GpuInfo info, Vendor vendor, String id, String parentId, boolean exclusive) {
-this(info, vendor, id, parentId, exclusive, id, "");
-}
+public record Device(
+        GpuInfo info, Vendor vendor, String id, String parentId, boolean exclusive, String visibleId, String index) {
+    public Device(GpuInfo info, Vendor vendor, String id, String parentId, boolean exclusive) {
+        this(info, vendor, id, parentId, exclusive, id, "");
+    }
 
-/** @param inMask whether the number stands for it in a mask too */
-Device withIndex(String number, boolean inMask) {
-return new Device(info, vendor, id, parentId, exclusive, inMask ? number : visibleId, number);
-}
+    /** @param inMask whether the number stands for it in a mask too */
+    Device withIndex(String number, boolean inMask) {
+        return new Device(info, vendor, id, parentId, exclusive, inMask ? number : visibleId, number);
+    }
 
-/** A program's own CUDA mask replaces ours, whereas its HIP mask counts within ours. Empty if they cannot be told apart. */
-public static List<String> numbers(List<Device> devices) {
-return IntStream.range(0, devices.size()).filter(i -> devices.get(i).isPinnable())
- .mapToObj(i -> devices.get(i).vendor == Vendor.NVIDIA ? devices.get(i).index : Integer.toString(i)).toList();
-}
+    /** A program's own CUDA mask replaces ours, whereas its HIP mask counts within ours. Empty if they cannot be told apart. */
+    public static List<String> numbers(List<Device> devices) {
+        return IntStream.range(0, devices.size())
+                .filter(i -> devices.get(i).isPinnable())
+                .mapToObj(i -> devices.get(i).vendor == Vendor.NVIDIA ? devices.get(i).index : Integer.toString(i))
+                .toList();
+    }
 
     static Device unpinnable(GpuInfo info, Vendor vendor, int index) {
         String id = info.model().replaceAll("\\W", "") + "-" + index;

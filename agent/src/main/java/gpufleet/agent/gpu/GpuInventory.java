@@ -40,15 +40,15 @@ public record GpuInventory(Presence presence, String detail, List<Device> device
     }
 
     GpuInventory with(String otherNote, String otherScript) {
-return new GpuInventory(presence, detail, devices, otherNote, otherScript);
-}
+        return new GpuInventory(presence, detail, devices, otherNote, otherScript);
+    }
 
-/** The lines of bash that confine what follows to these of its devices. */
-public String confineTo(List<Device> some) {
-return Vendor.visibleDevicesScript(some) + script;
-}
+    /** The lines of bash that confine what follows to these of its devices. */
+    public String confineTo(List<Device> some) {
+        return Vendor.visibleDevicesScript(some) + script;
+    }
 
-public List<GpuInfo> gpus() {
+    public List<GpuInfo> gpus() {
         return devices.stream().map(Device::info).toList();
     }
 

@@ -36,7 +36,11 @@ final class LeaseFile implements Closeable {
 
     LeaseFile(Path folder, String id) throws IOException {
         Path file = folder.resolve("gpufleet-" + id.replaceAll("[^\\w-]", "_") + ".lease");
-        if (!Files.exists(file, LinkOption.NOFOLLOW_LINKS)) {
+        if (!Files.exists(file, LinkOption.NOFOLLOW_LINKS)
+                && !(Files.isDirectory(folder) && Files.isWritable(folder))) {
+            throw new IOException("LEASE_DIR " + folder
+                    + " is not a folder that this account can write to; create it, for all who use the server");
+        } else if (!Files.exists(file, LinkOption.NOFOLLOW_LINKS)) {
             create(file);
         }
         if (!Files.isRegularFile(file, LinkOption.NOFOLLOW_LINKS)) {

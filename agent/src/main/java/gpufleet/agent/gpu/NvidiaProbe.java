@@ -1,5 +1,4 @@
 package gpufleet.agent.gpu;
-import java.util.UUID;
 
 import gpufleet.agent.protocol.GpuInfo;
 import gpufleet.agent.protocol.JournalEvent.Presence;
@@ -13,6 +12,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.UUID;
 import java.util.function.Function;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -21,13 +21,14 @@ import org.jspecify.annotations.Nullable;
 /** NVIDIA's GPUs and MIG slices, within both the {@code GPUS} setting and any inherited mask. */
 final class NvidiaProbe implements GpuProbe {
     /** A Jetson's lacks the prefix. */
-private static final String UUID = "(GPU-[\\w-]+|\\p{XDigit}{8}-[\\w-]+)";
+    private static final String UUID = "(GPU-[\\w-]+|\\p{XDigit}{8}-[\\w-]+)";
 
-/** An ssh login to WSL lacks this folder. */
-private static final String FIND_TOOL = "PATH=$PATH:/usr/lib/wsl/lib\n";
+    /** An ssh login to WSL lacks this folder. */
+    private static final String FIND_TOOL = "PATH=$PATH:/usr/lib/wsl/lib\n";
 
-private static final String JETSON = "jetson";
-private static final Pattern ROW = Pattern.compile("(\\d+), " + UUID + ", ([^,]*), ([^,]*), ([^,]*), ([^,]*), (.+)");
+    private static final String JETSON = "jetson";
+    private static final Pattern ROW =
+            Pattern.compile("(\\d+), " + UUID + ", ([^,]*), ([^,]*), ([^,]*), ([^,]*), (.+)");
     private static final Pattern LISTED = Pattern.compile("GPU \\d+: .*\\(UUID: (GPU-[\\w-]+)\\)");
     private static final Pattern SLICE =
             Pattern.compile(" +MIG (\\S*?(\\d{1,6})gb\\S*) +Device +\\d+: \\(UUID: (MIG-[\\w/-]+)\\)");
@@ -56,7 +57,8 @@ private static final Pattern ROW = Pattern.compile("(\\d+), " + UUID + ", ([^,]*
                   echo no-tool
                   exit 0
                 fi
-                """ + VisibleDevices.echo(MASK) + VisibleDevices.echo(ORDER) + VisibleDevices.echo(GRANT) + """
+                """ + VisibleDevices.echo(MASK) + VisibleDevices.echo(ORDER) + VisibleDevices.echo(GRANT)
+                + """
                 fields=index,uuid,driver_version,compute_mode,mig.mode.current,memory.total,name
                 rows=$(nvidia-smi --query-gpu=$fields --format=csv,noheader,nounits)
                 status=$?
@@ -74,10 +76,10 @@ private static final Pattern ROW = Pattern.compile("(\\d+), " + UUID + ", ([^,]*
     @Override
     public GpuInventory parse(ExitStatus exit, List<String> output) {
         if (output.contains(JETSON) && exit.ok() && output.stream().noneMatch(ROW.asMatchPredicate())) {
-// JetPack 5 has no nvidia-smi.
-GpuInfo gpu = new GpuInfo("NVIDIA Jetson", null, null, null);
-return GpuInventory.of(Presence.PRESENT, List.of(Device.unpinnable(gpu, Vendor.NVIDIA, 0)), "");
-} else if (output.contains("no-tool")) {
+            // JetPack 5 has no nvidia-smi.
+            GpuInfo gpu = new GpuInfo("NVIDIA Jetson", null, null, null);
+            return GpuInventory.of(Presence.PRESENT, List.of(Device.unpinnable(gpu, Vendor.NVIDIA, 0)), "");
+        } else if (output.contains("no-tool")) {
             return output.contains("driver-loaded")
                     ? GpuInventory.broken(
                             "NVIDIA's driver is loaded, but nvidia-smi is not on the PATH; add it in SETUP")
@@ -115,8 +117,12 @@ return GpuInventory.of(Presence.PRESENT, List.of(Device.unpinnable(gpu, Vendor.N
                 .stream()
                         .filter(device -> !unusable.contains(device.parentId()))
                         // Slurm's numbers also hold on a job's other nodes, and this node's UUIDs do not.
-// CUDA is not known to take a Jetson's.
-.map(device -> device.isMigSlice() ? device : device.withIndex(index.apply(device), granted || !device.id().startsWith("GPU-")))
+                        // CUDA is not known to take a Jetson's.
+                        .map(device -> device.isMigSlice()
+                                ? device
+                                : device.withIndex(
+                                        index.apply(device),
+                                        granted || !device.id().startsWith("GPU-")))
                         .toList();
         if (usable.isEmpty()) {
             return GpuInventory.broken((granted ? "Slurm's grant (see --gres in SLURM)" : "GPUS, CUDA_VISIBLE_DEVICES")
@@ -140,12 +146,14 @@ return GpuInventory.of(Presence.PRESENT, List.of(Device.unpinnable(gpu, Vendor.N
     /** One lost GPU can spoil the answer for all, so each is then asked alone. */
     @Override
     public Optional<String> sampleCommand(List<Device> devices) {
-        if (!devices.stream().allMatch(Device::isPinnable)) { return Optional.empty(); }
-String query = "nvidia-smi --query-gpu=uuid,memory.used,ecc.errors.uncorrected.volatile.total" + CSV;
+        if (!devices.stream().allMatch(Device::isPinnable)) {
+            return Optional.empty();
+        }
+        String query = "nvidia-smi --query-gpu=uuid,memory.used,ecc.errors.uncorrected.volatile.total" + CSV;
         String gpus =
                 Bash.join(devices.stream().map(Device::parentId).distinct().toList());
-        return Optional.of(FIND_TOOL + query + " || for gpu in " + gpus + "; do " + query + " -i $gpu; done\necho " + PROCESSES
-                + "\nnvidia-smi --query-compute-apps=gpu_uuid,pid,used_memory,process_name" + CSV);
+        return Optional.of(FIND_TOOL + query + " || for gpu in " + gpus + "; do " + query + " -i $gpu; done\necho "
+                + PROCESSES + "\nnvidia-smi --query-compute-apps=gpu_uuid,pid,used_memory,process_name" + CSV);
     }
 
     @Override

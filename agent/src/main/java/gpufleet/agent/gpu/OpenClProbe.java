@@ -14,8 +14,8 @@ import java.util.regex.Pattern;
 
 /** OpenCL's devices by {@code clinfo}; where that is not installed, its registered drivers. */
 final class OpenClProbe implements GpuProbe {
-    private static final Pattern PROPERTY =
-            Pattern.compile("\\[[^\\]]*/\\d+\\]\\s+CL_(?:DEVICE|DRIVER)_(NAME|VENDOR|TYPE|GLOBAL_MEM_SIZE|VERSION)\\s+(.*)");
+    private static final Pattern PROPERTY = Pattern.compile(
+            "\\[[^\\]]*/\\d+\\]\\s+CL_(?:DEVICE|DRIVER)_(NAME|VENDOR|TYPE|GLOBAL_MEM_SIZE|VERSION)\\s+(.*)");
     private static final Pattern CPU_DRIVER = Pattern.compile("(?i).*(pocl|intelocl|oclgrind).*");
     private static final Pattern NVIDIA = Pattern.compile("(?i).*(nvidia|tesla|geforce|quadro).*");
     private static final String DRIVER = "driver=";
@@ -23,7 +23,7 @@ final class OpenClProbe implements GpuProbe {
     private static final Pattern ROCM = Pattern.compile("gfx\\p{XDigit}{3,}.*");
 
     /** Leaves the loader only the drivers that do not match. No mask of one maker hides another's GPUs. */
-private static final String HIDE_DRIVERS = """
+    private static final String HIDE_DRIVERS = """
             gpufleet_icds=$TMPDIR/gpufleet-opencl-drivers
             mkdir -p "$gpufleet_icds"
             for gpufleet_icd in "${OCL_ICD_VENDORS:-/etc/OpenCL/vendors}"{,/*.icd}; do
@@ -35,27 +35,27 @@ private static final String HIDE_DRIVERS = """
             fi
             """;
 
-/** A mask can change the platforms' order, so the numbers are found in the unit's own environment. */
-private static final String FIND_DEVICE = """
+    /** A mask can change the platforms' order, so the numbers are found in the unit's own environment. */
+    private static final String FIND_DEVICE = """
             gpufleet_opencl_device() {
-              clinfo --raw 2>/dev/null | awk -v maker='%s' '
+              clinfo --raw 2>/dev/null | awk -v maker='%s' -v format="${1:-%%d %%d}" '
                 !/^\\[/ { next }
                 { split(substr($1, 2, length($1) - 2), id, "/") }
                 id[1] != last || (id[2] == "*" && $2 == "CL_PLATFORM_NAME") { platform++; last = id[1] }
                 $2 == "CL_DEVICE_NAME" { name = "" }
                 $2 == "CL_DEVICE_NAME" || $2 == "CL_DEVICE_VENDOR" { name = name tolower($0) }
-                $2 == "CL_DEVICE_TYPE" && /_GPU/ && name ~ maker && !found++ { print platform - 1, id[2] }'
+                $2 == "CL_DEVICE_TYPE" && /_GPU/ && name ~ maker && !found++ { printf format "\\n", platform - 1, id[2] }'
             }
             export -f gpufleet_opencl_device
             """;
 
-private static final String OTHER_DRIVERS = "igdrcl|mesa|rusticl";
+    private static final String OTHER_DRIVERS = "igdrcl|mesa|rusticl";
 
-private final List<String> allowed;
-private final Function<Needs, GpuInventory> others;
+    private final List<String> allowed;
+    private final Function<Needs, GpuInventory> others;
 
-OpenClProbe(List<String> allowed, Function<Needs, GpuInventory> others) {
-this.allowed = allowed;
+    OpenClProbe(List<String> allowed, Function<Needs, GpuInventory> others) {
+        this.allowed = allowed;
         this.others = others;
     }
 
@@ -124,24 +124,36 @@ this.allowed = allowed;
     }
 
     private static Vendor vendor(Map<String, String> properties) {
-String name = properties.getOrDefault("NAME", "");
-return NVIDIA.matcher(name + " " + properties.getOrDefault("VENDOR", "")).matches() ? Vendor.NVIDIA : ROCM.matcher(name).matches() ? Vendor.AMD : Vendor.OTHER;
-}
+        String name = properties.getOrDefault("NAME", "");
+        return NVIDIA.matcher(name + " " + properties.getOrDefault("VENDOR", ""))
+                        .matches()
+                ? Vendor.NVIDIA
+                : ROCM.matcher(name).matches() ? Vendor.AMD : Vendor.OTHER;
+    }
 
-/** NVIDIA's and ROCm's OpenCL drivers obey their vendor's mask, so their GPUs can be shared out like CUDA's and HIP's. */
-private GpuInventory pinned(List<Device> gpus) {
-for (Vendor vendor : List.of(Vendor.NVIDIA, Vendor.AMD)) {
-boolean nvidia = vendor == Vendor.NVIDIA;
-List<GpuInfo> rest = gpus.stream().filter(gpu -> gpu.vendor() != vendor).map(Device::info).toList();
-GpuInventory own = rest.size() == gpus.size() ? GpuInventory.absent("") : others.apply(nvidia ? Needs.NVIDIA : Needs.AMD);
-if (own.presence() != Presence.ABSENT) {
-String find = FIND_DEVICE.formatted(nvidia ? "nvidia|tesla|geforce|quadro" : "gfx");
-return rest.isEmpty() ? own.with("", find) : own.with(
- "OpenCL tests use the " + vendor + " GPUs, and do not see " + GpuInventory.describe(rest),
- HIDE_DRIVERS.formatted(OTHER_DRIVERS + (nvidia ? "|amdocl" : "|nvidia")) + find);
-}
-}
-return allowed.isEmpty() || gpus.size() == 1 ? GpuInventory.of(Presence.PRESENT, gpus, "").with("", FIND_DEVICE.formatted(""))
- : GpuInventory.broken("no mask can hide any of its OpenCL GPUs, so GPUS cannot choose among them");
-}
+    /** NVIDIA's and ROCm's OpenCL drivers obey their vendor's mask, so their GPUs can be shared out like CUDA's and HIP's. */
+    private GpuInventory pinned(List<Device> gpus) {
+        for (Vendor vendor : List.of(Vendor.NVIDIA, Vendor.AMD)) {
+            boolean nvidia = vendor == Vendor.NVIDIA;
+            List<GpuInfo> rest = gpus.stream()
+                    .filter(gpu -> gpu.vendor() != vendor)
+                    .map(Device::info)
+                    .toList();
+            GpuInventory own = rest.size() == gpus.size()
+                    ? GpuInventory.absent("")
+                    : others.apply(nvidia ? Needs.NVIDIA : Needs.AMD);
+            if (own.presence() != Presence.ABSENT) {
+                String find = FIND_DEVICE.formatted(nvidia ? "nvidia|tesla|geforce|quadro" : "gfx");
+                return rest.isEmpty()
+                        ? own.with("", find)
+                        : own.with(
+                                "OpenCL tests use the " + vendor + " GPUs, and do not see "
+                                        + GpuInventory.describe(rest),
+                                HIDE_DRIVERS.formatted(OTHER_DRIVERS + (nvidia ? "|amdocl" : "|nvidia")) + find);
+            }
+        }
+        return allowed.isEmpty() || gpus.size() == 1
+                ? GpuInventory.of(Presence.PRESENT, gpus, "").with("", FIND_DEVICE.formatted(""))
+                : GpuInventory.broken("no mask can hide any of its OpenCL GPUs, so GPUS cannot choose among them");
+    }
 }

@@ -1,15 +1,15 @@
 package gpufleet.agent.gpu;
-import java.util.stream.IntStream;
 
 import gpufleet.agent.util.Bash;
 import java.util.List;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 
 /** How a command is confined to some of a maker's GPUs. */
 public enum Vendor {
     NVIDIA("CUDA_VISIBLE_DEVICES", ""),
     /** HIP applies the other masks within this one, so any of them could hide the very GPU that was leased. */
-AMD("ROCR_VISIBLE_DEVICES", "unset CUDA_VISIBLE_DEVICES GPU_DEVICE_ORDINAL\n"),
+    AMD("ROCR_VISIBLE_DEVICES", "unset CUDA_VISIBLE_DEVICES GPU_DEVICE_ORDINAL\n"),
     OTHER("", ""),
     /** OpenCL on the processor, which nobody leases from other runs. */
     CPU("", "");
@@ -29,8 +29,12 @@ AMD("ROCR_VISIBLE_DEVICES", "unset CUDA_VISIBLE_DEVICES GPU_DEVICE_ORDINAL\n"),
         }
         Vendor vendor = devices.get(0).vendor();
         // Ray refuses the runtime's mask unless HIP's is set too.
-String inner = vendor != AMD ? "" : IntStream.range(0, devices.size()).mapToObj(Integer::toString).collect(Collectors.joining(",", "export HIP_VISIBLE_DEVICES=", "\n"));
-return vendor.clearing + inner + "export " + vendor.variable + "="
+        String inner = vendor != AMD
+                ? ""
+                : IntStream.range(0, devices.size())
+                        .mapToObj(Integer::toString)
+                        .collect(Collectors.joining(",", "export HIP_VISIBLE_DEVICES=", "\n"));
+        return vendor.clearing + inner + "export " + vendor.variable + "="
                 + Bash.quote(devices.stream().map(Device::visibleId).collect(Collectors.joining(","))) + "\n";
     }
 }

@@ -8,6 +8,7 @@ import java.io.OutputStream;
 import java.io.RandomAccessFile;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -22,6 +23,7 @@ public final class CappedLog extends ChunkOutputStream {
     private byte[] ring = new byte[0];
     private long total;
     private boolean closed;
+    private @Nullable String tailBeforeAppendix;
 
     /** @param half how many bytes to keep at each end */
     public CappedLog(Path file, int half) {
@@ -79,12 +81,22 @@ public final class CappedLog extends ChunkOutputStream {
         }
     }
 
+    /** Takes more for the end of a closed log, whatever its size. The tail stays what it was. */
+    public synchronized OutputStream appendix() throws IOException {
+        tailBeforeAppendix = isEmpty() ? "" : tail();
+        total++;
+        return Files.newOutputStream(file, StandardOpenOption.CREATE, StandardOpenOption.APPEND);
+    }
+
     public synchronized boolean isEmpty() {
         return total == 0;
     }
 
     /** The last lines of a closed log that is not empty. */
-    public String tail() throws IOException {
+    public synchronized String tail() throws IOException {
+        if (tailBeforeAppendix != null) {
+            return tailBeforeAppendix;
+        }
         try (RandomAccessFile log = new RandomAccessFile(file.toFile(), "r")) {
             byte[] end = new byte[(int) Math.min(log.length(), TAIL_BYTES)];
             log.seek(log.length() - end.length);

@@ -17,7 +17,7 @@ public final class OrphanReaper implements Closeable {
     private static final String SCRIPT = """
             while read -r line; do [ "$line" = done ] && exit; leaders=$line; done
             for signal in TERM KILL; do
-              marked=$(grep -lasF "GPUFLEET_MARK=$1" /proc/[0-9]*/environ | cut -d/ -f3)
+              marked=$({ grep -lasF "GPUFLEET_MARK=$1" /proc/[0-9]*/environ; grep -ls "^Max file locks *$3" /proc/[0-9]*/limits; } | cut -d/ -f3)
               for id in $leaders; do kill -s $signal -- "-$id" "$id"; done
               for id in $marked; do kill -s $signal "$id"; done
               [ $signal = TERM ] && sleep 2
@@ -30,7 +30,7 @@ public final class OrphanReaper implements Closeable {
 
     OrphanReaper(List<String> shell, String mark, Path tempDir) throws IOException {
         List<String> words = new ArrayList<>(shell);
-        words.addAll(List.of(SCRIPT, "gpufleet-watchdog", mark, tempDir.toString()));
+        words.addAll(List.of(SCRIPT, "gpufleet-watchdog", mark, tempDir.toString(), LimitMark.digits(mark)));
         this.input = new ProcessBuilder(words)
                 .redirectOutput(ProcessBuilder.Redirect.DISCARD)
                 .redirectError(ProcessBuilder.Redirect.DISCARD)

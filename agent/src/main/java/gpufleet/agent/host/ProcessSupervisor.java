@@ -1,6 +1,7 @@
 package gpufleet.agent.host;
 
 import gpufleet.agent.protocol.Secrets;
+import gpufleet.agent.util.Bash;
 import gpufleet.agent.util.ExitStatus;
 import java.io.File;
 import java.io.IOException;
@@ -8,11 +9,13 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -41,12 +44,20 @@ public final class ProcessSupervisor {
     private final ExecutorService pumps = Executors.newCachedThreadPool();
     private final Set<String> running = ConcurrentHashMap.newKeySet();
     private final ProcessTree.PidSnapshot olderPids = ProcessTree.PidSnapshot.now();
+    private final List<String> hidden = new CopyOnWriteArrayList<>();
     private volatile boolean stopped;
     private volatile @Nullable OrphanReaper activeReaper;
 
     /** @param job a name that no other job on this machine has */
     public ProcessSupervisor(String job) {
         this.jobMark = job + "/";
+    }
+
+    /** Keeps a text that scripts quote as one word out of their arguments, which every user of the machine can read. */
+    public void hide(String text) {
+        if (!Bash.quote(text).equals(text) && !text.isBlank()) {
+            hidden.add(text);
+        }
     }
 
     /** Until it is closed, the commands and the folder do not outlive a killed agent. */
@@ -155,9 +166,25 @@ public final class ProcessSupervisor {
                 : List.of();
     }
 
-    private static ProcessBuilder builder(ShellCommand command, String mark) {
+    private ProcessBuilder builder(ShellCommand command, String mark) {
+        String script = command.script();
+        Map<String, String> texts = new HashMap<>();
+        for (String text : hidden) {
+            String name = "GPUFLEET_HIDDEN_" + texts.size();
+            if (script.contains(Bash.quote(text))) {
+                script = "export -n " + name + "; " + script.replace(Bash.quote(text), "\"$" + name + "\"");
+                texts.put(name, text);
+            }
+        }
+        if (SECRETS.stream()
+                .map(System::getenv)
+                .anyMatch(secret -> secret.length() > 3 && command.script().contains(secret))) {
+            // A secret is in the recipe's own command.
+            texts.put("GPUFLEET_HIDDEN", script);
+            script = "export -n GPUFLEET_HIDDEN; eval \"$GPUFLEET_HIDDEN\"";
+        }
         List<String> words = new ArrayList<>(SHELL);
-        words.add(command.script());
+        words.add(LimitMark.script(mark) + script);
         ProcessBuilder builder =
                 new ProcessBuilder(words).directory(command.dir().toFile()).redirectInput(new File("/dev/null"));
         Map<String, String> env = builder.environment();
@@ -168,6 +195,7 @@ public final class ProcessSupervisor {
         }
         SECRETS.forEach(env::remove);
         env.putAll(command.env());
+        env.putAll(texts);
         env.put(ProcessTree.MARK, mark);
         return builder;
     }

@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Ends a command and all that it started. Descent alone misses a child that forked twice, so a process also belongs to
- * the command if it is in its session or has inherited its mark.
+ * the command if it is in its session or has inherited its mark, as a variable or as a {@link LimitMark}.
  */
 final class ProcessTree {
     static final String MARK = "GPUFLEET_MARK";
@@ -80,9 +80,11 @@ final class ProcessTree {
 
     private static void refresh(
             Set<ProcessHandle> members, @Nullable ProcessHandle leader, String mark, PidSnapshot existing) {
+        String digits = LimitMark.digits(mark);
         for (long pid : existing.newerPids()) {
             if ((leader != null && ProcFs.stat(pid).session() == leader.pid())
-                    || ProcFs.variable(pid, MARK).startsWith(mark)) {
+                    || ProcFs.variable(pid, MARK).startsWith(mark)
+                    || LimitMark.isOn(pid, digits)) {
                 ProcessHandle.of(pid).ifPresent(members::add);
             }
         }

@@ -182,6 +182,16 @@ public final class RecipeShell {
         return number;
     }
 
+    /** Adds the file, if there is one, to the log of a command that has ended. */
+    public void appendToLog(Finished command, Path file) throws IOException {
+        if (Files.exists(file)) {
+            try (OutputStream log = command.output().appendix();
+                    OutputStream masked = masker.filter(log, false)) {
+                Files.copy(file, masked);
+            }
+        }
+    }
+
     /** Logs both streams, and hands their lines to the reader. */
     public Finished run(Task task, TempDirectory tmp, Consumer<String> reader) throws IOException {
         return execute(task, tmp, reader, true);

@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * Everything that one server is to do in one run. It is written once and never changed.
  *
- * @param source null to take the checkout as it stands, without building
+ * @param source null to take the checkout as it stands, and build only the {@code forcedSteps} in it
  * @param recipe with only the backends and suites that this server is asked for
  * @param forcedSteps build steps to run, up to date or not, in place of the out-of-date ones
  * @param baseTests by suite, the tests that the last run of its base branch had

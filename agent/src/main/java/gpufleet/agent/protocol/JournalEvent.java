@@ -1,10 +1,10 @@
 package gpufleet.agent.protocol;
-import java.util.Map;
 
 import gpufleet.agent.json.JsonNames;
 import gpufleet.agent.json.StoredNames;
 import gpufleet.agent.protocol.Recipe.Needs;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -124,7 +124,10 @@ public sealed interface JournalEvent {
      * @param after for a test that passes alone, the test after which it fails; else null
      * @param measurements what its framework measured besides its time; null if nothing
      */
-@StoredNames(event = "Tested", value = "at backend suite unit name outcome attempts seconds message log usage passedBefore remainder after" + " measurements")
+    @StoredNames(
+            event = "Tested",
+            value = "at backend suite unit name outcome attempts seconds message log usage passedBefore remainder after"
+                    + " measurements")
     record Tested(
             long at,
             String backend,
@@ -139,7 +142,9 @@ public sealed interface JournalEvent {
             @Nullable ProcessUsage usage,
             @Nullable Boolean passedBefore,
             @Nullable Boolean remainder,
-            @Nullable String after, @Nullable Map<String, Double> measurements) implements JournalEvent {
+            @Nullable String after,
+            @Nullable Map<String, Double> measurements)
+            implements JournalEvent {
         /** In place of a name in {@code after}, if no one test is enough. */
         public static final String AFTER_SEVERAL = "other tests of its unit";
 
@@ -154,16 +159,53 @@ public sealed interface JournalEvent {
         public static Tested withoutProcess(
                 long at, Listed suite, String unit, String name, Outcome outcome, String why) {
             return new Tested(
-                    at, suite.backend(), suite.suite(), unit, name, outcome, 0, 0, why, null, null, null, null, null, null); }
+                    at,
+                    suite.backend(),
+                    suite.suite(),
+                    unit,
+                    name,
+                    outcome,
+                    0,
+                    0,
+                    why,
+                    null,
+                    null,
+                    null,
+                    null,
+                    null,
+                    null);
+        }
 
-/** One that a process has reported while it still runs. The result with the process's usage replaces it. */
-public static Tested provisional(String backend, String suite, String unit, String name, Outcome outcome, double seconds, String message) {
-return new Tested(System.currentTimeMillis(), backend, suite, unit, name, outcome, 1, seconds, message, null, null, null, null, null, null);
-}
+        /** One that a process has reported while it still runs. The result with the process's usage replaces it. */
+        public static Tested provisional(
+                String backend,
+                String suite,
+                String unit,
+                String name,
+                Outcome outcome,
+                double seconds,
+                String message) {
+            return new Tested(
+                    System.currentTimeMillis(),
+                    backend,
+                    suite,
+                    unit,
+                    name,
+                    outcome,
+                    1,
+                    seconds,
+                    message,
+                    null,
+                    null,
+                    null,
+                    null,
+                    null,
+                    null);
+        }
 
-public boolean isProvisional() {
-return usage == null && attempts == 1 && outcome != Outcome.NOT_RUN;
-}
+        public boolean isProvisional() {
+            return usage == null && attempts == 1 && outcome != Outcome.NOT_RUN;
+        }
 
         /** Whether it is known to fail after a test of another unit. GoogleTest's units end in a wildcard. */
         public boolean followsOtherUnit() {

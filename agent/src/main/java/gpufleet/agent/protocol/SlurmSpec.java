@@ -25,8 +25,9 @@ public record SlurmSpec(
     /** The most that Slurm's default MaxArraySize allows, rounded. */
     public static final int MAX_SHARDS = 1000;
 
-    /** A user's own defaults could hide our jobs from squeue, or keep scancel from them. */
-    public static final String UNSET_USER_DEFAULTS = "unset ${!SQUEUE_*} ${!SCANCEL_*}\n";
+    /** A user's own defaults could hide our jobs from squeue, or keep scancel from them. Both must also ask the cluster that sbatch does. */
+    public static final String UNSET_USER_DEFAULTS =
+            "unset ${!SQUEUE_*} ${!SCANCEL_*}\n[ -z \"${SBATCH_CLUSTERS-}\" ] || export SLURM_CLUSTERS=$SBATCH_CLUSTERS\n";
 
     private static final String SHARD = "shard-";
     private static final int LOGS_PER_TASK = 490_000;

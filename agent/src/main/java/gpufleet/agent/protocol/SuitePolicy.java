@@ -28,7 +28,8 @@ public record SuitePolicy(
         @Nullable NewTests newTests,
         List<String> artifacts,
         List<Metric.Rule> metrics,
-        @Nullable Double maxDrop, @Nullable DisabledRegex disabledRegex) {
+        @Nullable Double maxDrop,
+        @Nullable DisabledRegex disabledRegex) {
     /** The message of a test that was skipped because it is disabled. */
     public static final String DISABLED = "disabled by the recipe";
 
@@ -61,17 +62,22 @@ public record SuitePolicy(
     public record KnownFailure(List<String> tests, List<String> backends, String gpu, String reason) {}
 
     /** @param file in the checkout, with one more on each line */
-@StoredNames("patterns file")
-public record DisabledRegex(List<String> patterns, @Nullable String file) {}
+    @StoredNames("patterns file")
+    public record DisabledRegex(
+            List<String> patterns, @Nullable String file) {}
 
-/**
- * New tests must pass this often, each time within the limit.
- *
- * @param base the branch whose last run lacked them; empty for none
- * @param file in the checkout, which names them
- */
-@StoredNames("base passes timeoutMillis file")
-public record NewTests(String base, int passes, long timeoutMillis, @Nullable String file) {}
+    /**
+     * New tests must pass this often, each time within the limit.
+     *
+     * @param base the branch whose last run lacked them; empty for none
+     * @param file in the checkout, which names them
+     */
+    @StoredNames("base passes timeoutMillis file")
+    public record NewTests(
+            String base,
+            int passes,
+            long timeoutMillis,
+            @Nullable String file) {}
 
     public SuitePolicy withRetries(int retryCount, boolean flakyFails) {
         return new SuitePolicy(
@@ -85,7 +91,8 @@ public record NewTests(String base, int passes, long timeoutMillis, @Nullable St
                 newTests,
                 artifacts,
                 metrics,
-                maxDrop, disabledRegex);
+                maxDrop,
+                disabledRegex);
     }
 
     /** For finding out why tests fail: however many do, each is tried again. */
@@ -101,10 +108,15 @@ public record NewTests(String base, int passes, long timeoutMillis, @Nullable St
                 null,
                 List.of(),
                 metrics,
-                maxDrop, disabledRegex);
+                maxDrop,
+                disabledRegex);
     }
 
     public boolean mayExcuseFailures() {
-        return retries > 0 || !knownFailures.isEmpty() || !disabled.isEmpty() || disabledFile != null || disabledRegex != null;
+        return retries > 0
+                || !knownFailures.isEmpty()
+                || !disabled.isEmpty()
+                || disabledFile != null
+                || disabledRegex != null;
     }
 }

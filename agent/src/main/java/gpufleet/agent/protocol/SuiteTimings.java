@@ -42,12 +42,13 @@ public record SuiteTimings(
     }
 
     /** Timings by which no second process is worth its start. Without any, all tests count alike. */
-public static SuiteTimings withEndlessStartup(@Nullable SuiteTimings known) {
-SuiteTimings base = known != null ? known : new SuiteTimings(0, 0, 1, Map.of());
-return new SuiteTimings(base.tests, Float.MAX_VALUE, base.defaultSeconds, base.units, base.buckets, base.constraints);
-}
+    public static SuiteTimings withEndlessStartup(@Nullable SuiteTimings known) {
+        SuiteTimings base = known != null ? known : new SuiteTimings(0, 0, 1, Map.of());
+        return new SuiteTimings(
+                base.tests, Float.MAX_VALUE, base.defaultSeconds, base.units, base.buckets, base.constraints);
+    }
 
-/** Frameworks round a quick test's time to nothing, but a thousand of them take seconds. */
+    /** Frameworks round a quick test's time to nothing, but a thousand of them take seconds. */
     public static final double MIN_SECONDS = 0.002;
 
     /**

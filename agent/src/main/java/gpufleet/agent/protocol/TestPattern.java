@@ -1,10 +1,10 @@
 package gpufleet.agent.protocol;
-import java.util.regex.PatternSyntaxException;
-import java.util.function.Predicate;
 
 import java.util.List;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.regex.Pattern;
+import java.util.regex.PatternSyntaxException;
 
 /**
  * A name in which {@code *} and {@code ?} are wildcards and all else is literal. It also stands for what it contains: a
@@ -22,37 +22,38 @@ public final class TestPattern {
     }
 
     private TestPattern(String text, boolean exact) {
-this(text, exact ? text::equals : glob(text));
-}
+        this(text, exact ? text::equals : glob(text));
+    }
 
-private TestPattern(String text, Predicate<String> matcher) {
-this.text = text;
-this.matcher = matcher;
-}
+    private TestPattern(String text, Predicate<String> matcher) {
+        this.text = text;
+        this.matcher = matcher;
+    }
 
-/** Thousands of patterns may meet thousands of names, so the regular expression is the last to be asked. */
-private static Predicate<String> glob(String text) {
-String start = text.replaceFirst("(?s)[*?].*", "");
-Predicate<String> whole = Pattern.compile(PACKAGE + regex(text) + CONTENTS, Pattern.DOTALL).asMatchPredicate();
-return name -> name.contains(start) && whole.test(name);
-}
+    /** Thousands of patterns may meet thousands of names, so the regular expression is the last to be asked. */
+    private static Predicate<String> glob(String text) {
+        String start = text.replaceFirst("(?s)[*?].*", "");
+        Predicate<String> whole = Pattern.compile(PACKAGE + regex(text) + CONTENTS, Pattern.DOTALL)
+                .asMatchPredicate();
+        return name -> name.contains(start) && whole.test(name);
+    }
 
-/**
- * A regular expression that is sought anywhere in a name, as by {@code ctest -E}.
- *
- * @throws IllegalArgumentException with the reason, if it is none or would match every test
- */
-public static TestPattern ofRegex(String regex) {
-try {
-Predicate<String> found = Pattern.compile(regex).asPredicate();
-if (found.test("") && found.test("\0")) {
-throw new IllegalArgumentException("'" + regex + "' matches every test");
-}
-return new TestPattern(regex, found);
-} catch (PatternSyntaxException e) {
-throw new IllegalArgumentException("'" + regex + "' is no regular expression: " + e.getDescription(), e);
-}
-}
+    /**
+     * A regular expression that is sought anywhere in a name, as by {@code ctest -E}.
+     *
+     * @throws IllegalArgumentException with the reason, if it is none or would match every test
+     */
+    public static TestPattern ofRegex(String regex) {
+        try {
+            Predicate<String> found = Pattern.compile(regex).asPredicate();
+            if (found.test("") && found.test("\0")) {
+                throw new IllegalArgumentException("'" + regex + "' matches every test");
+            }
+            return new TestPattern(regex, found);
+        } catch (PatternSyntaxException e) {
+            throw new IllegalArgumentException("'" + regex + "' is no regular expression: " + e.getDescription(), e);
+        }
+    }
 
     /** A pattern that is a listed test's very name means that test alone. */
     public static List<TestPattern> compileAmong(Set<String> listed, List<String> texts) {

@@ -75,7 +75,9 @@ public final class OutcomeResolver {
                 .filter(test -> !results.containsKey(test) && !parameterized.contains(test))
                 .toList();
         rerunThoseAfterStickyError();
-        if (exit.timedOut() || exit.signalled() || Set.of(Completion.ABORTED, Completion.RESUMABLE).contains(parsed.completion())) {
+        if (exit.timedOut()
+                || exit.signalled()
+                || Set.of(Completion.ABORTED, Completion.RESUMABLE).contains(parsed.completion())) {
             attributeCrash(parsed, missing);
             return;
         }
@@ -87,10 +89,14 @@ public final class OutcomeResolver {
             add(TestResult.processError(batch.name(), exit.seconds(), exit.describe() + when));
         }
         recordMissing(missing, begun);
-if (suspects.isEmpty() && batch.tests().size() > 1) {
-suspects = results.values().stream().filter(result -> result.origin() == TestResult.Origin.UNCLEAR).map(TestResult::name).toList();
-suspects.forEach(results::remove);
-} }
+        if (suspects.isEmpty() && batch.tests().size() > 1) {
+            suspects = results.values().stream()
+                    .filter(result -> result.origin() == TestResult.Origin.UNCLEAR)
+                    .map(TestResult::name)
+                    .toList();
+            suspects.forEach(results::remove);
+        }
+    }
 
     private void recordMissing(List<String> missing, boolean begun) {
         for (String test : begun ? missing : List.<String>of()) {

@@ -1,7 +1,7 @@
 package gpufleet.agent.runner;
-import java.util.stream.Stream;
 
 import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -34,9 +34,9 @@ public record ParsedOutput(
     public enum Completion {
         NOT_STARTED,
         ABORTED,
-/** It ended between two tests of a dynamic unit, and another process can go on from there. */
-RESUMABLE,
-FINISHED
+        /** It ended between two tests of a dynamic unit, and another process can go on from there. */
+        RESUMABLE,
+        FINISHED
     }
 
     /** The usual case: a failed test explains a bad exit. */
@@ -50,7 +50,13 @@ FINISHED
         return new ParsedOutput(results, running, completion, false, invalid, unfinishedOutput);
     }
 
-public ParsedOutput plus(List<TestResult> more) {
-return new ParsedOutput(Stream.concat(results.stream(), more.stream()).toList(), running, completion, exitExplained, invalid, unfinishedOutput);
-}
+    public ParsedOutput plus(List<TestResult> more) {
+        return new ParsedOutput(
+                Stream.concat(results.stream(), more.stream()).toList(),
+                running,
+                completion,
+                exitExplained,
+                invalid,
+                unfinishedOutput);
+    }
 }

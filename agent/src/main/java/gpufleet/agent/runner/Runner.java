@@ -23,11 +23,11 @@ public interface Runner {
     Invocation invocation(Batch batch, Path tempDir) throws IOException;
 
     /** @param gpuNumbers by which a test that sets a mask of its own finds the unit's GPUs; empty text for one that has none */
-default Invocation invocation(Batch batch, Path tempDir, List<String> gpuNumbers) throws IOException {
-return invocation(batch, tempDir);
-}
+    default Invocation invocation(Batch batch, Path tempDir, List<String> gpuNumbers) throws IOException {
+        return invocation(batch, tempDir);
+    }
 
-/** What the framework says of a listed test, or of a dynamic unit. */
+    /** What the framework says of a listed test, or of a dynamic unit. */
     default TestMetadata metadata(String name) {
         return TestMetadata.NONE;
     }
@@ -48,14 +48,14 @@ return invocation(batch, tempDir);
     }
 
     /** Whether a process takes so long to start, and then schedules its tests so well, that each slot should have just one. */
-default boolean prefersOneProcessPerSlot() {
-return false;
-}
+    default boolean prefersOneProcessPerSlot() {
+        return false;
+    }
 
-/** Gives the patterns of the disabled tests, which a dynamic unit may be able to leave out. */
-default void disable(List<String> patterns) {}
+    /** Gives the patterns of the disabled tests, which a dynamic unit may be able to leave out. */
+    default void disable(List<String> patterns) {}
 
-/**
+    /**
      * The file that holds all that a listing says; empty unless a process waits before its first test while its TMPDIR has
      * a file {@code gpufleet-hold}, and runs none if that becomes {@code gpufleet-stop}.
      */
@@ -76,15 +76,21 @@ default void disable(List<String> patterns) {}
     /** One start of a batch: its command, and the reader of that command's output. */
     interface Invocation {
         /** One that starts nothing, and leaves its tests not run. */
-static Invocation refused(String why) {
-return new Invocation() {
-@Override public String command() { return "true"; }
+        static Invocation refused(String why) {
+            return new Invocation() {
+                @Override
+                public String command() {
+                    return "true";
+                }
 
-@Override public ParsedOutput finish(ExitStatus exit) { return new ParsedOutput(List.of(), List.of(), ParsedOutput.Completion.NOT_STARTED, false, why); }
-};
-}
+                @Override
+                public ParsedOutput finish(ExitStatus exit) {
+                    return new ParsedOutput(List.of(), List.of(), ParsedOutput.Completion.NOT_STARTED, false, why);
+                }
+            };
+        }
 
-String command();
+        String command();
 
         /** Takes a line of standard output or error, free of colour codes. */
         default void read(String line) {}
@@ -95,21 +101,21 @@ String command();
         }
 
         /** The test that the line just read is about, if that can be told. */
-default Optional<String> currentTest() {
-return Optional.empty();
-}
+        default Optional<String> currentTest() {
+            return Optional.empty();
+        }
 
-/** The results that have become known since the last call. {@link #finish} gives them again, and has the last word. */
-default List<TestResult> takeFinished() {
-return List.of();
-}
+        /** The results that have become known since the last call. {@link #finish} gives them again, and has the last word. */
+        default List<TestResult> takeFinished() {
+            return List.of();
+        }
 
-/** What the user should know of how the process went, once it has ended. */
-default List<String> notices() {
-return List.of();
-}
+        /** What the user should know of how the process went, once it has ended. */
+        default List<String> notices() {
+            return List.of();
+        }
 
-ParsedOutput finish(ExitStatus exit) throws IOException;
+        ParsedOutput finish(ExitStatus exit) throws IOException;
     }
 
     /** What the list command did; a good end with no lines if there was none. */

@@ -11,14 +11,19 @@ import org.jspecify.annotations.Nullable;
  * @param locks tests that share one never run together
  * @param serial whether nothing may run beside it
  */
-public record TestMetadata(List<String> labels, @Nullable Duration timeout, Set<String> locks, boolean serial, @Nullable Integer gpus) {
+public record TestMetadata(
+        List<String> labels,
+        @Nullable Duration timeout,
+        Set<String> locks,
+        boolean serial,
+        @Nullable Integer gpus) {
     /** For units whose reports could be taken for each other's. */
     public static final TestMetadata SHARED_REPORTS = new TestMetadata(List.of(), null, Set.of("reports"), false, null);
 
     public static final TestMetadata NONE = new TestMetadata(List.of(), null, Set.of(), false, null);
 
-/** For a test that needs at least so many GPUs. */
-public TestMetadata withGpus(int count) {
-return new TestMetadata(labels, timeout, locks, serial, count);
-}
+    /** For a test that needs at least so many GPUs. */
+    public TestMetadata withGpus(int count) {
+        return new TestMetadata(labels, timeout, locks, serial, count);
+    }
 }

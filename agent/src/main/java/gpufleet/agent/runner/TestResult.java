@@ -1,7 +1,7 @@
 package gpufleet.agent.runner;
-import java.util.Map;
 
 import gpufleet.agent.protocol.Outcome;
+import java.util.Map;
 
 /**
  * One test's outcome in one process.
@@ -9,7 +9,14 @@ import gpufleet.agent.protocol.Outcome;
  * @param output the end of its own output, if the framework tells that from the other tests'
  * @param measurements what the framework measured besides its time, each with its unit in its name
  */
-public record TestResult(String name, Outcome outcome, double seconds, String message, String output, Origin origin, Map<String, Double> measurements) {
+public record TestResult(
+        String name,
+        Outcome outcome,
+        double seconds,
+        String message,
+        String output,
+        Origin origin,
+        Map<String, Double> measurements) {
     private static final int LONGEST_MESSAGE = 1000;
 
     public enum Origin {
@@ -18,8 +25,9 @@ public record TestResult(String name, Outcome outcome, double seconds, String me
         PROCESS,
         /** The test was listed, and its process ended normally without a word of it. */
         UNREPORTED,
-/** Its framework does not say which of two harmless outcomes is this test's, unless it runs alone. */
-UNCLEAR }
+        /** Its framework does not say which of two harmless outcomes is this test's, unless it runs alone. */
+        UNCLEAR
+    }
 
     public TestResult {
         message = message.strip();
@@ -51,7 +59,7 @@ UNCLEAR }
         return new TestResult(other, outcome, seconds, message, output, origin, measurements);
     }
 
-public TestResult withMeasurements(double time, Map<String, Double> others) {
-return new TestResult(name, outcome, time, message, output, origin, others);
-}
+    public TestResult withMeasurements(double time, Map<String, Double> others) {
+        return new TestResult(name, outcome, time, message, output, origin, others);
+    }
 }

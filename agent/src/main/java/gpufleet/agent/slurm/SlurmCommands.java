@@ -44,12 +44,19 @@ public final class SlurmCommands {
         Reply queue = run(SlurmSpec.squeueCommand(List.of(name)), Map.of());
         boolean has = !queue.ok()
                 || queue.lines().stream()
+                        .filter(line -> !line.isBlank() && !line.startsWith("CLUSTER: "))
                         .map(line -> line.split("\\|", -1))
                         .anyMatch(row -> row.length < 3 || !SlurmSpec.hasEnded(row[2]));
         if (has) {
             seenAt.put(name, System.nanoTime());
         }
         return has;
+    }
+
+    /** Whether squeue shows any job of that name, even one that has ended. */
+    boolean shows(String name) throws IOException {
+        Reply queue = run(SlurmSpec.squeueCommand(List.of(name)), Map.of());
+        return !queue.ok() || queue.lines().stream().anyMatch(line -> line.startsWith(name + "|"));
     }
 
     Reply run(String command, Map<String, String> env) throws IOException {

@@ -81,11 +81,19 @@ public final class SlurmSubmitter {
                 "unset GPUFLEET_MARK CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES SBATCH_WAIT SBATCH_ARRAY_INX\ncd "
                         + Bash.quote(paths.job().toString()) + " && " + Bash.join(words);
         SlurmCommands.Reply reply = slurm.run(script, secrets);
-        return reply.lines().stream()
+        String[] idAndCluster = reply.lines().stream()
                 .filter(line -> reply.ok() && line.matches("\\d+(;.*)?"))
-                .map(line -> line.replaceFirst(";.*", ""))
                 .findFirst()
                 .orElseThrow(() -> new JobAbortedException(
-                        JobStatus.START_FAILED, "Slurm did not take the job: " + reply.errorText()));
+                        JobStatus.START_FAILED, "Slurm did not take the job: " + reply.errorText()))
+                .split(";", 2);
+        if (idAndCluster.length > 1 && !slurm.shows(name)) {
+            slurm.run(SlurmSpec.scancelCommand(name) + " " + Bash.quote("--clusters=" + idAndCluster[1]), Map.of());
+            throw new JobAbortedException(
+                    JobStatus.START_FAILED,
+                    "the job went to the cluster " + idAndCluster[1]
+                            + ", where squeue does not look, and was taken back; export SBATCH_CLUSTERS in SETUP in place of --clusters");
+        }
+        return idAndCluster[0];
     }
 }

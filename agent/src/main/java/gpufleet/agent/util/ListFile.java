@@ -1,9 +1,11 @@
 package gpufleet.agent.util;
-import java.nio.file.Path;
-import java.nio.file.Files;
-import java.io.IOException;
-import java.util.List;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
 
 /** A file that people keep with one item a line, and {@code #} comments. */
 public final class ListFile {
@@ -19,7 +21,9 @@ public final class ListFile {
             throw new IOException("the " + what + " " + file + " is not UTF-8 text");
         }
         return text.lines()
-                .map(line -> line.replaceFirst("^\uFEFF", "").replaceFirst("(^|\\s)#.*", "").strip())
+                .map(line -> line.replaceFirst("^\uFEFF", "")
+                        .replaceFirst("(^|\\s)#.*", "")
+                        .strip())
                 .filter(line -> !line.isEmpty())
                 .toList();
     }

@@ -131,8 +131,8 @@ class GpuProbeTest {
 
         assertThat(second.gpus()).containsExactly(new GpuInfo("MI210", "GPU-00007eff74a0290b", 68702699520L, "6.7.0"));
         assertThat(Vendor.visibleDevicesScript(second.devices()))
-                .isEqualTo(
-                        "unset CUDA_VISIBLE_DEVICES GPU_DEVICE_ORDINAL\nexport HIP_VISIBLE_DEVICES=0\n" + "export ROCR_VISIBLE_DEVICES=GPU-00007eff74a0290b\n");
+                .isEqualTo("unset CUDA_VISIBLE_DEVICES GPU_DEVICE_ORDINAL\nexport HIP_VISIBLE_DEVICES=0\n"
+                        + "export ROCR_VISIBLE_DEVICES=GPU-00007eff74a0290b\n");
         assertThat(read(Needs.AMD, "ROCR_VISIBLE_DEVICES=1", "CUDA_VISIBLE_DEVICES=0", ROCM)
                         .gpus())
                 .isEqualTo(second.gpus());
@@ -164,17 +164,18 @@ class GpuProbeTest {
     }
 
     @ParameterizedTest
-@CsvSource(delimiter = '|', textBlock = """
+    @CsvSource(delimiter = '|', textBlock = """
             [{"gpu": 0, "hip_uuid": "GPU-00000000000000ab"}] | nothing
             [{"gpu": 0, "node_id": 2}]                       | /sys/class/kfd/kfd/topology/nodes/2/properties:unique_id 171
             """)
-void anAmdGpusSerialNumberGivesWayToTheRuntimesId(String list, String kernel) {
-GpuInventory inventory = probe(Needs.AMD, List.of()).parse(exit(0), (kernel + "\n" + list + "\n" + AMD_SMI).lines().toList());
+    void anAmdGpusSerialNumberGivesWayToTheRuntimesId(String list, String kernel) {
+        GpuInventory inventory = probe(Needs.AMD, List.of())
+                .parse(exit(0), (kernel + "\n" + list + "\n" + AMD_SMI).lines().toList());
 
-assertThat(inventory.gpus()).map(GpuInfo::uuid).containsExactly("GPU-00000000000000ab");
-}
+        assertThat(inventory.gpus()).map(GpuInfo::uuid).containsExactly("GPU-00000000000000ab");
+    }
 
-private static GpuInventory read(Needs needs, String... output) {
+    private static GpuInventory read(Needs needs, String... output) {
         return probe(needs, List.of()).parse(exit(0), List.of(output));
     }
 

@@ -1,16 +1,16 @@
 package gpufleet.cli.options;
-import java.util.LinkedHashSet;
-import java.nio.file.Path;
-import java.io.IOException;
-import java.util.Set;
-import gpufleet.util.UsageException;
-import gpufleet.agent.util.ListFile;
 
 import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.agent.util.ListFile;
 import gpufleet.plan.RunOptions;
 import gpufleet.plan.RunRequest;
+import gpufleet.util.UsageException;
+import java.io.IOException;
+import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
@@ -42,18 +42,33 @@ public final class FilterOptions {
     @Nullable
     String changedSince;
 
-    @Option(names = "--tests-from", paramLabel = "FILE", description = "Only the tests that this file names, one a line.")
-@Nullable Path testsFrom;
+    @Option(
+            names = "--tests-from",
+            paramLabel = "FILE",
+            description = "Only the tests that this file names, one a line.")
+    @Nullable
+    Path testsFrom;
 
-@Option(names = "--allow-empty", description = "Succeed if the changes, or an empty --tests-from, choose no test.")
-boolean allowEmpty;
+    @Option(names = "--allow-empty", description = "Succeed if the changes, or an empty --tests-from, choose no test.")
+    boolean allowEmpty;
 
-public RunRequest request(Goal goal, TargetOptions targets, RunOptions options) {
-Set<String> all = new LinkedHashSet<>(tests);
-try {
-all.addAll(testsFrom == null ? List.of() : ListFile.read(testsFrom, "--tests-from file"));
-} catch (IOException e) {
-throw new UsageException(String.valueOf(e.getMessage()));
-}
-return new RunRequest(goal, targets.servers, targets.backends, suites, List.copyOf(all), labels, nightly, List.of(), false, options); }
+    public RunRequest request(Goal goal, TargetOptions targets, RunOptions options) {
+        Set<String> all = new LinkedHashSet<>(tests);
+        try {
+            all.addAll(testsFrom == null ? List.of() : ListFile.read(testsFrom, "--tests-from file"));
+        } catch (IOException e) {
+            throw new UsageException(String.valueOf(e.getMessage()));
+        }
+        return new RunRequest(
+                goal,
+                targets.servers,
+                targets.backends,
+                suites,
+                List.copyOf(all),
+                labels,
+                nightly,
+                List.of(),
+                false,
+                options);
+    }
 }

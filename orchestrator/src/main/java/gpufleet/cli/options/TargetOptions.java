@@ -35,14 +35,36 @@ public final class TargetOptions {
     /** Records a new run or, for a dry run, shows its plan and returns null. */
     public @Nullable RunSession create(BaseCommand command, RunRequest request, FilterOptions filters)
             throws IOException {
+        return create(command, request, filters, false);
+    }
+
+    /** @param inPlace whether the checkout is built and tested where it is, with its edits */
+    public @Nullable RunSession create(BaseCommand command, RunRequest request, FilterOptions filters, boolean inPlace)
+            throws IOException {
+        if (inPlace
+                && (ref != null
+                        || worktree != null
+                        || filters.changedSince != null
+                        || request.options().clean())) {
+            throw new UsageException(
+                    "--local tests this tree as it is, so it cannot go with --ref, --worktree, --changed-since or --clean");
+        }
         if (filters.noBuild && request.options().clean()) {
             throw new UsageException("--clean builds from nothing, so it cannot go with --no-build");
         }
-        RunSource source = new RunSource(ref, worktree, filters.noBuild, filters.changedSince, filters.failed, filters.testsFrom != null && request.tests().isEmpty(), filters.allowEmpty);
+        RunSource source = new RunSource(
+                ref,
+                worktree,
+                filters.noBuild || inPlace,
+                filters.changedSince,
+                filters.failed,
+                filters.testsFrom != null && request.tests().isEmpty(),
+                filters.allowEmpty);
+        RunRequest asked = inPlace && !filters.noBuild ? request.withEveryStep() : request;
         if (dryRun) {
-            PlanText.inFull(command.workspace().plan(request, source)).forEach(command.out()::println);
+            PlanText.inFull(command.workspace().plan(asked, source)).forEach(command.out()::println);
             return null;
         }
-        return command.workspace().create(request, source);
+        return command.workspace().create(asked, source);
     }
 }

@@ -1,5 +1,4 @@
 package gpufleet.report.export;
-import java.util.Map;
 
 import com.fasterxml.jackson.core.JsonEncoding;
 import com.fasterxml.jackson.core.JsonFactory;
@@ -16,6 +15,7 @@ import gpufleet.verdict.ServerResult.BackendResult;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.util.List;
+import java.util.Map;
 
 /** The JSON result. Users' programs read it, so every field is spelt out here and none is ever renamed. */
 public final class JsonReport {
@@ -31,7 +31,7 @@ public final class JsonReport {
             json.writeStringField("verdict", result.verdict().toString());
             json.writeNumberField("seed", result.plan().seed());
             json.writeBooleanField("nothing_ran", result.tests().stream().allMatch(test -> test.attempts() == 0));
-writeTexts(json, "problems", result.problems());
+            writeTexts(json, "problems", result.problems());
             writeTexts(json, "notes", result.notes());
             json.writeArrayFieldStart("servers");
             for (ServerResult server : result.servers()) {
@@ -110,13 +110,13 @@ writeTexts(json, "problems", result.problems());
             json.writeStringField("node", usage.node());
         }
         if (test.measurements() != null) {
-json.writeObjectFieldStart("measurements");
-for (Map.Entry<String, Double> each : test.measurements().entrySet()) {
-json.writeNumberField(each.getKey(), each.getValue());
-}
-json.writeEndObject();
-}
-if (!test.metrics().isEmpty()) {
+            json.writeObjectFieldStart("measurements");
+            for (Map.Entry<String, Double> each : test.measurements().entrySet()) {
+                json.writeNumberField(each.getKey(), each.getValue());
+            }
+            json.writeEndObject();
+        }
+        if (!test.metrics().isEmpty()) {
             writeMetrics(json, test.metrics());
         }
         json.writeEndObject();

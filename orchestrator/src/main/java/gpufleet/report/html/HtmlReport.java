@@ -1,5 +1,4 @@
 package gpufleet.report.html;
-import java.util.stream.Stream;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -37,6 +36,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The data of a run's page. run.js draws it. */
@@ -70,9 +70,10 @@ public final class HtmlReport {
             List<Machine> machines,
             ResultGrid grid,
             List<Timeline.Server> timeline,
-            List<Measured> metrics, List<Measurements> measurements) {}
+            List<Measured> metrics,
+            List<Measurements> measurements) {}
 
-record Measurements(String where, String test, double seconds, Map<String, Double> values) {}
+    record Measurements(String where, String test, double seconds, Map<String, Double> values) {}
 
     record Change(String title, Style style, int count, List<String> items) {}
 
@@ -160,13 +161,20 @@ record Measurements(String where, String test, double seconds, Map<String, Doubl
                 logs,
                 machines,
                 ResultGrid.of(run),
-                Timeline.of(run), metrics, measurements()); }
+                Timeline.of(run),
+                metrics,
+                measurements());
+    }
 
-private List<Measurements> measurements() {
-return run.servers().stream().flatMap(server -> server.tests().stream().flatMap(test -> Stream.ofNullable(test.measurements())
- .map(values -> new Measurements(where(server, test), test.name(), test.seconds(), values))))
- .sorted(Comparator.comparingDouble(Measurements::seconds).reversed()).toList();
-}
+    private List<Measurements> measurements() {
+        return run.servers().stream()
+                .flatMap(server -> server.tests().stream()
+                        .flatMap(test -> Stream.ofNullable(test.measurements())
+                                .map(values ->
+                                        new Measurements(where(server, test), test.name(), test.seconds(), values))))
+                .sorted(Comparator.comparingDouble(Measurements::seconds).reversed())
+                .toList();
+    }
 
     /** Problems first, then the groups that hold a new failure. */
     private List<Group> groups() throws IOException {

@@ -3,6 +3,7 @@ package gpufleet.agent.runner.command;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Batch;
+import gpufleet.agent.runner.FailureOutputs;
 import gpufleet.agent.runner.ParsedOutput;
 import gpufleet.agent.runner.ParsedOutput.Completion;
 import gpufleet.agent.runner.Runner;
@@ -68,15 +69,20 @@ public final class CommandRunner implements Runner {
                 .map(pattern -> VARIABLE.matcher(pattern)
                         .replaceAll(variable -> Matcher.quoteReplacement(
                                 variable.group(1).equals("TMPDIR") ? tempDir.toString() : batch.name())));
-        return new CommandInvocation(batch.name(), glob.isEmpty() ? null : new ChangedFiles(options.dir(), glob.get()));
+        return new CommandInvocation(
+                batch.name(),
+                glob.isEmpty() ? null : new ChangedFiles(options.dir(), glob.get()),
+                new FailureOutputs(tempDir));
     }
 
     private final class CommandInvocation implements Invocation {
         private final String name;
         private final @Nullable ChangedFiles reports;
+        private final FailureOutputs outputs;
         private boolean seen = expected == null;
 
-        CommandInvocation(String name, @Nullable ChangedFiles reports) {
+        CommandInvocation(String name, @Nullable ChangedFiles reports, FailureOutputs outputs) {
+            this.outputs = outputs;
             this.name = name;
             this.reports = reports;
         }
@@ -94,7 +100,7 @@ public final class CommandRunner implements Runner {
         @Override
         public ParsedOutput finish(ExitStatus exit) throws IOException {
             List<TestResult> results =
-                    new ArrayList<>(reports == null ? List.of() : JunitXml.read(reports.changed(), name));
+                    new ArrayList<>(reports == null ? List.of() : JunitXml.read(reports.changed(), name, outputs));
             if (exit.timedOut() || exit.signalled()) {
                 return ParsedOutput.of(results, List.of(), Completion.ABORTED);
             }

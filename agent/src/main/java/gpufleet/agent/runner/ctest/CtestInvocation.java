@@ -41,11 +41,11 @@ final class CtestInvocation implements Runner.Invocation {
     }
 
     CtestInvocation after(String script) {
-return new CtestInvocation(script + command, names);
-}
+        return new CtestInvocation(script + command, names);
+    }
 
-@Override
-public String command() {
+    @Override
+    public String command() {
         return command;
     }
 

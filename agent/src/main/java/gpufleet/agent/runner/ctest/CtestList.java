@@ -1,5 +1,4 @@
 package gpufleet.agent.runner.ctest;
-import org.jspecify.annotations.Nullable;
 
 import com.fasterxml.jackson.core.JacksonException;
 import com.fasterxml.jackson.jr.ob.JSON;
@@ -15,6 +14,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** The tests of {@code ctest --show-only=json-v1}. Those tied by a fixture or by DEPENDS form one unit. */
 final class CtestList {
@@ -71,24 +71,27 @@ final class CtestList {
     }
 
     /** Whether a test writes the resource file, which CTest then lets nobody replace. */
-boolean generatesResources() {
-return tests.values().stream().anyMatch(test -> test.properties().containsKey("GENERATED_RESOURCE_SPEC_FILE"));
-}
+    boolean generatesResources() {
+        return tests.values().stream().anyMatch(test -> test.properties().containsKey("GENERATED_RESOURCE_SPEC_FILE"));
+    }
 
-/** For each of the test's requests for a GPU, how many of its slots. */
-List<Integer> gpuSlots(String name) {
-Test test = tests.get(name);
-return items(test == null ? null : test.properties().get("RESOURCE_GROUPS"))
- .flatMap(group -> items(group.get("requirements")))
- .filter(wanted -> ResourceSpec.isGpuType(String.valueOf(wanted.get(".type"))))
- .map(wanted -> wanted.get("slots") instanceof Number slots ? slots.intValue() : 1).toList();
-}
+    /** For each of the test's requests for a GPU, how many of its slots. */
+    List<Integer> gpuSlots(String name) {
+        Test test = tests.get(name);
+        return items(test == null ? null : test.properties().get("RESOURCE_GROUPS"))
+                .flatMap(group -> items(group.get("requirements")))
+                .filter(wanted -> ResourceSpec.isGpuType(String.valueOf(wanted.get(".type"))))
+                .map(wanted -> wanted.get("slots") instanceof Number slots ? slots.intValue() : 1)
+                .toList();
+    }
 
-private static Stream<Map<?, ?>> items(@Nullable Object list) {
-return list instanceof List<?> all ? all.stream().filter(Map.class::isInstance).map(item -> (Map<?, ?>) item) : Stream.empty();
-}
+    private static Stream<Map<?, ?>> items(@Nullable Object list) {
+        return list instanceof List<?> all
+                ? all.stream().filter(Map.class::isInstance).map(item -> (Map<?, ?>) item)
+                : Stream.empty();
+    }
 
-TestMetadata metadata(String name) {
+    TestMetadata metadata(String name) {
         return metadata.getOrDefault(name, TestMetadata.NONE);
     }
 

@@ -1,27 +1,27 @@
 package gpufleet.agent.runner.ctest;
-import gpufleet.agent.util.Bash;
-import java.util.stream.IntStream;
-import java.util.Set;
-import org.jspecify.annotations.Nullable;
-import gpufleet.agent.protocol.Recipe;
 
+import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Batch;
 import gpufleet.agent.runner.Runner;
 import gpufleet.agent.runner.TestMetadata;
 import gpufleet.agent.runner.support.RunnerOptions;
+import gpufleet.agent.util.Bash;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** CTest, which runs each unit itself, so that every property of a test keeps its meaning. */
 public final class CtestRunner implements Runner {
     private final RunnerOptions options;
     private CtestList list = new CtestList();
-private @Nullable ResourceSpec resources;
-private boolean generatesResources;
+    private @Nullable ResourceSpec resources;
+    private boolean generatesResources;
 
     public CtestRunner(RunnerOptions options) {
         this.options = options;
@@ -40,46 +40,61 @@ private boolean generatesResources;
     @Override
     public List<TestUnit> units(Listing listing) throws IOException {
         list = CtestList.parse(listing.requireSuccess().lines());
-        boolean wantsGpus = list.names().stream().anyMatch(name -> !list.gpuSlots(name).isEmpty());
-generatesResources = wantsGpus && list.generatesResources();
-resources = wantsGpus && !generatesResources ? ResourceSpec.find(ctest(), options.dir()).orElse(null) : null;
-return list.units();
+        boolean wantsGpus =
+                list.names().stream().anyMatch(name -> !list.gpuSlots(name).isEmpty());
+        generatesResources = wantsGpus && list.generatesResources();
+        resources = wantsGpus && !generatesResources
+                ? ResourceSpec.find(ctest(), options.dir()).orElse(null)
+                : null;
+        return list.units();
     }
 
     @Override
     public TestMetadata metadata(String name) {
-        int gpus = generatesResources ? Recipe.Suite.ALL_GPUS : resources == null ? 0 : resources.gpusFor(list.gpuSlots(name));
-return gpus == 0 || gpus == 1 ? list.metadata(name) : list.metadata(name).withGpus(gpus);
+        int gpus = generatesResources
+                ? Recipe.Suite.ALL_GPUS
+                : resources == null ? 0 : resources.gpusFor(list.gpuSlots(name));
+        return gpus == 0 || gpus == 1
+                ? list.metadata(name)
+                : list.metadata(name).withGpus(gpus);
     }
 
     @Override
-public Invocation invocation(Batch batch, Path tempDir) {
-return invocation(ctest(), batch);
-}
+    public Invocation invocation(Batch batch, Path tempDir) {
+        return invocation(ctest(), batch);
+    }
 
-@Override
-public Invocation invocation(Batch batch, Path tempDir, List<String> gpuNumbers) throws IOException {
-if (gpuNumbers.isEmpty() || (resources == null && !generatesResources)) {
-return invocation(batch, tempDir);
-}
-List<String> withinMask = IntStream.range(0, gpuNumbers.size()).mapToObj(Integer::toString).toList();
-List<String> ids = options.get("resource-ids").equals(Optional.of("relative")) ? withinMask : gpuNumbers;
-if (ids.contains("") || (generatesResources && !Set.copyOf(ids).equals(Set.copyOf(withinMask)))) {
-return Invocation.refused("CTest would hand out the numbers of GPUs that are not this unit's; if the tests count within"
- + " CUDA_VISIBLE_DEVICES and leave it alone, say 'resource-ids = relative'");
-}
-String command = resources == null ? ctest() : ResourceSpec.OPTION.matcher(ctest()).replaceAll("") + " --resource-spec-file "
- + Bash.quote(resources.writeWithGpus(ids, tempDir.resolve("gpufleet-resources.json")).toString());
-CtestInvocation invocation = invocation(command, batch);
-// The numbers are nvidia-smi's, and CUDA's own order can differ.
-return invocation.after("export CUDA_DEVICE_ORDER=PCI_BUS_ID\n");
-}
+    @Override
+    public Invocation invocation(Batch batch, Path tempDir, List<String> gpuNumbers) throws IOException {
+        if (gpuNumbers.isEmpty() || (resources == null && !generatesResources)) {
+            return invocation(batch, tempDir);
+        }
+        List<String> withinMask = IntStream.range(0, gpuNumbers.size())
+                .mapToObj(Integer::toString)
+                .toList();
+        List<String> ids = options.get("resource-ids").equals(Optional.of("relative")) ? withinMask : gpuNumbers;
+        if (ids.contains("") || (generatesResources && !Set.copyOf(ids).equals(Set.copyOf(withinMask)))) {
+            return Invocation.refused(
+                    "CTest would hand out the numbers of GPUs that are not this unit's; if the tests count within"
+                            + " CUDA_VISIBLE_DEVICES and leave it alone, say 'resource-ids = relative'");
+        }
+        String command = resources == null
+                ? ctest()
+                : ResourceSpec.OPTION.matcher(ctest()).replaceAll("") + " --resource-spec-file "
+                        + Bash.quote(resources
+                                .writeWithGpus(ids, tempDir.resolve("gpufleet-resources.json"))
+                                .toString());
+        CtestInvocation invocation = invocation(command, batch);
+        // The numbers are nvidia-smi's, and CUDA's own order can differ.
+        return invocation.after("export CUDA_DEVICE_ORDER=PCI_BUS_ID\n");
+    }
 
-/** By number, so that a name can hold anything. The names in its output show that the numbers were right. */
-private CtestInvocation invocation(String ctest, Batch batch) {
-String numbers = batch.tests().stream().map(test -> "," + list.number(test)).collect(Collectors.joining());
-return new CtestInvocation(options.wrapped(ctest + " --verbose -j1 -I 0,0,0" + numbers), list.names());
-}
+    /** By number, so that a name can hold anything. The names in its output show that the numbers were right. */
+    private CtestInvocation invocation(String ctest, Batch batch) {
+        String numbers =
+                batch.tests().stream().map(test -> "," + list.number(test)).collect(Collectors.joining());
+        return new CtestInvocation(options.wrapped(ctest + " --verbose -j1 -I 0,0,0" + numbers), list.names());
+    }
 
     private String ctest() {
         return options.get("command").orElse("ctest").strip();

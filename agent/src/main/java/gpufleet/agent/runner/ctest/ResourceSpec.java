@@ -1,19 +1,20 @@
 package gpufleet.agent.runner.ctest;
-import java.util.List;
-import java.util.regex.Pattern;
-import java.util.Map;
-import java.nio.file.Path;
-import java.io.IOException;
-import java.util.LinkedHashMap;
-import java.util.stream.IntStream;
-import java.util.Comparator;
-import java.nio.file.Files;
-import java.util.ArrayList;
-import java.util.stream.Stream;
-import java.util.Optional;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.jr.ob.JSON;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * A project's file of the resources that CTest hands to tests. It numbers all of a server's GPUs, and a test may replace its
@@ -51,7 +52,10 @@ record ResourceSpec(Map<String, Object> json) {
     int gpusFor(List<Integer> slots) {
         List<Integer> free = new ArrayList<>();
         for (int wanted : slots.stream().sorted(Comparator.reverseOrder()).toList()) {
-            int fitting = IntStream.range(0, free.size()).filter(i -> free.get(i) >= wanted).findFirst().orElse(free.size());
+            int fitting = IntStream.range(0, free.size())
+                    .filter(i -> free.get(i) >= wanted)
+                    .findFirst()
+                    .orElse(free.size());
             if (fitting == free.size()) {
                 free.add(slotsPerGpu());
             }
@@ -62,7 +66,9 @@ record ResourceSpec(Map<String, Object> json) {
 
     Path writeWithGpus(List<String> ids, Path file) throws IOException {
         Map<Object, Object> resources = new LinkedHashMap<>(resources());
-        List<Map<String, Object>> gpus = ids.stream().map(id -> Map.<String, Object>of("id", id, "slots", slotsPerGpu())).toList();
+        List<Map<String, Object>> gpus = ids.stream()
+                .map(id -> Map.<String, Object>of("id", id, "slots", slotsPerGpu()))
+                .toList();
         resources.replaceAll((type, old) -> isGpuType(type) ? gpus : old);
         Map<String, Object> own = new LinkedHashMap<>(json);
         own.put("local", List.of(resources));
@@ -73,16 +79,23 @@ record ResourceSpec(Map<String, Object> json) {
         return resources().entrySet().stream()
                 .filter(type -> isGpuType(type.getKey()))
                 .flatMap(type -> type.getValue() instanceof List<?> gpus ? gpus.stream() : Stream.empty())
-                .mapToInt(gpu -> gpu instanceof Map<?, ?> keys && keys.get("slots") instanceof Number slots ? slots.intValue() : 1)
+                .mapToInt(gpu -> gpu instanceof Map<?, ?> keys && keys.get("slots") instanceof Number slots
+                        ? slots.intValue()
+                        : 1)
                 .max()
                 .orElse(1);
     }
 
     private Map<?, ?> resources() {
-        return json.get("local") instanceof List<?> local && !local.isEmpty() && local.get(0) instanceof Map<?, ?> types ? types : Map.of();
+        return json.get("local") instanceof List<?> local && !local.isEmpty() && local.get(0) instanceof Map<?, ?> types
+                ? types
+                : Map.of();
     }
 
     private static Optional<String> argument(Pattern pattern, String text) {
-        return pattern.matcher(text).results().findFirst().map(found -> found.group(1).replaceAll("^[\"']|[\"']$", ""));
+        return pattern.matcher(text)
+                .results()
+                .findFirst()
+                .map(found -> found.group(1).replaceAll("^[\"']|[\"']$", ""));
     }
 }

@@ -1,6 +1,4 @@
 package gpufleet.agent.runner.gtest;
-import java.util.function.Predicate;
-import java.util.Optional;
 
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.runner.Batch;
@@ -15,7 +13,9 @@ import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -38,14 +38,14 @@ public class GtestInvocation implements Runner.Invocation {
     private static final Pattern FAILURE_LOCATION = Pattern.compile("\\S.*: (Failure|Skipped)");
 
     /** The rest are MSCCL++'s. */
-private static final Pattern FILTERED = Pattern.compile("\\((\\d{1,9}) skipped by filter\\)");
+    private static final Pattern FILTERED = Pattern.compile("\\((\\d{1,9}) skipped by filter\\)");
 
-private static final Pattern REASON = Pattern.compile(" +Reason: (.*)");
-private static final Pattern ASSERTION = Pattern.compile("\\S+:\\d+: \\S.*");
-private static final Pattern PERFORMANCE = Pattern.compile("\\[ +PERF +\\] (.*)");
+    private static final Pattern REASON = Pattern.compile(" +Reason: (.*)");
+    private static final Pattern ASSERTION = Pattern.compile("\\S+:\\d+: \\S.*");
+    private static final Pattern PERFORMANCE = Pattern.compile("\\[ +PERF +\\] (.*)");
 
-private final String command;
-private final Predicate<String> selected;
+    private final String command;
+    private final Predicate<String> selected;
     private final Batch batch;
     private final Set<String> listed;
     private final Map<String, Test> tests = new LinkedHashMap<>();
@@ -54,9 +54,9 @@ private final Predicate<String> selected;
     private @Nullable Test current;
     private int banners;
     private int announced = -1;
-private int filteredOut;
-private @Nullable Test lastFailed;
-private @Nullable String subject;
+    private int filteredOut;
+    private @Nullable Test lastFailed;
+    private @Nullable String subject;
     private int totals;
     private int ran;
     private boolean totalFailed;
@@ -72,13 +72,14 @@ private @Nullable String subject;
         int starts;
         int ends;
         int messageLines;
-String assertion = "";
+        String assertion = "";
         double seconds;
     }
 
     /** @param selected whether the command's filter takes a test */
-public GtestInvocation(String command, Batch batch, Predicate<String> selected) { this.command = command;
-this.selected = selected;
+    public GtestInvocation(String command, Batch batch, Predicate<String> selected) {
+        this.command = command;
+        this.selected = selected;
         this.batch = batch;
         this.listed = Set.copyOf(batch.tests());
     }
@@ -100,7 +101,7 @@ this.selected = selected;
         if (banner.find()) {
             banners++;
             announced = Integer.parseInt(banner.group(1));
-FILTERED.matcher(line).results().forEach(count -> filteredOut = Integer.parseInt(count.group(1)));
+            FILTERED.matcher(line).results().forEach(count -> filteredOut = Integer.parseInt(count.group(1)));
         }
         Matcher total = TOTAL.matcher(line);
         if (total.find()) {
@@ -117,41 +118,47 @@ FILTERED.matcher(line).results().forEach(count -> filteredOut = Integer.parseInt
             mark(marker.group(1).strip(), name, text.substring(name.length()).replaceFirst("^: ?", ""));
         }
         Matcher performance = PERFORMANCE.matcher(line);
-if (performance.matches() && tests.containsKey(performance.group(1))) {
-subject = performance.group(1);
-} else if (!marked && current != null) { printed(current, line);
-} else if (!marked && lastFailed != null) { printedAfterFailure(lastFailed, line); } }
+        if (performance.matches() && tests.containsKey(performance.group(1))) {
+            subject = performance.group(1);
+        } else if (!marked && current != null) {
+            printed(current, line);
+        } else if (!marked && lastFailed != null) {
+            printedAfterFailure(lastFailed, line);
+        }
+    }
 
-@Override
-public Optional<String> currentTest() {
-return Optional.ofNullable(subject);
-}
+    @Override
+    public Optional<String> currentTest() {
+        return Optional.ofNullable(subject);
+    }
 
-@Override
-public List<String> notices() {
-return tests.keySet().stream().allMatch(selected) ? List.of()
- : List.of("the program ignored its filter, and ran tests that were not asked for; the suite's 'select' and 'exclude' say how it chooses tests");
-}
+    @Override
+    public List<String> notices() {
+        return tests.keySet().stream().allMatch(selected)
+                ? List.of()
+                : List.of(
+                        "the program ignored its filter, and ran tests that were not asked for; the suite's 'select' and 'exclude' say how it chooses tests");
+    }
 
-/** How many tests its banner said it would run; -1 without one. */
-int announced() {
-return announced;
-}
+    /** How many tests its banner said it would run; -1 without one. */
+    int announced() {
+        return announced;
+    }
 
-int filteredOut() {
-return filteredOut;
-}
+    int filteredOut() {
+        return filteredOut;
+    }
 
-/** MSCCL++ gives its reason after the marker, and another rank's standard error can arrive late. */
-private static void printedAfterFailure(Test test, String line) {
-Matcher reason = REASON.matcher(line);
-if (reason.matches() && test.message.isEmpty()) {
-test.message.append(reason.group(1));
-test.output.addLine(line.strip());
-} else if (ASSERTION.matcher(line).matches()) {
-printed(test, line);
-}
-}
+    /** MSCCL++ gives its reason after the marker, and another rank's standard error can arrive late. */
+    private static void printedAfterFailure(Test test, String line) {
+        Matcher reason = REASON.matcher(line);
+        if (reason.matches() && test.message.isEmpty()) {
+            test.message.append(reason.group(1));
+            test.output.addLine(line.strip());
+        } else if (ASSERTION.matcher(line).matches()) {
+            printed(test, line);
+        }
+    }
 
     /** An environment that skips is followed by its tear-down at once, and by totals that count every test as passed. */
     private void readEnvironment(String line) {
@@ -183,7 +190,7 @@ printed(test, line);
         if (kind.equals("RUN") && isTest(name)) {
             current = tests.computeIfAbsent(name, key -> new Test());
             current.starts++;
-subject = name;
+            subject = name;
             begun = tests.size();
         } else if (failed && listed.contains(name) && !tests.containsKey(name)) {
             // A program that sets the brief flag itself announces no test.
@@ -213,7 +220,7 @@ subject = name;
         // The closing list repeats the markers of what did not pass.
         if (test.ends < test.starts) {
             test.ends++;
-lastFailed = outcome == Outcome.FAILED ? test : null;
+            lastFailed = outcome == Outcome.FAILED ? test : null;
             Matcher millis = MILLIS.matcher(suffix);
             boolean timed = millis.find();
             double seconds =
@@ -229,8 +236,8 @@ lastFailed = outcome == Outcome.FAILED ? test : null;
     /** The message is the first few lines from the first place that GoogleTest names. */
     private static void printed(Test test, String line) {
         test.output.addLine(line);
-test.assertion = test.assertion.isEmpty() && ASSERTION.matcher(line).matches() ? line : test.assertion;
-if (test.messageLines < 6
+        test.assertion = test.assertion.isEmpty() && ASSERTION.matcher(line).matches() ? line : test.assertion;
+        if (test.messageLines < 6
                 && (test.messageLines > 0 || FAILURE_LOCATION.matcher(line).matches())) {
             test.message.append(test.messageLines++ > 0 ? "\n" : "").append(line);
         }
@@ -296,8 +303,11 @@ if (test.messageLines < 6
         if (test.outcome == Outcome.SKIPPED && brokenSuites.contains(name.replaceFirst("\\.[^.]*$", ""))) {
             return new TestResult(name, Outcome.NOT_RUN, 0, "SetUpTestSuite failed");
         }
-        String message =
-                test.outcome == Outcome.PASSED ? "" : test.message.isEmpty() ? test.assertion : test.message.toString().strip();
+        String message = test.outcome == Outcome.PASSED
+                ? ""
+                : test.message.isEmpty()
+                        ? test.assertion
+                        : test.message.toString().strip();
         return new TestResult(name, test.outcome, test.seconds, message, test.output.toString());
     }
 }

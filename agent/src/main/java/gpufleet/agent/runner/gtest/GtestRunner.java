@@ -1,6 +1,6 @@
 package gpufleet.agent.runner.gtest;
-import gpufleet.agent.protocol.TestPattern;
 
+import gpufleet.agent.protocol.TestPatterns;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Batch;
 import gpufleet.agent.runner.Runner;
@@ -14,6 +14,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -75,15 +76,18 @@ public record GtestRunner(RunnerOptions options) implements Runner {
             arguments.add("--gtest_filter=" + filter);
         }
         return new GtestInvocation(
-                "unset GTEST_BRIEF GTEST_FAIL_FAST\n" + options.wrapped(options.command(arguments)), batch, name -> !batch.isDynamic() || isSelected(batch, name));
+                "unset GTEST_BRIEF GTEST_FAIL_FAST\n" + options.wrapped(options.command(arguments)),
+                batch,
+                batch.isDynamic() ? selection(batch) : name -> true);
     }
 
-    private static boolean isSelected(Batch batch, String name) {
-return !batch.except().contains(name) && (batch.only().isEmpty()
- || batch.only().stream().anyMatch(pattern -> TestPattern.globMatches(patterns(List.of(pattern)), name)));
-}
+    private static Predicate<String> selection(Batch batch) {
+        Set<String> except = Set.copyOf(batch.except());
+        TestPatterns only = new TestPatterns(batch.only());
+        return name -> !except.contains(name) && (batch.only().isEmpty() || only.matchesOrIsWithin(name));
+    }
 
-/** A filter cannot escape its separators, so a wildcard stands in for them. */
+    /** A filter cannot escape its separators, so a wildcard stands in for them. */
     private static String patterns(List<String> names) {
         return names.stream()
                 .map(name -> name.replace(':', '?').replace('-', '?'))

@@ -1,20 +1,21 @@
 package gpufleet.agent.runner.gtest;
-import java.util.Comparator;
-import gpufleet.agent.protocol.TestUnit;
-import java.util.ArrayList;
-import java.util.stream.Stream;
+
 import gpufleet.agent.protocol.Outcome;
-import gpufleet.agent.util.ExitStatus;
-import java.util.List;
-import gpufleet.agent.runner.Runner;
-import java.util.Optional;
+import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Batch;
-import java.util.Set;
-import java.nio.file.Path;
-import java.util.concurrent.ConcurrentHashMap;
+import gpufleet.agent.runner.ParsedOutput;
+import gpufleet.agent.runner.Runner;
 import gpufleet.agent.runner.TestResult;
 import gpufleet.agent.runner.support.RunnerOptions;
-import gpufleet.agent.runner.ParsedOutput;
+import gpufleet.agent.util.ExitStatus;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 
 /**
  * A program that prints GoogleTest's markers, cannot list, and has options of its own that select or exclude tests by a part of
@@ -54,7 +55,9 @@ public final class SubstringFilterRunner implements Runner {
     /** A wildcard within a name cannot be said in a substring, so such a test runs and its result is set aside. */
     @Override
     public void disable(List<String> patterns) {
-        disabled = patterns.stream().filter(pattern -> options.get("exclude").isPresent() && pattern.matches("\\*?[^*?,]+\\*?")).toList();
+        disabled = patterns.stream()
+                .filter(pattern -> options.get("exclude").isPresent() && pattern.matches("\\*?[^*?,]+\\*?"))
+                .toList();
     }
 
     /** The option takes one substring. */
@@ -62,25 +65,36 @@ public final class SubstringFilterRunner implements Runner {
     public List<Batch> select(Batch whole, List<String> tests) {
         return options.get("select").isEmpty()
                 ? Runner.super.select(whole, tests)
-                : tests.stream().map(test -> new Batch(whole.name(), List.of(), List.of(test), List.of())).toList();
+                : tests.stream()
+                        .map(test -> new Batch(whole.name(), List.of(), List.of(test), List.of()))
+                        .toList();
     }
 
     @Override
     public Invocation invocation(Batch batch, Path tempDir) {
-        if (batch.only().size() == 1 && batch.except().isEmpty() && options.get("select").isPresent()) {
+        if (batch.only().size() == 1
+                && batch.except().isEmpty()
+                && options.get("select").isPresent()) {
             String part = longestLiteral(batch.only().get(0));
             return new GtestInvocation(command("select", List.of(part)), batch, name -> name.contains(part));
         }
-        List<String> broken = batch.except().stream().filter(test -> !harmless.contains(test)).toList();
+        List<String> broken =
+                batch.except().stream().filter(test -> !harmless.contains(test)).toList();
         List<String> parts = options.get("exclude").isEmpty()
                 ? List.of()
-                : Stream.concat(disabled.stream().map(SubstringFilterRunner::longestLiteral), broken.stream()).distinct().toList();
-        return new GtestInvocation(command("exclude", parts), batch, name -> parts.stream().noneMatch(name::contains)) {
+                : Stream.concat(disabled.stream().map(SubstringFilterRunner::longestLiteral), broken.stream())
+                        .distinct()
+                        .toList();
+        return new GtestInvocation(
+                command("exclude", parts), batch, name -> parts.stream().noneMatch(name::contains)) {
             @Override
             public ParsedOutput finish(ExitStatus exit) {
                 ParsedOutput parsed = super.finish(exit);
-                parsed.results().stream().filter(result -> result.outcome().isAcceptable()).forEach(result -> harmless.add(result.name()));
-                return parsed.plus(parts.isEmpty() && !batch.except().isEmpty() ? List.of() : leftOut(this, batch, broken));
+                parsed.results().stream()
+                        .filter(result -> result.outcome().isAcceptable())
+                        .forEach(result -> harmless.add(result.name()));
+                return parsed.plus(
+                        parts.isEmpty() && !batch.except().isEmpty() ? List.of() : leftOut(this, batch, broken));
             }
         };
     }
@@ -92,27 +106,44 @@ public final class SubstringFilterRunner implements Runner {
         if (batch.except().isEmpty()) {
             total = process.announced();
             int filtered = process.filteredOut();
-            disabled.stream().filter(test -> filtered > 0).forEach(test -> results.add(new TestResult(test, Outcome.SKIPPED, 0, "")));
-            excess = disabled.isEmpty() || disabled.stream().anyMatch(test -> test.contains("*")) ? 0 : filtered - disabled.size();
+            disabled.stream()
+                    .filter(test -> filtered > 0)
+                    .forEach(test -> results.add(new TestResult(test, Outcome.SKIPPED, 0, "")));
+            excess = disabled.isEmpty() || disabled.stream().anyMatch(test -> test.contains("*"))
+                    ? 0
+                    : filtered - disabled.size();
             hint = "; if that is meant, end a name in 'disabled' with *";
         } else if (total >= 0 && process.announced() >= 0) {
-            excess = total - process.announced() - (int) broken.stream().filter(test -> !disabled.contains(test) && !test.equals(batch.remainder())).count();
+            excess = total
+                    - process.announced()
+                    - (int) broken.stream()
+                            .filter(test -> !disabled.contains(test) && !test.equals(batch.remainder()))
+                            .count();
         }
         if (excess > 0) {
-            results.add(new TestResult(batch.remainder(), Outcome.NOT_RUN, 0,
-                    "the program also left out " + excess + " tests whose names hold those of the " + (batch.except().isEmpty() ? "disabled" : "failed") + " ones" + hint));
+            results.add(new TestResult(
+                    batch.remainder(),
+                    Outcome.NOT_RUN,
+                    0,
+                    "the program also left out " + excess + " tests whose names hold those of the "
+                            + (batch.except().isEmpty() ? "disabled" : "failed") + " ones" + hint));
         }
         return results;
     }
 
     private String command(String key, List<String> parts) {
         String text = String.join(",", parts);
-        return options.wrapped(options.command(text.isEmpty()
-                ? List.of()
-                : Stream.of(options.get(key).orElseThrow().strip().split(" +")).map(word -> word.replace(PLACEHOLDER, text)).toList()));
+        return options.wrapped(options.command(
+                text.isEmpty()
+                        ? List.of()
+                        : Stream.of(options.get(key).orElseThrow().strip().split(" +"))
+                                .map(word -> word.replace(PLACEHOLDER, text))
+                                .toList()));
     }
 
     private static String longestLiteral(String glob) {
-        return Stream.of(glob.split("[*?]")).max(Comparator.comparingInt(String::length)).orElse("");
+        return Stream.of(glob.split("[*?]"))
+                .max(Comparator.comparingInt(String::length))
+                .orElse("");
     }
 }

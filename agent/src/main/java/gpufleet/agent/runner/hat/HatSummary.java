@@ -51,9 +51,10 @@ record HatSummary(int passed, int failed, int unsupported, int imprecise, String
                     });
         }
         if (unsupported > 0 && imprecise > 0) {
-results.replaceAll(result -> result.outcome() == Outcome.UNSUPPORTED ? result.withOrigin(TestResult.Origin.UNCLEAR) : result);
-}
-long failures = results.stream().filter(r -> r.outcome().isFailure()).count();
+            results.replaceAll(result ->
+                    result.outcome() == Outcome.UNSUPPORTED ? result.withOrigin(TestResult.Origin.UNCLEAR) : result);
+        }
+        long failures = results.stream().filter(r -> r.outcome().isFailure()).count();
         long passes = results.stream().filter(r -> r.outcome().isPass()).count();
         if (failed > failures || (failures == 0 && passed != passes)) {
             String message = "the engine's summary (" + text + ") does not agree with its lines";

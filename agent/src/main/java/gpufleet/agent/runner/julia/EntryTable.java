@@ -1,17 +1,18 @@
 package gpufleet.agent.runner.julia;
-import java.util.ArrayList;
-import java.util.Locale;
-import java.util.TreeMap;
-import java.util.regex.Pattern;
+
 import gpufleet.agent.protocol.Outcome;
-import java.util.List;
-import java.util.LinkedHashSet;
-import java.util.Set;
-import java.util.regex.Matcher;
-import java.util.Objects;
-import java.util.LinkedHashMap;
 import gpufleet.agent.runner.TestResult;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 
 /** Reads the table in which ParallelTestRunner prints a line as each entry starts and ends. A project can add columns, as CUDA.jl does for the GPU. */
 final class EntryTable {
@@ -57,7 +58,8 @@ final class EntryTable {
         if (row == null) {
             return fromSummary;
         }
-        TestResult result = row.outcome() == Outcome.CRASHED ? fromSummary.withOutcome(row.outcome(), row.message()) : fromSummary;
+        TestResult result =
+                row.outcome() == Outcome.CRASHED ? fromSummary.withOutcome(row.outcome(), row.message()) : fromSummary;
         return result.withMeasurements(row.seconds(), row.measurements());
     }
 

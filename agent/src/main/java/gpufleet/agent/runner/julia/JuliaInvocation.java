@@ -1,19 +1,19 @@
 package gpufleet.agent.runner.julia;
-import java.io.IOException;
-import java.util.ArrayList;
-import java.util.regex.Pattern;
-import gpufleet.agent.protocol.Outcome;
-import gpufleet.agent.util.ExitStatus;
-import gpufleet.agent.runner.Runner;
-import java.util.List;
-import gpufleet.agent.runner.Batch;
-import java.util.Set;
-import java.nio.file.Path;
-import java.util.regex.MatchResult;
-import gpufleet.agent.runner.TestResult;
-import gpufleet.agent.runner.ParsedOutput;
 
+import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.runner.Batch;
+import gpufleet.agent.runner.ParsedOutput;
 import gpufleet.agent.runner.ParsedOutput.Completion;
+import gpufleet.agent.runner.Runner;
+import gpufleet.agent.runner.TestResult;
+import gpufleet.agent.util.ExitStatus;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.regex.MatchResult;
+import java.util.regex.Pattern;
 
 /** One Julia process: its summary tables, and ParallelTestRunner's line for each entry. */
 final class JuliaInvocation implements Runner.Invocation {
@@ -57,7 +57,8 @@ final class JuliaInvocation implements Runner.Invocation {
     @Override
     public ParsedOutput finish(ExitStatus exit) throws IOException {
         if (summary.rows().isEmpty()) {
-            return ParsedOutput.of(table.ended(), table.running(), table.rows() == 0 ? Completion.NOT_STARTED : Completion.ABORTED);
+            return ParsedOutput.of(
+                    table.ended(), table.running(), table.rows() == 0 ? Completion.NOT_STARTED : Completion.ABORTED);
         }
         List<TestResult> results = new ArrayList<>();
         summary.rows().forEach(row -> results.addAll(results(row)));
@@ -90,10 +91,15 @@ final class JuliaInvocation implements Runner.Invocation {
             return row.results(String.join("/", path));
         }
         boolean standsForEntry = summary.rows().size() == 1 && path.equals(List.of("Overall"));
-        return standsForEntry ? row.resultsOfEntry(batch.name()) : row.results(batch.name() + "#" + String.join("/", path));
+        return standsForEntry
+                ? row.resultsOfEntry(batch.name())
+                : row.results(batch.name() + "#" + String.join("/", path));
     }
 
     private static boolean testsFollow(Path file, int line) throws IOException {
-        return JuliaRunner.source(file).lines().skip(line).anyMatch(later -> later.matches("(@\\w*test|include\\(|for ).*"));
+        return JuliaRunner.source(file)
+                .lines()
+                .skip(line)
+                .anyMatch(later -> later.matches("(@\\w*test|include\\(|for ).*"));
     }
 }

@@ -1,23 +1,25 @@
 package gpufleet.agent.runner.julia;
-import java.io.IOException;
-import gpufleet.agent.protocol.TestUnit;
-import java.util.regex.Pattern;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.TestPattern;
-import java.util.List;
-import gpufleet.agent.runner.Runner;
-import java.util.Optional;
-import java.nio.file.Files;
+import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Batch;
-import java.util.Set;
+import gpufleet.agent.runner.Runner;
+import gpufleet.agent.runner.support.RunnerOptions;
+import gpufleet.agent.util.Bash;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
 import java.util.regex.MatchResult;
 import java.util.regex.Matcher;
-import java.util.Objects;
-import gpufleet.agent.runner.support.RunnerOptions;
-import java.io.InputStream;
-import gpufleet.agent.util.Bash;
-import static java.nio.charset.StandardCharsets.UTF_8;
+import java.util.regex.Pattern;
 
 /** Julia's Test sets, from the tables that it prints. */
 public final class JuliaRunner implements Runner {
@@ -26,12 +28,14 @@ public final class JuliaRunner implements Runner {
     private static final Pattern SCRIPT = Pattern.compile("[^\\s\"']+\\.jl\\b");
 
     /** juliaup wants its channel first. */
-    private static final Pattern PROGRAM = Pattern.compile("(?:(?<![^\\s/])julia|\\$\\{?JULIA\\w*}?)[\"']?(?: +\\+\\S+)?(?=\\s)");
+    private static final Pattern PROGRAM =
+            Pattern.compile("(?:(?<![^\\s/])julia|\\$\\{?JULIA\\w*}?)[\"']?(?: +\\+\\S+)?(?=\\s)");
 
     /** ParallelTestRunner marks an entry that failed last time, and adds the time that it took. */
     private static final Pattern ENTRY = Pattern.compile(" [-×] (.*?)(?: +\\(\\d[\\d.]* ?s\\))? *");
 
-    private static final Pattern REMOVES_ENTRIES = Pattern.compile("\\b(delete|filter|pop|deleteat|setdiff)!\\(|filter_tests!");
+    private static final Pattern REMOVES_ENTRIES =
+            Pattern.compile("\\b(delete|filter|pop|deleteat|setdiff)!\\(|filter_tests!");
 
     private final RunnerOptions options;
     private final boolean hasWholeGpus;
@@ -49,7 +53,9 @@ public final class JuliaRunner implements Runner {
 
     public JuliaRunner(RunnerOptions options, Recipe.Backend backend) {
         this.options = options;
-        this.hasWholeGpus = backend.needs() != Recipe.Needs.NONE && options.suite().gpus() != 0 && options.suite().gpuMemory() == 0;
+        this.hasWholeGpus = backend.needs() != Recipe.Needs.NONE
+                && options.suite().gpus() != 0
+                && options.suite().gpuMemory() == 0;
     }
 
     /** A script that does not know the option would run all its tests. */
@@ -69,7 +75,9 @@ public final class JuliaRunner implements Runner {
                     .sorted()
                     .toList();
             // Another script that removes entries may list more than it runs.
-            mode = listing.lines().contains(HOOK_WORKS) ? Mode.BY_HOOK : REMOVES_ENTRIES.matcher(scripts()).find() ? Mode.WHOLE : Mode.BY_ARGUMENT;
+            mode = listing.lines().contains(HOOK_WORKS)
+                    ? Mode.BY_HOOK
+                    : REMOVES_ENTRIES.matcher(scripts()).find() ? Mode.WHOLE : Mode.BY_ARGUMENT;
         }
         return switch (mode) {
             case WHOLE -> List.of(TestUnit.dynamic(options.suite().name()));
@@ -98,10 +106,14 @@ public final class JuliaRunner implements Runner {
     public List<Batch> select(Batch whole, List<String> tests) {
         List<TestPattern> patterns = TestPattern.compileAmong(Set.copyOf(entries), tests);
         List<String> chosen = entries.stream()
-                .filter(entry -> patterns.stream().anyMatch(pattern -> pattern.matches(entry) || pattern.text().startsWith(entry + "#")))
+                .filter(entry -> patterns.stream()
+                        .anyMatch(pattern ->
+                                pattern.matches(entry) || pattern.text().startsWith(entry + "#")))
                 .toList();
         if (mode == Mode.WHOLE && !chosen.isEmpty()) {
-            return chosen.stream().map(entry -> new Batch(entry, List.of(), tests, List.of())).toList();
+            return chosen.stream()
+                    .map(entry -> new Batch(entry, List.of(), tests, List.of()))
+                    .toList();
         }
         return Runner.super.select(whole, mode == Mode.BY_HOOK && !chosen.isEmpty() ? chosen : tests);
     }
@@ -123,7 +135,8 @@ public final class JuliaRunner implements Runner {
         try (InputStream source = Objects.requireNonNull(JuliaRunner.class.getResourceAsStream(HOOK))) {
             Files.copy(source, hook);
         }
-        return PROGRAM.matcher(options.command(arguments)).replaceFirst("$0" + Matcher.quoteReplacement(" -L " + Bash.quote(hook.toString())));
+        return PROGRAM.matcher(options.command(arguments))
+                .replaceFirst("$0" + Matcher.quoteReplacement(" -L " + Bash.quote(hook.toString())));
     }
 
     private boolean canList() throws IOException {
@@ -133,7 +146,8 @@ public final class JuliaRunner implements Runner {
 
     private String scripts() throws IOException {
         StringBuilder text = new StringBuilder();
-        for (MatchResult script : SCRIPT.matcher(options.command(List.of())).results().toList()) {
+        for (MatchResult script :
+                SCRIPT.matcher(options.command(List.of())).results().toList()) {
             text.append(source(options.dir().resolve(script.group())));
         }
         return text.toString();

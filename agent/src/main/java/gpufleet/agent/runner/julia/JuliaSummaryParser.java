@@ -1,5 +1,4 @@
 package gpufleet.agent.runner.julia;
-import java.util.Objects;
 
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.runner.TestResult;
@@ -7,6 +6,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.regex.MatchResult;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -28,14 +28,14 @@ public final class JuliaSummaryParser {
     private final Map<String, StringBuilder> failureTexts = new HashMap<>();
     private StringBuilder failureText = new StringBuilder();
     private int failureLinesLeft;
-private int firstIndent;
+    private int firstIndent;
 
     /** A set, with the assertions that are its own. */
     public final class Row {
         private final List<String> path;
         private final Map<String, Long> counts = new HashMap<>();
         private double seconds;
-private boolean hasAssertions;
+        private boolean hasAssertions;
 
         private Row(List<String> path) {
             this.path = path;
@@ -54,13 +54,17 @@ private boolean hasAssertions;
         }
 
         /** An entry has a result under its own name, even if all its assertions are in inner sets, or it has none. */
-List<TestResult> resultsOfEntry(String name) {
-List<TestResult> own = results(name);
-return !own.isEmpty() ? own : List.of(hasAssertions ? new TestResult(name, Outcome.PASSED, seconds, "its assertions are in inner sets")
- : new TestResult(name, Outcome.SKIPPED, seconds, "it made no assertion"));
-}
+        List<TestResult> resultsOfEntry(String name) {
+            List<TestResult> own = results(name);
+            return !own.isEmpty()
+                    ? own
+                    : List.of(
+                            hasAssertions
+                                    ? new TestResult(name, Outcome.PASSED, seconds, "its assertions are in inner sets")
+                                    : new TestResult(name, Outcome.SKIPPED, seconds, "it made no assertion"));
+        }
 
-List<TestResult> results(String name) {
+        List<TestResult> results(String name) {
             List<TestResult> results = new ArrayList<>();
             if (failed() != 0) {
                 String output = failureTexts
@@ -99,7 +103,8 @@ List<TestResult> results(String name) {
         } else if (bar > 0 && !columns.isEmpty() && CELLS.matcher(cells).matches()) {
             row(line.substring(0, bar), cells);
         } else if (failure.matches()) {
-            failureText = failureTexts.computeIfAbsent(Objects.requireNonNullElse(failure.group(2), failure.group(1)), set -> new StringBuilder());
+            failureText = failureTexts.computeIfAbsent(
+                    Objects.requireNonNullElse(failure.group(2), failure.group(1)), set -> new StringBuilder());
             failureLinesLeft = failureText.isEmpty() ? 8 : 0;
         } else if (bar < 0 && !parents.isEmpty()) {
             columns.clear();
@@ -112,9 +117,9 @@ List<TestResult> results(String name) {
 
     private void row(String label, String cells) {
         // ParallelTestRunner's table starts one level in.
-int indent = label.length() - label.stripLeading().length();
-firstIndent = parents.isEmpty() ? indent : firstIndent;
-int depth = Math.min(parents.size(), Math.max(0, indent - firstIndent) / 2);
+        int indent = label.length() - label.stripLeading().length();
+        firstIndent = parents.isEmpty() ? indent : firstIndent;
+        int depth = Math.min(parents.size(), Math.max(0, indent - firstIndent) / 2);
         parents.subList(depth, parents.size()).clear();
         List<String> path = new ArrayList<>(depth == 0 ? List.of() : parents.get(depth - 1).path);
         path.add(label.strip());
@@ -130,7 +135,8 @@ int depth = Math.min(parents.size(), Math.max(0, indent - firstIndent) / 2);
             }
         }
         row.hasAssertions = row.count("Total") > 0;
-if (depth > 0) { Row parent = parents.get(depth - 1);
+        if (depth > 0) {
+            Row parent = parents.get(depth - 1);
             row.counts.forEach((column, count) -> parent.counts.merge(column, -count, Long::sum));
             parent.seconds = Math.max(0, Math.round((parent.seconds - row.seconds) * 10) / 10.0);
         }

@@ -1,15 +1,16 @@
 package gpufleet.agent.runner.maven;
+
+import gpufleet.agent.runner.TestResult;
+import gpufleet.agent.runner.support.ChangedFiles;
+import gpufleet.agent.runner.support.JunitXml;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
-import gpufleet.agent.runner.TestResult;
-import java.nio.file.Files;
-import java.util.LinkedHashSet;
 import java.util.Set;
-import java.nio.file.Path;
-import gpufleet.agent.runner.support.JunitXml;
-import gpufleet.agent.runner.support.ChangedFiles;
-import java.io.IOException;
-import java.util.ArrayList;
 
 /** Reads the report of each class as it ends, to show progress. It remembers the reports' folders, since a large tree is slow to search. */
 final class FinishedClasses {
@@ -47,6 +48,9 @@ final class FinishedClasses {
     }
 
     private Optional<Path> report(String type) {
-        return folders.stream().map(folder -> folder.resolve("TEST-" + type + ".xml")).filter(Files::exists).findFirst();
+        return folders.stream()
+                .map(folder -> folder.resolve("TEST-" + type + ".xml"))
+                .filter(Files::exists)
+                .findFirst();
     }
 }

@@ -4,6 +4,7 @@ import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.TestPattern;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Batch;
+import gpufleet.agent.runner.FailureOutputs;
 import gpufleet.agent.runner.ParsedOutput;
 import gpufleet.agent.runner.ParsedOutput.Completion;
 import gpufleet.agent.runner.Runner;
@@ -33,7 +34,8 @@ final class MavenInvocation implements Runner.Invocation {
     private final Batch batch;
     private final MavenRunner runner;
     private final ChangedFiles reports;
-private final FinishedClasses finished;
+    private final FinishedClasses finished;
+    private final FailureOutputs outputs;
     private final List<TestResult> results = new ArrayList<>();
     private final Set<String> started = new HashSet<>();
     private final Set<String> inFlight = new LinkedHashSet<>();
@@ -46,17 +48,19 @@ private final FinishedClasses finished;
     private boolean stoppedOtherwise;
     private boolean skippedModules;
 
-    MavenInvocation(String command, Batch batch, MavenRunner runner) throws IOException {
+    MavenInvocation(String command, Batch batch, MavenRunner runner, FailureOutputs outputs) throws IOException {
+        this.outputs = outputs;
         this.command = command;
         this.batch = batch;
         this.runner = runner;
         this.reports = new ChangedFiles(runner.options().dir(), "**/TEST-*.xml");
-this.finished = new FinishedClasses(runner.options().dir()); }
+        this.finished = new FinishedClasses(runner.options().dir());
+    }
 
-@Override
-public synchronized List<TestResult> takeFinished() {
-return finished.take();
-}
+    @Override
+    public synchronized List<TestResult> takeFinished() {
+        return finished.take();
+    }
 
     @Override
     public String command() {
@@ -80,7 +84,9 @@ return finished.take();
             classes = started.size();
         } else if (ended.find()) {
             inFlight.remove(ended.group(1));
-if (!ended.group(1).contains("$")) { finished.add(ended.group(1)); }
+            if (!ended.group(1).contains("$")) {
+                finished.add(ended.group(1));
+            }
         } else if (totals.matches()) {
             countedTests += Long.parseLong(totals.group(1));
             countedFailures += Long.parseLong(totals.group(2)) + Long.parseLong(totals.group(3));
@@ -113,7 +119,8 @@ if (!ended.group(1).contains("$")) { finished.add(ended.group(1)); }
                                             || started.contains(String.valueOf(file.getFileName())
                                                     .replaceAll("^TEST-|[-$].*|\\.xml$", "")))
                             .toList(),
-                    batch.name()));
+                    batch.name(),
+                    outputs));
         } catch (IOException e) {
             results.add(new TestResult(batch.remainder(), Outcome.NOT_RUN, 0, "the reports cannot be read: " + e));
         }
@@ -123,7 +130,12 @@ if (!ended.group(1).contains("$")) { finished.add(ended.group(1)); }
     public synchronized ParsedOutput finish(ExitStatus exit) throws IOException {
         readReports();
         if (forkDied || exit.timedOut() || exit.signalled()) {
-            return new ParsedOutput(results, suspects(), inFlight.isEmpty() && !results.isEmpty() ? Completion.RESUMABLE : Completion.ABORTED, false, null);
+            return new ParsedOutput(
+                    results,
+                    suspects(),
+                    inFlight.isEmpty() && !results.isEmpty() ? Completion.RESUMABLE : Completion.ABORTED,
+                    false,
+                    null);
         }
         long failures =
                 results.stream().filter(result -> result.outcome().isFailure()).count();

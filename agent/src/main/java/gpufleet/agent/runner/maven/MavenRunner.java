@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import gpufleet.agent.protocol.TestPattern;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Batch;
+import gpufleet.agent.runner.FailureOutputs;
 import gpufleet.agent.runner.Runner;
 import gpufleet.agent.runner.TestMetadata;
 import gpufleet.agent.runner.support.RunnerOptions;
@@ -86,7 +87,8 @@ public record MavenRunner(RunnerOptions options) implements Runner {
                     Stream.concat(files, Stream.of("**/*$*")).toList());
             arguments.add("-Dsurefire.excludesFile=" + list);
         }
-        return new MavenInvocation(options.wrapped(options.command(arguments)), batch, this);
+        return new MavenInvocation(
+                options.wrapped(options.command(arguments)), batch, this, new FailureOutputs(tempDir));
     }
 
     /** Surefire puts any package before a plain pattern, which would also match a class of that name elsewhere. */

@@ -181,7 +181,8 @@ public final class EventFile {
                     units.computeIfAbsent(fields.get(1), key -> new ArrayList<>())
                             .add(fields.get(2));
                     metadata.put(
-                            fields.get(2), new TestMetadata(fields.subList(3, fields.size()), null, Set.of(), false, null));
+                            fields.get(2),
+                            new TestMetadata(fields.subList(3, fields.size()), null, Set.of(), false, null));
                 }
             }
             default -> results.add(new TestResult("gpufleet", Outcome.NOT_RUN, 0, "the listener's file is damaged"));

@@ -3,6 +3,7 @@ package gpufleet.agent.runner.support;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.runner.FailureOutputs;
 import gpufleet.agent.runner.TailBuffer;
 import gpufleet.agent.runner.TestResult;
 import java.io.IOException;
@@ -18,6 +19,7 @@ import javax.xml.stream.XMLInputFactory;
 import javax.xml.stream.XMLStreamConstants;
 import javax.xml.stream.XMLStreamException;
 import javax.xml.stream.XMLStreamReader;
+import org.jspecify.annotations.Nullable;
 
 /** Reads JUnit XML of any size and dialect. Headers count attempts as often as tests, so the results come from the test cases. */
 public final class JunitXml {
@@ -25,14 +27,22 @@ public final class JunitXml {
     private static final int MOST_OUTPUTS = 1000;
 
     private final List<TestResult> results = new ArrayList<>();
+    private final @Nullable FailureOutputs whole;
     private int outputs;
     private long failureElements;
 
-    private JunitXml() {}
+    private JunitXml(@Nullable FailureOutputs whole) {
+        this.whole = whole;
+    }
 
     /** What cannot be read becomes a result that is not green, under {@code owner}. */
     public static List<TestResult> read(List<Path> files, String owner) {
-        JunitXml reader = new JunitXml();
+        return read(files, owner, null);
+    }
+
+    /** @param whole takes the output of each failure, of which its result holds only a part */
+    public static List<TestResult> read(List<Path> files, String owner, @Nullable FailureOutputs whole) {
+        JunitXml reader = new JunitXml(whole);
         for (Path file : files) {
             try (Reader text = new LenientXml(new InputStreamReader(Files.newInputStream(file), UTF_8))) {
                 reader.read(factory().createXMLStreamReader(text), owner);
@@ -57,7 +67,7 @@ public final class JunitXml {
         return factory;
     }
 
-    private void read(XMLStreamReader xml, String owner) throws XMLStreamException {
+    private void read(XMLStreamReader xml, String owner) throws XMLStreamException, IOException {
         int first = results.size();
         long inHeader = 0;
         failureElements = 0;
@@ -84,7 +94,7 @@ public final class JunitXml {
         return attribute(xml, name).matches("\\d{1,18}") ? Long.parseLong(attribute(xml, name)) : 0;
     }
 
-    private TestResult testCase(XMLStreamReader xml, String owner) throws XMLStreamException {
+    private TestResult testCase(XMLStreamReader xml, String owner) throws XMLStreamException, IOException {
         String name = name(attribute(xml, "classname"), attribute(xml, "name"));
         String time = attribute(xml, "time").replace(",", "");
         String status = attribute(xml, "status");
@@ -109,8 +119,20 @@ public final class JunitXml {
                 texts.add(CharBuffer.wrap(xml.getTextCharacters(), xml.getTextStart(), xml.getTextLength()), inTrace);
             }
         }
-        String output = outcome.needsAttention() && outputs++ < MOST_OUTPUTS ? texts.joined() : "";
-        return new TestResult(name.isEmpty() ? owner : name, outcome, seconds(time), message, output);
+        return new TestResult(
+                name.isEmpty() ? owner : name,
+                outcome,
+                seconds(time),
+                message,
+                outcome.needsAttention() ? keep(name, texts) : "");
+    }
+
+    /** Returns the part that its result holds. */
+    private String keep(String test, Texts texts) throws IOException {
+        if (whole != null && !texts.all().isBlank()) {
+            whole.add(test, texts.all());
+        }
+        return outputs++ < MOST_OUTPUTS || texts.all().isBlank() ? texts.joined() : "[its output is in the log]";
     }
 
     private void countFailure(XMLStreamReader xml, boolean needsAttention) {
@@ -166,18 +188,45 @@ public final class JunitXml {
         private final TailBuffer printed = new TailBuffer();
         private final StringBuilder trace = new StringBuilder();
 
+        private final StringBuilder all = new StringBuilder();
+        private long cut;
+
         void add(CharBuffer text, boolean inTrace) {
+            all.append(text);
+            if (all.length() > 2 * FailureOutputs.MAX_CHARS) {
+                cutMiddle();
+            }
             if (!inTrace) {
                 printed.add(text);
-            } else if (trace.length() < TRACE_CHARS) {
-                trace.append(text, 0, Math.min(text.length(), TRACE_CHARS));
+            } else if (trace.length() <= TRACE_CHARS) {
+                trace.append(text, 0, Math.min(text.length(), TRACE_CHARS + 1));
             }
         }
 
+        String all() {
+            cutMiddle();
+            int half = FailureOutputs.MAX_CHARS / 2;
+            return cut == 0
+                    ? all.toString()
+                    : all.substring(0, half) + "\n[gpufleet: " + cut + " characters cut here]\n" + all.substring(half);
+        }
+
         String joined() {
-            List<String> start =
-                    trace.toString().strip().lines().limit(TRACE_LINES).toList();
-            return (printed.toString().strip() + "\n" + String.join("\n", start)).strip();
+            List<String> lines = trace.toString().strip().lines().toList();
+            String mark = lines.size() > TRACE_LINES || trace.length() > TRACE_CHARS
+                    ? "\n[the rest of the trace is in the log]"
+                    : "";
+            return (printed.toString().strip() + "\n"
+                            + String.join("\n", lines.subList(0, Math.min(lines.size(), TRACE_LINES))) + mark)
+                    .strip();
+        }
+
+        private void cutMiddle() {
+            int excess = Math.max(0, all.length() - FailureOutputs.MAX_CHARS);
+            if (excess > 0) {
+                all.delete(FailureOutputs.MAX_CHARS / 2, FailureOutputs.MAX_CHARS / 2 + excess);
+                cut += excess;
+            }
         }
     }
 }

@@ -1,0 +1,41 @@
+package gpufleet.agent.runner;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+
+/** What reports hold of each failed test, which its process may never have printed. It goes to the end of that process's log. */
+public final class FailureOutputs {
+    /** Of one test. */
+    public static final int MAX_CHARS = 256 << 10;
+
+    private static final int MAX_FILE_BYTES = 64 << 20;
+
+    private final Path file;
+    private long bytes;
+
+    public FailureOutputs(Path tempDir) {
+        this.file = in(tempDir);
+    }
+
+    public static Path in(Path tempDir) {
+        return tempDir.resolve("gpufleet-failure-outputs");
+    }
+
+    public void add(String test, CharSequence text) throws IOException {
+        if (bytes < MAX_FILE_BYTES) {
+            byte[] section = ("\n--- from the report of " + test + ":\n"
+                            + text.toString().strip() + "\n")
+                    .getBytes(UTF_8);
+            bytes += section.length;
+            Files.write(file, section, StandardOpenOption.CREATE, StandardOpenOption.APPEND);
+            if (bytes >= MAX_FILE_BYTES) {
+                Files.writeString(
+                        file, "[gpufleet: the output of later failures is cut here]\n", StandardOpenOption.APPEND);
+            }
+        }
+    }
+}

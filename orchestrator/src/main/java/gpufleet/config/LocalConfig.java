@@ -1,0 +1,96 @@
+package gpufleet.config;
+
+import com.typesafe.config.ConfigObject;
+import gpufleet.config.ConfigErrors.Location;
+import gpufleet.model.FleetConfig;
+import gpufleet.util.UsageException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The configuration of a run that tests the working tree round a folder, in place.
+ *
+ * @param file where a configuration would be; runs are recorded beside it
+ * @param recipe a built-in name, or a path from that folder
+ */
+public record LocalConfig(Path file, Path tree, String recipe) {
+    /** The first file that the tree has names its recipe. */
+    private static final List<Map.Entry<String, String>> SIGNS = List.of(
+            Map.entry("hat/env.bash", "hat"),
+            Map.entry("Project.toml", "julia"),
+            Map.entry("pom.xml", "maven"),
+            Map.entry("pytest.ini", "pytest"),
+            Map.entry("pyproject.toml", "pytest"),
+            Map.entry("setup.py", "pytest"),
+            Map.entry("CMakeLists.txt", "cmake"),
+            Map.entry("conftest.py", "pytest"));
+
+    private static final String USUAL_RECIPE = "gpufleet.conf";
+
+    /** @param recipe null to go by the tree's files */
+    public static LocalConfig of(Path file, @Nullable String recipe) {
+        Path folder = Objects.requireNonNull(file.toAbsolutePath().normalize().getParent());
+        Path tree = Stream.iterate(folder, Objects::nonNull, Path::getParent)
+                .filter(dir -> Files.exists(dir.resolve(".git")))
+                .findFirst()
+                .orElseThrow(() -> new UsageException("--local tests a git checkout, and " + folder + " is in none"));
+        return new LocalConfig(file, tree, recipe != null ? recipe : guess(folder, tree));
+    }
+
+    /** @param backends empty for those of the recipe that suit any machine */
+    public FleetConfig read(List<String> backends, Consumer<String> warnings) {
+        List<String> all = !backends.isEmpty()
+                ? backends
+                : recipe.equals("hat") ? List.of("ffi-cuda", "ffi-opencl") : namedBackends();
+
+        // A backend that a server's section names may not be absent.
+        String text = "SERVERS=local\nBRANCH=HEAD\nFORK=%1$s\nREMOTE_PATH=%1$s\nRECIPE=%2$s\n%3$sBACKENDS=%4$s\n"
+                .formatted(
+                        quoted(tree.toString()),
+                        quoted(recipe),
+                        backends.isEmpty() ? "" : "[server local]\n",
+                        String.join(" ", all));
+        return FleetConfigReader.read(file, "--local", text, warnings);
+    }
+
+    /** The general built-in recipes would run the same tests on each. */
+    private List<String> namedBackends() {
+        Path folder = Objects.requireNonNull(file.toAbsolutePath().getParent());
+        ConfigErrors errors = new ConfigErrors();
+        List<String> names = new RecipeFiles(errors)
+                .load(recipe, folder, new Location("--recipe", 0))
+                .map(root -> root.get("backends") instanceof ConfigObject backends
+                        ? backends.keySet().stream()
+                                .filter(name -> backends.get(name) instanceof ConfigObject)
+                                .sorted()
+                                .toList()
+                        : List.<String>of())
+                .orElse(List.of());
+        errors.throwIfAny(warning -> {});
+        return names.containsAll(List.of("cpu", "cuda", "hip", "opencl")) ? List.of("cpu") : names;
+    }
+
+    private static String guess(Path folder, Path tree) {
+        return Stream.of(folder, tree)
+                .map(dir -> dir.resolve(USUAL_RECIPE))
+                .filter(Files::exists)
+                .map(own -> folder.relativize(own).toString())
+                .findFirst()
+                .or(() -> SIGNS.stream()
+                        .filter(sign -> Files.exists(tree.resolve(sign.getKey())))
+                        .map(Map.Entry::getValue)
+                        .findFirst())
+                .orElseThrow(() -> new UsageException(
+                        "--local cannot tell how " + tree + " is tested; name a recipe with --recipe"));
+    }
+
+    private static String quoted(String text) {
+        return text.contains("'") ? '"' + text + '"' : "'" + text + "'";
+    }
+}
