@@ -90,9 +90,9 @@ class Lab:
             (self.fork / name).write_text(text)
         self.sh("cd fork && git add -A && git -c user.name=b -c user.email=b@localhost commit -qm benchmark")
 
-    def configure(self, suite, needs="none", settings=""):
+    def configure(self, suite, needs="none", settings="", build="true"):
         (self.root / "recipe.conf").write_text(
-            f"build = [{{ name = build, command = true }}]\nbackends.b.needs = {needs}\nsuites.s {{ {suite} }}\n")
+            f"build = [{{ name = build, command = \"{build}\" }}]\nbackends.b.needs = {needs}\nsuites.s {{ {suite} }}\n")
         (self.root / "remoteTesting.conf").write_text(
             f"SERVERS={' '.join(self.servers)}\nFORK={self.fork}\nBRANCH=main\nBACKENDS=b\nREMOTE_PATH=work\n"
             f"RECIPE=recipe.conf\nSSH_CONFIG={self.ssh_config}\nLEASE_DIR={self.root}\nJAVA={JAVA}\n{settings}\n")

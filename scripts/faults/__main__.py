@@ -18,10 +18,18 @@ from lab import JAR, JAVA, Lab, listening
 from link import Link
 
 TESTS = [f"t{number}" for number in range(24)]
-WEIGHTS = {"cut link": 30, "stall link": 20, "kill controller": 16, "kill sshd": 16, "kill agent": 7, "reboot": 4, "silence link": 1}
+WEIGHTS = {"cut link": 30, "stall link": 20, "kill controller": 16, "kill sshd": 16, "kill agent": 7, "reboot": 4, "silence link": 1,
+           "freeze agent": 10, "freeze agent for good": 1}
+# What each looks for on the server, to strike while it runs.
+PHASES = {"interrupt checkout": "\0checkout\0", "interrupt build": "build.sh"}
+# Until it ends, its product is wrong.
+BUILD = "echo half > built; sleep 0.4; cp round built\n"
+# It makes git pause when the round's new file is there, and the index is not yet.
+SLOW_FILTER = '[filter "slow"]\nsmudge = "sleep 0.4; cat"\nclean = cat\n'
 # The child outlives its shell unless someone ends it.
 TEST = """echo start $GPUFLEET_SERVER $GPUFLEET_TEST >> {root}/marks; setsid sleep 600 >/dev/null 2>&1 & sleep 0.5
-echo end $GPUFLEET_SERVER $GPUFLEET_TEST >> {root}/marks; ! grep -qx $GPUFLEET_TEST failing
+echo end $GPUFLEET_SERVER $GPUFLEET_TEST >> {root}/marks
+cmp round built && [ "$(echo only-*)" = "only-$(cat round)" ] && ! grep -qx $GPUFLEET_TEST failing
 """
 
 
@@ -32,10 +40,10 @@ def proc(pid, name):
         return ""
 
 
-def kill(pids):
+def kill(pids, how=signal.SIGKILL):
     for pid in pids:
         with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
+            os.kill(pid, how)
     return bool(pids)
 
 
@@ -54,8 +62,12 @@ class Storm:
         self.lab, self.dice, self.weights = lab, random.Random(seed), weights
         self.links, self.dealt, self.verdicts = [], collections.Counter(), collections.Counter()
         lab.start_servers(4, route=self.route)
-        lab.commit({"test.sh": TEST.format(root=lab.root), "tests": "\n".join(TESTS) + "\n"})
-        lab.configure('runner = command, list = "cat tests", command = "bash test.sh"', settings=(
+        lab.commit({"test.sh": TEST.format(root=lab.root), "tests": "\n".join(TESTS) + "\n", "build.sh": BUILD,
+                    ".gitattributes": "round filter=slow\n"})
+        for server in lab.servers:
+            with open(lab.root / server / ".gitconfig", "a") as config:
+                config.write(SLOW_FILTER)
+        lab.configure('runner = command, list = "cat tests", command = "bash test.sh"', build="bash build.sh", settings=(
             f"JOBS={checks.JOBS}\n[server s1]\nCONNECTION=system\n" + "".join(f"[server {name}]\nPOOL=p\n" for name in checks.POOL)))
 
     def route(self, ports):
@@ -88,8 +100,18 @@ class Storm:
             self.exits.append(self.controller.wait())
             self.control()
             return True
+        if fault in PHASES:
+            return self.interrupt(server, PHASES[fault])
         agents = self.agents(server)
+        if fault == "freeze agent":
+            agents = [pid for pid in agents if pid not in self.frozen]
+            kill(agents, signal.SIGSTOP)
+            time.sleep(self.dice.uniform(0.5, 3))
+            return kill(agents, signal.SIGCONT)
         self.killed[server] += len(agents) if fault != "kill sshd" else 0
+        if fault == "freeze agent for good":
+            self.frozen += agents
+            return kill(agents, signal.SIGSTOP)
         if fault == "kill agent":
             return kill(agents)
         daemon = self.lab.processes[index]
@@ -105,12 +127,28 @@ class Storm:
         self.lab.processes[index] = self.lab.processes.pop()
         return True
 
+    def interrupt(self, server, word):
+        for _ in range(200):
+            if found := [pid for pid in with_home(self.lab.root / server) if word in proc(pid, "cmdline") and proc(pid, "comm") in ("git\n", "bash\n")]:
+                agents = self.agents(server)
+                self.killed[server] += len(agents)
+                return kill(agents + found)
+            time.sleep(0.03)
+        return False
+
     def round(self, most):
         failing = self.dice.choice(["", self.dice.choice(TESTS)])
-        self.lab.commit({"failing": failing + "\n", "round": str(len(self.runs()))})
+        for old in self.lab.fork.glob("only-*"):
+            old.unlink()
+        number = str(len(self.runs()))
+        self.lab.commit({"failing": failing + "\n", "round": number, "only-" + number: ""})
         (self.lab.root / "marks").write_text("")
         self.earlier, self.exits, self.killed = len(self.runs()), [], collections.Counter()
+        self.frozen = []
         self.control()
+        if (phase := self.dice.choice([*PHASES, None])) and self.strike(phase, self.dice.randrange(len(self.links))):
+            self.dealt[phase] += 1
+            most -= 1
         while most > 0 and self.controller.poll() is None:
             time.sleep(self.dice.uniform(0.2, 1.4))
             fault = self.dice.choices(list(self.weights), list(self.weights.values()))[0]
@@ -118,6 +156,7 @@ class Storm:
                 self.dealt[fault] += 1
                 most -= 1
         self.exits.append(self.controller.wait(timeout=300))
+        kill(self.frozen)
         # As a user would, after a controller that could not reach a server.
         self.control()
         self.exits.append(self.controller.wait(timeout=300))
@@ -142,9 +181,9 @@ def main():
     parser = argparse.ArgumentParser(prog="python3 scripts/faults", description=__doc__)
     parser.add_argument("--faults", type=int, default=200, help="how many must hit something")
     parser.add_argument("--seed", type=int, default=1, help="fixes the choice of faults; their timing still varies")
-    parser.add_argument("--quick", action="store_true", help="never silence a link for good, which takes up to a minute to notice")
+    parser.add_argument("--quick", action="store_true", help="never silence a link or freeze an agent for good, which takes up to a minute to notice")
     options = parser.parse_args()
-    weights = dict(WEIGHTS, **({"silence link": 0} if options.quick else {}))
+    weights = dict(WEIGHTS, **({"silence link": 0, "freeze agent for good": 0} if options.quick else {}))
     with tempfile.TemporaryDirectory(prefix="faults") as root, Lab(Path(root), 0) as lab:
         storm = Storm(lab, options.seed, weights)
         try:

@@ -5,6 +5,7 @@ import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.TestUnit;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -26,6 +27,9 @@ public final class SuiteState {
 
     /** The dynamic units and parameterized tests that have a result under another name. */
     private final Set<String> reported = new HashSet<>();
+
+    /** The tests of listed units that have a result, though this job did not list them. */
+    private final Set<String> unlisted = new HashSet<>();
 
     private final int expected;
     private @Nullable Tested last;
@@ -95,6 +99,13 @@ public final class SuiteState {
         } else if (old == null && entries.containsKey(TestUnit.parameterizedName(test.name()))) {
             reported.add(TestUnit.parameterizedName(test.name()));
         }
+        if (old == null && !dynamicUnits.contains(test.unit())) {
+            unlisted.add(test.name());
+        }
+    }
+
+    public Set<String> unlisted() {
+        return Collections.unmodifiableSet(unlisted);
     }
 
     public Listed listed() {

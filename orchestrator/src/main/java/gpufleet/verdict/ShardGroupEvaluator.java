@@ -33,7 +33,8 @@ final class ShardGroupEvaluator {
 
     /** Each member's result, with what it inherited. */
     List<ServerResult> results() {
-        List<ServerResult> own = group.members().stream().map(ServerResult::of).toList();
+        List<ServerResult> own =
+                withoutDuplicates(group.members().stream().map(ServerResult::of).toList());
         if (failovers.isEmpty()) {
             return own;
         }
@@ -69,6 +70,29 @@ final class ShardGroupEvaluator {
                             : member.plus(failover.filterTests(test -> !standing.contains(id(test)))));
         }
         return results;
+    }
+
+    /** A member that runs a unit whole also reports tests of other members' shards. The worse result stands. */
+    private List<ServerResult> withoutDuplicates(List<ServerResult> members) {
+        Set<List<String>> unlisted = new HashSet<>();
+        group.members().stream()
+                .flatMap(member -> member.suites().values().stream())
+                .forEach(suite -> suite.unlisted()
+                        .forEach(name -> unlisted.add(
+                                List.of(suite.listed().backend(), suite.listed().suite(), name))));
+        if (unlisted.isEmpty()) {
+            return members;
+        }
+        Map<List<String>, Tested> worst = new HashMap<>();
+        members.stream()
+                .flatMap(member -> member.tests().stream())
+                .filter(test -> unlisted.contains(id(test)))
+                .forEach(test -> worst.merge(
+                        id(test), test, (old, next) -> next.outcome().worseThan(old.outcome()) ? next : old));
+        return members.stream()
+                .map(member -> member.filterTests(
+                        test -> worst.getOrDefault(id(test), test).equals(test)))
+                .toList();
     }
 
     /** Reasons against green that show only across the members. */

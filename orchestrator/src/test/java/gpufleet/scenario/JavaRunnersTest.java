@@ -88,6 +88,38 @@ class JavaRunnersTest {
                 .hasLineCount(2);
     }
 
+    @Test
+    void mavenKeepsTheClassesThatEndedWhenItIsCancelled() throws Exception {
+        JavaTools.offlineMaven(box);
+        box.fork.write("pom.xml", POM);
+        jupiter("AlphaTest", "@Test void fine() {}");
+        jupiter("BetaTest", "@Test void waits() throws Exception { Thread.sleep(120_000); }");
+        box.recipe("suites.s { runner = maven, command = \"mvn test\" }");
+        box.gpufleet("run", "--detach").exits(0);
+        Sandbox.until(() -> box.gpufleet("status").exits(3).out().contains("1 passed"));
+
+        box.gpufleet("cancel").exits(0);
+
+        assertThat(box.report(130, "report").outcomes()).contains("lab.AlphaTest#fine passed");
+    }
+
+    @Test
+    void afterAHangBetweenClassesMavenRunsTheRest() throws Exception {
+        JavaTools.offlineMaven(box);
+        box.fork.write("pom.xml", POM);
+        jupiter("AlphaTest", "@Test void fine() {}");
+        jupiter("BetaTest", "@Test void wrong() { Assertions.fail(); }");
+        // The first start ends as a time limit would end it, just after a class.
+        box.fork
+                .write("mvn.sh", "mvn test \"$@\" && exit; exit 1")
+                .write("first.sh", "mvn test -Dtest=AlphaTest \"$@\" | sed '/Results:/,$d'; kill -TERM $$")
+                .commit();
+        box.recipe(
+                "suites.s { runner = maven, command = \"bash $(mkdir $MARKS/once && echo first.sh || echo mvn.sh)\" }");
+
+        assertThat(box.report(1, "run").outcomes()).contains("lab.AlphaTest#fine passed", "lab.BetaTest#wrong failed");
+    }
+
     private void jupiter(String name, String body) throws Exception {
         box.fork
                 .write(

@@ -2,9 +2,11 @@ package gpufleet.scenario;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import gpufleet.support.JsonResult;
 import gpufleet.support.Programs;
 import gpufleet.support.Sandbox;
 import java.nio.file.Files;
+import java.nio.file.Path;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -86,5 +88,30 @@ class JuliaTest {
                 "suites.s { runner = julia, command = \"julia --compile=min -O0 runtests.jl\", known-failures.tests = First }");
 
         assertThat(box.report(3, "run").outcomes()).containsExactly("First xfail", "s (the rest) not_run");
+    }
+
+    @Test
+    void parallelTestRunnerGetsManyEntriesAtOnceAndKeepsItsScriptsFilter() throws Exception {
+        box.env.put("JULIA_LOAD_PATH", Path.of("src/test/resources/julia").toAbsolutePath() + ":@stdlib");
+        box.fork.write("runtests.jl", """
+        using ParallelTestRunner
+        testsuite = Dict("core" => () -> (2, 0), "core/multigpu" => () -> (0, 1), "helpers" => () -> (0, 0),
+                         "fft" => () -> (1, ENV["GPUFLEET_ATTEMPT"] == "1"))
+        args = parse_args(ARGS)
+        filter_tests!(testsuite, args) && delete!(testsuite, "core/multigpu")
+        runtests(args, testsuite)
+        """).commit();
+        box.recipe("suites.s { runner = julia, command = \"julia --compile=min -O0 runtests.jl\", jobs = 1 }");
+
+        JsonResult report = box.report(1, "run", "--html", "page.html");
+
+        assertThat(report.outcomes()).containsExactly("core passed", "fft passed", "helpers skipped", "fft#bad failed");
+        assertThat(report.tests("seconds", "measurements").get(0))
+                .startsWith("0.36 ")
+                .contains("gpu_alloc_mb=64.0", "cpu_alloc_mb=5.66", "cpu_gc_s=0.02");
+        assertThat(box.confDir.resolve("page.html")).content().contains("gpu_alloc_mb");
+        assertThat(box.report(0, "run", "--failed", "--retries", "1").outcomes())
+                .containsExactly("fft passed", "fft#bad flaky");
+        assertThat(box.lines("processes")).containsExactly("core,fft,helpers", "fft", "fft");
     }
 }

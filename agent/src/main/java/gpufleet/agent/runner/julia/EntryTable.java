@@ -1,8 +1,10 @@
 package gpufleet.agent.runner.julia;
 
 import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.runner.TailBuffer;
 import gpufleet.agent.runner.TestResult;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -13,16 +15,20 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 
 /** Reads the table in which ParallelTestRunner prints a line as each entry starts and ends. A project can add columns, as CUDA.jl does for the GPU. */
 final class EntryTable {
     private static final Pattern ROW = Pattern.compile("(.*?) +\\(\\d+\\) │(.*)");
+    private static final Pattern OUTPUT = Pattern.compile("Output generated during execution of '(.*)':");
     private static final String SECONDS = "test_time_s";
 
     private final Set<String> entries;
     private final Set<String> running = new LinkedHashSet<>();
     private final Map<String, TestResult> ended = new LinkedHashMap<>();
     private List<String> columns = List.of();
+    private final Map<String, TailBuffer> outputs = new HashMap<>();
+    private @Nullable TailBuffer output;
     private String previous = "";
     private volatile int rows;
 
@@ -36,6 +42,12 @@ final class EntryTable {
             columns = columns(previous, line);
         } else if (row.matches() && entries.contains(row.group(1))) {
             read(row.group(1), row.group(2));
+        }
+        Matcher heading = OUTPUT.matcher(line);
+        if (heading.matches()) {
+            output = outputs.computeIfAbsent(heading.group(1), entry -> new TailBuffer());
+        } else if (output != null && line.matches("[\\[┌│└] .*")) {
+            output.addLine(line.substring(2));
         }
         previous = line;
     }
@@ -58,8 +70,14 @@ final class EntryTable {
         if (row == null) {
             return fromSummary;
         }
-        TestResult result =
-                row.outcome() == Outcome.CRASHED ? fromSummary.withOutcome(row.outcome(), row.message()) : fromSummary;
+        TestResult result = row.outcome() == Outcome.CRASHED
+                ? new TestResult(
+                        row.name(),
+                        row.outcome(),
+                        0,
+                        row.message(),
+                        outputs.getOrDefault(row.name(), new TailBuffer()).toString())
+                : fromSummary;
         return result.withMeasurements(row.seconds(), row.measurements());
     }
 
