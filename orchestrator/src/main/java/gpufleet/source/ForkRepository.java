@@ -169,11 +169,14 @@ public final class ForkRepository {
 
     private PinnedCommit pinRemote(String name) throws GitAPIException, IOException {
         Map<String, Ref> refs;
-        // Without a repository, even one that does not exist, JGit fails on a plain web server.
-        try (Repository any =
-                new FileRepositoryBuilder().setGitDir(mirror.toFile()).setBare().build()) {
-            refs = configured(Git.wrap(any).lsRemote().setRemote(fork.location()))
-                    .callAsMap();
+        try {
+            refs = remoteRefs(2);
+        } catch (GitAPIException e) {
+            if (!String.valueOf(e.getMessage()).matches("(?is).*(connection reset|short read|object format).*")) {
+                throw e;
+            }
+            // A server with other ids than SHA-1 just hangs up, whereas the old protocol shows them.
+            refs = remoteRefs(0);
         }
         for (String prefix : PREFIXES) {
             Ref ref = refs.get(prefix + name);
@@ -195,6 +198,18 @@ public final class ForkRepository {
             }
         }
         throw unknown(name, refs.values());
+    }
+
+    private Map<String, Ref> remoteRefs(int protocol) throws GitAPIException, IOException {
+        // Without a repository, even one that does not exist, JGit fails on a plain web server.
+        try (Repository any =
+                new FileRepositoryBuilder().setGitDir(mirror.toFile()).setBare().build()) {
+            if (protocol == 0) {
+                any.getConfig().setInt("protocol", null, "version", protocol);
+            }
+            return configured(Git.wrap(any).lsRemote().setRemote(fork.location()))
+                    .callAsMap();
+        }
     }
 
     /** @param ref one more to fetch, such as a pull request's */

@@ -142,4 +142,17 @@ class RecoveryIT {
         assertThat(controller.exits(3).out()).contains("LOST");
         Sandbox.until(() -> !Sandbox.running(held));
     }
+
+    @Test
+    void aFrozenAgentIsNamedAndCancelEndsIt() throws Exception {
+        ChildProcess controller = box.gpufleet("run");
+        long test = box.pidIn("held");
+        long agent = box.agents().get(0).pid();
+        box.bash("kill -STOP " + agent).exits(0);
+
+        assertThat(controller.exits(3).out()).contains("frozen", "gpufleet cancel");
+        box.gpufleet("cancel").exits(0);
+
+        Sandbox.until(() -> !Sandbox.running(agent) && !Sandbox.running(test));
+    }
 }

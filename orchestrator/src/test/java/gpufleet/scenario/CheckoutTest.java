@@ -146,6 +146,8 @@ class CheckoutTest {
         Programs.require("git-lfs");
         box.fork.git("lfs", "install", "--local");
         box.fork.write("data/.gitattributes", "*.bin filter=lfs\n").write("data/weights.bin", "the real thing\n");
+        // Git would look again at a file as new as its index, and so put the object back.
+        box.fork.dir().resolve("data/weights.bin").toFile().setLastModified(1000);
         box.checks("", "show", "cat data/weights.bin >> $MARKS/seen");
         Path objects = box.fork.dir().resolve(".git/lfs/objects");
         Files.move(objects, box.root.resolve("away"));

@@ -96,7 +96,7 @@ class JuliaTest {
         box.fork.write("runtests.jl", """
         using ParallelTestRunner
         testsuite = Dict("core" => () -> (2, 0), "core/multigpu" => () -> (0, 1), "helpers" => () -> (0, 0),
-                         "fft" => () -> (1, ENV["GPUFLEET_ATTEMPT"] == "1"))
+                         "fft" => () -> (1, Int(ENV["GPUFLEET_ATTEMPT"] == "1")))
         args = parse_args(ARGS)
         filter_tests!(testsuite, args) && delete!(testsuite, "core/multigpu")
         runtests(args, testsuite)

@@ -15,6 +15,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -113,9 +114,10 @@ class KnownAnswersTest {
         entries(want.get("tests"))
                 .forEach((glob, outcomes) -> assertThat(tests.stream()
                                 .filter(test -> TestPattern.globMatches((String) glob, test[1]))
-                                .map(test -> test[0]))
+                                .map(test -> test[0])
+                                .collect(Collectors.collectingAndThen(
+                                        Collectors.toList(), found -> found.isEmpty() ? List.of("absent") : found)))
                         .as("%s in %s", glob, context)
-                        .isNotEmpty()
                         .allMatch(outcome -> outcome.matches((String) outcomes)));
         entries(want.get("counts"))
                 .forEach((outcome, count) -> assertThat(tests.stream().filter(test -> test[0].equals(outcome)))

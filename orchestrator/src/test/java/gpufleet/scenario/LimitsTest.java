@@ -83,7 +83,7 @@ class LimitsTest {
         box.recipe("backends.cuda.needs = nvidia\nsuites.s { runner = command, command = true }");
 
         assertThat(box.gpufleet("run").exits(3).out())
-                .contains("LEASE_DIR /missing/leases is not a folder")
+                .contains("/missing/leases (it is not a folder", "LEASE_DIR")
                 .doesNotContain("Exception");
     }
 

@@ -60,7 +60,7 @@ final class MetricChecker {
         knowsTests = knowsTests || !test.isEmpty();
         for (Map.Entry<Metric.Rule, Pattern> rule : rules.entrySet()) {
             rule.getValue()
-                    .matcher(line)
+                    .matcher(invocation.withoutTags(line))
                     .results()
                     .forEach(match -> found.put(List.of(rule.getKey().name(), test), String.valueOf(match.group(1))));
         }

@@ -1,5 +1,6 @@
 package gpufleet.agent.gpu;
 
+import gpufleet.agent.util.Errors;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.channels.FileLock;
@@ -224,7 +225,8 @@ public final class GpuAllocator implements Closeable {
             try {
                 file = new LeaseFile(folder, device.id());
             } catch (IOException e) {
-                throw new IOException("cannot lease a GPU in " + folder + " (" + e + "); check LEASE_DIR", e);
+                throw new IOException(
+                        "cannot lease a GPU in " + folder + " (" + Errors.describe(e) + "); check LEASE_DIR", e);
             }
             files.put(device.id(), file);
         }

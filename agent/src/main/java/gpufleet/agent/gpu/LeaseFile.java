@@ -38,8 +38,7 @@ final class LeaseFile implements Closeable {
         Path file = folder.resolve("gpufleet-" + id.replaceAll("[^\\w-]", "_") + ".lease");
         if (!Files.exists(file, LinkOption.NOFOLLOW_LINKS)
                 && !(Files.isDirectory(folder) && Files.isWritable(folder))) {
-            throw new IOException("LEASE_DIR " + folder
-                    + " is not a folder that this account can write to; create it, for all who use the server");
+            throw new IOException("it is not a folder that this account can write to");
         } else if (!Files.exists(file, LinkOption.NOFOLLOW_LINKS)) {
             create(file);
         }

@@ -100,6 +100,11 @@ public interface Runner {
             return 0;
         }
 
+        /** The line as its process printed it, without what a launcher of several ranks has added. */
+        default String withoutTags(String line) {
+            return line;
+        }
+
         /** The test that the line just read is about, if that can be told. */
         default Optional<String> currentTest() {
             return Optional.empty();

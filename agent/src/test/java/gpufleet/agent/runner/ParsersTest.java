@@ -18,6 +18,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.stream.Stream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import org.junit.jupiter.api.Test;
@@ -144,5 +145,22 @@ class ParsersTest {
         return judgement.results().stream()
                 .map(result -> result.name() + " " + result.outcome())
                 .toList();
+    }
+
+    /** As MSCCL++'s framework prints under {@code mpiexec -l} of MPICH 3.4. */
+    @Test
+    void ranksTagsWithinALineAndLateErrorsAreUnderstood() {
+        GtestInvocation invocation = new GtestInvocation("", Batch.of(TestUnit.dynamic("s")), name -> true);
+        Stream.of(
+                        "[0] [ RUN      ] [0] Ring.Sum[0] ",
+                        "[0] [  FAILED  ] [0] Ring.Sum[0] ",
+                        "[0] [ RUN      ] Ring.Next",
+                        "[1] t.cu:8: Expected: rank == 0",
+                        "[0] [       OK ] Ring.Next")
+                .forEach(invocation::read);
+
+        assertThat(invocation.finish(new ExitStatus(1, false, Duration.ZERO)).results())
+                .map(result -> result.name() + " " + result.outcome() + " " + result.message())
+                .containsExactly("Ring.Sum failed t.cu:8: Expected: rank == 0", "Ring.Next passed ");
     }
 }

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.fasterxml.jackson.jr.ob.JSON;
 import gpufleet.agent.discovery.Runners;
 import gpufleet.agent.host.TempDirectory;
+import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.RunnerKind;
 import gpufleet.agent.protocol.TestUnit;
@@ -74,7 +75,9 @@ record Recording(String tool, String name) {
         try (TempDirectory dir = TempDirectory.create()) {
             Map<String, String> keys = Map.of("command", "run", "reports", "surefire-reports/*.xml");
             Runner runner = Runners.of(
-                    new Suite(WHOLE, kind, ".", keys, List.of(), Map.of(), 1, null, 1, 0, 0, null), null, dir.path());
+                    new Suite(WHOLE, kind, ".", keys, List.of(), Map.of(), 1, null, 1, 0, 0, null),
+                    new Recipe.Backend("cpu", Recipe.Needs.NONE, Map.of(), null),
+                    dir.path());
             Path list = file(tool.equals("ctest") ? "list.json" : "list.txt");
             List<String> listing = Files.exists(list) ? Files.readAllLines(list) : List.of();
             List<TestUnit> units =

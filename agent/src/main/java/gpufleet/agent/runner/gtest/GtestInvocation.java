@@ -11,6 +11,7 @@ import gpufleet.agent.util.ExitStatus;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -44,6 +45,10 @@ public class GtestInvocation implements Runner.Invocation {
     private static final Pattern ASSERTION = Pattern.compile("\\S+:\\d+: \\S.*");
     private static final Pattern PERFORMANCE = Pattern.compile("\\[ +PERF +\\] (.*)");
 
+    private static final Pattern TAGGED_MARKER = Pattern.compile("\\[\\d+\\] (\\[[ A-Z=-]{10}\\]| +Reason:)");
+    private static final int MAX_ASSERTIONS = 1000;
+
+    private final Set<String> assertions = new LinkedHashSet<>();
     private final String command;
     private final Predicate<String> selected;
     private final Batch batch;
@@ -96,7 +101,10 @@ public class GtestInvocation implements Runner.Invocation {
 
     @Override
     public void read(String tagged) {
-        String line = GtestRunner.RANK.matcher(tagged).replaceAll("");
+        String line = withoutTags(tagged);
+        if (ASSERTION.matcher(line).matches() && assertions.size() < MAX_ASSERTIONS) {
+            assertions.add(line);
+        }
         Matcher banner = BANNER.matcher(line);
         if (banner.find()) {
             banners++;
@@ -125,6 +133,15 @@ public class GtestInvocation implements Runner.Invocation {
         } else if (!marked && lastFailed != null) {
             printedAfterFailure(lastFailed, line);
         }
+    }
+
+    /** MPICH tags each write, and a line can take several. */
+    @Override
+    public String withoutTags(String line) {
+        boolean inPieces = TAGGED_MARKER.matcher(line).lookingAt();
+        return GtestRunner.RANK
+                .matcher(inPieces ? line.replaceAll("\\[\\d+\\] ", "") : line)
+                .replaceAll("");
     }
 
     @Override
@@ -248,6 +265,7 @@ public class GtestInvocation implements Runner.Invocation {
         int ranks = Math.max(
                 banners,
                 tests.values().stream().mapToInt(test -> test.starts).max().orElse(0));
+        explainSilentFailures();
         List<TestResult> results = new ArrayList<>();
         List<String> running = new ArrayList<>();
         tests.forEach((name, test) -> {
@@ -270,6 +288,20 @@ public class GtestInvocation implements Runner.Invocation {
                 .filter(name -> begunAtAll && !tests.containsKey(name) && name.matches("(.*[./])?DISABLED_.*"))
                 .forEach(name -> results.add(new TestResult(name, Outcome.SKIPPED, 0, "disabled")));
         return ParsedOutput.of(results, running, begunAtAll ? completion(ranks) : Completion.NOT_STARTED);
+    }
+
+    /** Another rank's standard error can arrive long after the marker. */
+    private void explainSilentFailures() {
+        List<Test> failed = tests.values().stream()
+                .filter(test -> test.outcome == Outcome.FAILED)
+                .toList();
+        List<Test> silent = failed.stream()
+                .filter(test -> test.message.isEmpty() && test.assertion.isEmpty())
+                .toList();
+        if (silent.size() == 1) {
+            failed.forEach(test -> test.output.toString().lines().forEach(assertions::remove));
+            silent.get(0).assertion = assertions.stream().findFirst().orElse("");
+        }
     }
 
     private Completion completion(int ranks) {
