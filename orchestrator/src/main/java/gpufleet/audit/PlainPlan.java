@@ -55,6 +55,7 @@ public final class PlainPlan {
                     "command", suite.options().getOrDefault("command", "ctest").strip() + " " + arguments.get());
             options.put("reports", suite.runner() == RunnerKind.MAVEN ? "**/TEST-*.xml" : REPORT);
         }
+        boolean oneProcess = suite.runner().isSplittable() || suite.runner() == RunnerKind.JULIA;
         return new Suite(
                 suite.name(),
                 arguments.isPresent() ? RunnerKind.COMMAND : suite.runner(),
@@ -62,13 +63,12 @@ public final class PlainPlan {
                 options,
                 suite.backends(),
                 suite.env(),
-                suite.timeoutMillis() * (arguments.isPresent() || suite.runner().isSplittable() ? TIMEOUT_FACTOR : 1),
+                suite.timeoutMillis() * (arguments.isPresent() || oneProcess ? TIMEOUT_FACTOR : 1),
                 SuitePolicy.NONE,
                 suite.gpus() == 0 ? 0 : Suite.ALL_GPUS,
                 0,
                 1,
-                new Packing(
-                        false, false, suite.packing().after(), suite.runner().isSplittable() ? true : null));
+                new Packing(false, false, suite.packing().after(), oneProcess ? true : null));
     }
 
     /** What makes the command write a report, and go on after a failure so that every test can be compared. */

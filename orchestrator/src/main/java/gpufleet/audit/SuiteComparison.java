@@ -52,6 +52,12 @@ public record SuiteComparison(
             String key = ownReport && isProcessFailure(test) ? PROCESS : ReportNames.withoutAddresses(test.name());
             plain.computeIfAbsent(key, unused -> new ArrayDeque<>()).add(test);
         }
+        return compare(plain, ours, ownReport);
+    }
+
+    /** @param plain by their names in the report; it is emptied */
+    private static SuiteComparison compare(Map<String, Deque<Tested>> plain, SuiteResult ours, boolean ownReport) {
+        Suite suite = ours.suite();
         boolean plainProcessFailed = plain.containsKey(PROCESS);
         List<Difference> differences = new ArrayList<>();
         int agreeing = 0;

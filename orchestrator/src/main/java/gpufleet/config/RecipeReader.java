@@ -224,7 +224,7 @@ final class RecipeReader {
 
     private static Recipe.Packing packing(RecipeNode suite, RunnerKind runner) {
         Optional<RecipeNode> oneProcess = suite.get("one-process").filter(RecipeNode::flag);
-        if (!runner.sharesProcess() && runner != RunnerKind.CTEST) {
+        if (!runner.sharesProcess() && runner != RunnerKind.CTEST && runner != RunnerKind.JULIA) {
             oneProcess.ifPresent(node -> node.error(
                     "the runner '" + runner + "' starts a process for each unit; jobs = 1 runs them in order"));
         }

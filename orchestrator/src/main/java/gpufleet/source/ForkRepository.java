@@ -168,16 +168,7 @@ public final class ForkRepository {
     }
 
     private PinnedCommit pinRemote(String name) throws GitAPIException, IOException {
-        Map<String, Ref> refs;
-        try {
-            refs = remoteRefs(2);
-        } catch (GitAPIException e) {
-            if (!String.valueOf(e.getMessage()).matches("(?is).*(connection reset|short read|object format).*")) {
-                throw e;
-            }
-            // A server with other ids than SHA-1 just hangs up, whereas the old protocol shows them.
-            refs = remoteRefs(0);
-        }
+        Map<String, Ref> refs = remoteRefs();
         for (String prefix : PREFIXES) {
             Ref ref = refs.get(prefix + name);
             if (ref != null && ref.getObjectId() != null) {
@@ -198,6 +189,18 @@ public final class ForkRepository {
             }
         }
         throw unknown(name, refs.values());
+    }
+
+    private Map<String, Ref> remoteRefs() throws GitAPIException, IOException {
+        try {
+            return remoteRefs(2);
+        } catch (GitAPIException e) {
+            if (!String.valueOf(e.getMessage()).matches("(?is).*(connection reset|short read|object format).*")) {
+                throw e;
+            }
+            // A server with other ids than SHA-1 just hangs up, whereas the old protocol shows them.
+            return remoteRefs(0);
+        }
     }
 
     private Map<String, Ref> remoteRefs(int protocol) throws GitAPIException, IOException {

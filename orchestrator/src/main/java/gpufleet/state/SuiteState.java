@@ -82,11 +82,7 @@ public final class SuiteState {
         Tested old = entries.get(test.name());
         boolean first = old == null || isMissing(old);
         last = deduplicated(test, old);
-        if (old == null
-                || first
-                || test.outcome().worseThan(old.outcome())
-                || (old.unit().equals(test.unit())
-                        && (test.attempts() > old.attempts() || (old.isProvisional() && test.usage() != null)))) {
+        if (old == null || first || replaces(test, old)) {
             entries.put(last.name(), last);
             counts.merge(test.outcome(), 1, Integer::sum);
             done += first ? 1 : 0;
@@ -102,6 +98,11 @@ public final class SuiteState {
         if (old == null && !dynamicUnits.contains(test.unit())) {
             unlisted.add(test.name());
         }
+    }
+
+    private static boolean replaces(Tested test, Tested old) {
+        boolean isLater = test.attempts() > old.attempts() || (old.isProvisional() && test.usage() != null);
+        return test.outcome().worseThan(old.outcome()) || (isLater && old.unit().equals(test.unit()));
     }
 
     public Set<String> unlisted() {

@@ -15,7 +15,6 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -111,14 +110,15 @@ class KnownAnswersTest {
         List<String[]> tests = JsonResult.read(box.confDir.resolve("out.json")).tests("outcome", "name").stream()
                 .map(test -> test.split(" ", 2))
                 .toList();
-        entries(want.get("tests"))
-                .forEach((glob, outcomes) -> assertThat(tests.stream()
-                                .filter(test -> TestPattern.globMatches((String) glob, test[1]))
-                                .map(test -> test[0])
-                                .collect(Collectors.collectingAndThen(
-                                        Collectors.toList(), found -> found.isEmpty() ? List.of("absent") : found)))
-                        .as("%s in %s", glob, context)
-                        .allMatch(outcome -> outcome.matches((String) outcomes)));
+        entries(want.get("tests")).forEach((glob, outcomes) -> {
+            List<String> found = tests.stream()
+                    .filter(test -> TestPattern.globMatches((String) glob, test[1]))
+                    .map(test -> test[0])
+                    .toList();
+            assertThat(found.isEmpty() ? List.of("absent") : found)
+                    .as("%s in %s", glob, context)
+                    .allMatch(outcome -> outcome.matches((String) outcomes));
+        });
         entries(want.get("counts"))
                 .forEach((outcome, count) -> assertThat(tests.stream().filter(test -> test[0].equals(outcome)))
                         .as("%s in %s", outcome, context)

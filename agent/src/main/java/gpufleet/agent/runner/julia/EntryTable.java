@@ -13,6 +13,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -30,7 +31,7 @@ final class EntryTable {
     private final Map<String, TailBuffer> outputs = new HashMap<>();
     private @Nullable TailBuffer output;
     private String previous = "";
-    private volatile int rows;
+    private final AtomicInteger rows = new AtomicInteger();
 
     EntryTable(List<String> entries) {
         this.entries = Set.copyOf(entries);
@@ -53,7 +54,7 @@ final class EntryTable {
     }
 
     int rows() {
-        return rows;
+        return rows.get();
     }
 
     List<String> running() {
@@ -82,7 +83,7 @@ final class EntryTable {
     }
 
     private void read(String entry, String rest) {
-        rows = rows + 1;
+        rows.incrementAndGet();
         if (rest.contains("started at")) {
             running.add(entry);
             return;

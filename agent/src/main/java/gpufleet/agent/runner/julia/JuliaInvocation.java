@@ -34,7 +34,7 @@ final class JuliaInvocation implements Runner.Invocation {
         this.batch = batch;
         this.entries = Set.copyOf(entries);
         this.dir = dir;
-        this.table = new EntryTable(batch.tests());
+        this.table = new EntryTable(entries.contains(batch.name()) ? List.of(batch.name()) : entries);
     }
 
     @Override

@@ -45,6 +45,8 @@ public final class JuliaRunner implements Runner {
     private enum Mode {
         /** The command as it is, as one dynamic unit. */
         WHOLE,
+        /** The same for ParallelTestRunner, which is asked to name each entry. */
+        WHOLE_VERBOSE,
         /** Each entry is a dynamic unit, and the argument of a process of its own. */
         BY_ARGUMENT,
         /** Each entry is a listed test, and our hook gives ParallelTestRunner any number of them. */
@@ -75,12 +77,14 @@ public final class JuliaRunner implements Runner {
                     .sorted()
                     .toList();
             // Another script that removes entries may list more than it runs.
+            Mode ofHook = options.suite().needsOneProcess() ? Mode.WHOLE_VERBOSE : Mode.BY_HOOK;
             mode = listing.lines().contains(HOOK_WORKS)
-                    ? Mode.BY_HOOK
+                    ? ofHook
                     : REMOVES_ENTRIES.matcher(scripts()).find() ? Mode.WHOLE : Mode.BY_ARGUMENT;
         }
         return switch (mode) {
-            case WHOLE -> List.of(TestUnit.dynamic(options.suite().name()));
+            case WHOLE, WHOLE_VERBOSE ->
+                List.of(TestUnit.dynamic(options.suite().name()));
             case BY_ARGUMENT -> entries.stream().map(TestUnit::dynamic).toList();
             case BY_HOOK -> entries.stream().map(TestUnit::single).toList();
         };
@@ -98,7 +102,7 @@ public final class JuliaRunner implements Runner {
 
     @Override
     public boolean mayContain(TestUnit open, TestPattern pattern) {
-        return mode == Mode.WHOLE || pattern.text().startsWith(open.name() + "#");
+        return !entries.contains(open.name()) || pattern.text().startsWith(open.name() + "#");
     }
 
     /** A set within an entry runs only with the entry. */
@@ -121,7 +125,9 @@ public final class JuliaRunner implements Runner {
     @Override
     public Invocation invocation(Batch batch, Path tempDir) throws IOException {
         String command = options.command(entries.contains(batch.name()) ? List.of(batch.name()) : List.of());
-        if (mode == Mode.BY_HOOK) {
+        if (mode == Mode.WHOLE_VERBOSE) {
+            command = options.command(List.of("--verbose"));
+        } else if (mode == Mode.BY_HOOK) {
             Files.write(tempDir.resolve("gpufleet-entries"), batch.tests());
             // On whole GPUs it may start as many workers as it likes. Elsewhere our own processes run side by side.
             boolean choosesJobs = hasWholeGpus || options.command(List.of()).contains("--jobs");

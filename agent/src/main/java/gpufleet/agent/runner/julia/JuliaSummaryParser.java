@@ -109,11 +109,15 @@ public final class JuliaSummaryParser {
         } else if (bar < 0 && !parents.isEmpty()) {
             columns.clear();
         }
-        if (failureLinesLeft > 0 && line.startsWith("ERROR: LoadError: ")) {
+        readFailureText(line);
+    }
+
+    private void readFailureText(String line) {
+        if (line.strip().equals("Stacktrace:") || line.startsWith("ERROR: LoadError: ")) {
             failureLinesLeft = 0;
         } else if (failureLinesLeft > 0) {
-            failureLinesLeft = line.strip().equals("Stacktrace:") ? 0 : failureLinesLeft - 1;
-            failureText.append(line.strip().equals("Stacktrace:") ? "" : line + "\n");
+            failureLinesLeft--;
+            failureText.append(line).append('\n');
         }
     }
 
