@@ -100,7 +100,7 @@ public interface Runner {
             return 0;
         }
 
-        /** The line as its process printed it, without what a launcher of several ranks has added. */
+        /** The line just read, as its process printed it, without what a launcher of several ranks has added. */
         default String withoutTags(String line) {
             return line;
         }

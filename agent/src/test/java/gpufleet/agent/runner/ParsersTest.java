@@ -155,8 +155,8 @@ class ParsersTest {
                         "[0] [ RUN      ] [0] Ring.Sum[0] ",
                         "[0] [  FAILED  ] [0] Ring.Sum[0] ",
                         "[0] [ RUN      ] Ring.Next",
-                        "[1] t.cu:8: Expected: rank == 0",
-                        "[0] [       OK ] Ring.Next")
+                        "[0] [       OK ] [0] Ring.Next[1] t.cu:8: Expected: rank == 0",
+                        "[0] ")
                 .forEach(invocation::read);
 
         assertThat(invocation.finish(new ExitStatus(1, false, Duration.ZERO)).results())

@@ -45,10 +45,11 @@ public class GtestInvocation implements Runner.Invocation {
     private static final Pattern ASSERTION = Pattern.compile("\\S+:\\d+: \\S.*");
     private static final Pattern PERFORMANCE = Pattern.compile("\\[ +PERF +\\] (.*)");
 
-    private static final Pattern TAGGED_MARKER = Pattern.compile("\\[\\d+\\] (\\[[ A-Z=-]{10}\\]| +Reason:)");
     private static final int MAX_ASSERTIONS = 1000;
 
     private final Set<String> assertions = new LinkedHashSet<>();
+    private final RankLines rankLines = new RankLines();
+    private String lastLine = "";
     private final String command;
     private final Predicate<String> selected;
     private final Batch batch;
@@ -101,7 +102,11 @@ public class GtestInvocation implements Runner.Invocation {
 
     @Override
     public void read(String tagged) {
-        String line = withoutTags(tagged);
+        lastLine = rankLines.next(tagged);
+        readUntagged(lastLine);
+    }
+
+    private void readUntagged(String line) {
         if (ASSERTION.matcher(line).matches() && assertions.size() < MAX_ASSERTIONS) {
             assertions.add(line);
         }
@@ -135,13 +140,9 @@ public class GtestInvocation implements Runner.Invocation {
         }
     }
 
-    /** MPICH tags each write, and a line can take several. */
     @Override
     public String withoutTags(String line) {
-        boolean inPieces = TAGGED_MARKER.matcher(line).lookingAt();
-        return GtestRunner.RANK
-                .matcher(inPieces ? line.replaceAll("\\[\\d+\\] ", "") : line)
-                .replaceAll("");
+        return lastLine;
     }
 
     @Override
@@ -262,6 +263,7 @@ public class GtestInvocation implements Runner.Invocation {
 
     @Override
     public ParsedOutput finish(ExitStatus exit) {
+        rankLines.rest().forEach(this::readUntagged);
         int ranks = Math.max(
                 banners,
                 tests.values().stream().mapToInt(test -> test.starts).max().orElse(0));

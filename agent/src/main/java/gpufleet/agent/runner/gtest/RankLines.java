@@ -1,0 +1,40 @@
+package gpufleet.agent.runner.gtest;
+
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** Takes a launcher's tags off the ranks' output. MPICH tags each write, so one line can hold pieces of several ranks' lines. */
+final class RankLines {
+    private static final Pattern TAG = Pattern.compile("\\[(\\d+)\\] ");
+
+    /** Elsewhere a tag could be the test's own text, as in {@code a[0] = 1}. */
+    private static final Pattern FRAMEWORKS_OWN = Pattern.compile("\\[\\d+\\] (\\[[ A-Z=-]{10}\\]| +Reason:)");
+
+    private final Map<String, StringBuilder> unfinished = new HashMap<>();
+
+    /** The line that this one ends. */
+    String next(String raw) {
+        Matcher tag = TAG.matcher(raw);
+        if (!tag.lookingAt()
+                || (unfinished.isEmpty() && !FRAMEWORKS_OWN.matcher(raw).find())) {
+            return GtestRunner.RANK.matcher(raw).replaceAll("");
+        }
+        String rank = tag.group(1);
+        int from = tag.end();
+        while (tag.find(from)) {
+            unfinished.computeIfAbsent(rank, key -> new StringBuilder()).append(raw, from, tag.start());
+            rank = tag.group(1);
+            from = tag.end();
+        }
+        return Objects.toString(unfinished.remove(rank), "") + raw.substring(from);
+    }
+
+    /** What ranks had begun to print when they ended. */
+    List<String> rest() {
+        return unfinished.values().stream().map(StringBuilder::toString).toList();
+    }
+}
