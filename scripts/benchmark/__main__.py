@@ -6,6 +6,7 @@ from pathlib import Path
 
 import fleet
 import history
+import julia
 import pool
 import pytorch
 import results
@@ -25,18 +26,19 @@ CASES = {
     "shards": shards.run,
     "slow-start": pytorch.run_stand_in,
     "pytorch": pytorch.run,
+    "julia": julia.run,
 }
-WITHOUT_A_GPU = [name for name in CASES if name != "pytorch"]
+USUAL = [name for name in CASES if name not in ("pytorch", "julia")]
 
 parser = argparse.ArgumentParser(prog="python3 scripts/benchmark", description=__doc__)
-parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}; default: all but pytorch")
+parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}; default: all but pytorch and julia")
 parser.add_argument("--rounds", type=int, default=5, help="how often each contender is timed (default 5)")
 options = parser.parse_args()
 for unknown in set(options.cases) - set(CASES):
     parser.error(f"there is no case {unknown}")
 
 subprocess.run([GPUFLEET, "--version"], check=True)
-for name in options.cases or WITHOUT_A_GPU:
+for name in options.cases or USUAL:
     print(f"\n== {name}", flush=True)
     with tempfile.TemporaryDirectory(prefix="gfb", dir="/tmp") as folder, Lab(Path(folder), options.rounds) as lab:
         CASES[name](lab)

@@ -82,7 +82,8 @@ final class AttemptLoop {
                 && suite.packing().batch()
                 && !job.mode().failFast();
         boolean split = context.runner().supportsBatching() && suite.isSplittable();
-        BatchPlanner planner = new BatchPlanner(target.inventory(), jobs, batch, split);
+        BatchPlanner planner =
+                new BatchPlanner(target.inventory(), context.runner().fillsAllSlots() ? 1 : jobs, batch, split);
         declared = fitting(work);
         runRound(
                 planner.queue(declared, timings(), suite.gpuMemory() == Suite.AUTO_MEMORY),

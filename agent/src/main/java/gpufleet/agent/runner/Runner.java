@@ -52,6 +52,11 @@ public interface Runner {
         return false;
     }
 
+    /** Whether one process runs as many tests at once as {@code GPUFLEET_WORKERS} allows, so that no second one is needed. */
+    default boolean fillsAllSlots() {
+        return false;
+    }
+
     /** Gives the patterns of the disabled tests, which a dynamic unit may be able to leave out. */
     default void disable(List<String> patterns) {}
 

@@ -38,7 +38,7 @@ public final class JuliaRunner implements Runner {
             Pattern.compile("\\b(delete|filter|pop|deleteat|setdiff)!\\(|filter_tests!");
 
     private final RunnerOptions options;
-    private final boolean hasWholeGpus;
+    private final boolean hasGpus;
     private Mode mode = Mode.WHOLE;
     private List<String> entries = List.of();
 
@@ -55,9 +55,7 @@ public final class JuliaRunner implements Runner {
 
     public JuliaRunner(RunnerOptions options, Recipe.Backend backend) {
         this.options = options;
-        this.hasWholeGpus = backend.needs() != Recipe.Needs.NONE
-                && options.suite().gpus() != 0
-                && options.suite().gpuMemory() == 0;
+        this.hasGpus = backend.needs() != Recipe.Needs.NONE && options.suite().gpus() != 0;
     }
 
     /** A script that does not know the option would run all its tests. */
@@ -101,6 +99,11 @@ public final class JuliaRunner implements Runner {
     }
 
     @Override
+    public boolean fillsAllSlots() {
+        return supportsBatching() && options.suite().packing().batch() && !hasGpus && !namesJobs();
+    }
+
+    @Override
     public boolean mayContain(TestUnit open, TestPattern pattern) {
         return !entries.contains(open.name()) || pattern.text().startsWith(open.name() + "#");
     }
@@ -129,11 +132,21 @@ public final class JuliaRunner implements Runner {
             command = options.command(List.of("--verbose"));
         } else if (mode == Mode.BY_HOOK) {
             Files.write(tempDir.resolve("gpufleet-entries"), batch.tests());
-            // On whole GPUs it may start as many workers as it likes. Elsewhere our own processes run side by side.
-            boolean choosesJobs = hasWholeGpus || options.command(List.of()).contains("--jobs");
-            command = withHook(tempDir, choosesJobs ? List.of("--verbose") : List.of("--verbose", "--jobs=1"));
+            command = withHook(tempDir, List.of("--verbose")) + jobsOption();
         }
         return new JuliaInvocation(options.wrapped(command), batch, entries, options.dir());
+    }
+
+    /** On whole GPUs the script knows best how many workers fit. On a share of one, our own processes run side by side. */
+    private String jobsOption() {
+        if (namesJobs() || (hasGpus && options.suite().gpuMemory() == 0)) {
+            return "";
+        }
+        return fillsAllSlots() ? " --jobs=$GPUFLEET_WORKERS" : " --jobs=1";
+    }
+
+    private boolean namesJobs() {
+        return options.command(List.of()).contains("--jobs");
     }
 
     private String withHook(Path tempDir, List<String> arguments) throws IOException {

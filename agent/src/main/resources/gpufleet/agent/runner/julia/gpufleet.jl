@@ -15,5 +15,15 @@ push!(Base.package_callbacks, function (package)
             return isempty(prefixes)
         end
     end)
-    wanted === nothing && println("gpufleet: entries can be chosen by name")
+    wanted === nothing || return
+    println("gpufleet: entries can be chosen by name")
+    # The real function lists too, but takes seconds to compile.
+    Core.eval(runner, quote
+        function runtests(::Module, args::ParsedArgs; testsuite = find_tests(pwd()), options...)
+            filter_tests!(testsuite, args)
+            println("Available tests:")
+            foreach(name -> println(" - ", name), keys(testsuite))
+            exit()
+        end
+    end)
 end)
