@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import fleet
+import frameworks
 import history
 import julia
 import pool
@@ -26,12 +27,15 @@ CASES = {
     "shards": shards.run,
     "slow-start": pytorch.run_stand_in,
     "pytorch": pytorch.run,
+    "jax": lambda lab: frameworks.run(lab, frameworks.JAX, files=12, tests_each=8),
+    "numba": lambda lab: frameworks.run(lab, frameworks.NUMBA, files=17, tests_each=5),
+    "one-gpu": pytorch.run_one_at_a_time,
     "julia": julia.run,
 }
-USUAL = [name for name in CASES if name not in ("pytorch", "julia")]
+USUAL = [name for name in CASES if name not in ("pytorch", "jax", "numba", "julia")]
 
 parser = argparse.ArgumentParser(prog="python3 scripts/benchmark", description=__doc__)
-parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}; default: all but pytorch and julia")
+parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}; default: those that need neither a GPU nor Julia")
 parser.add_argument("--rounds", type=int, default=5, help="how often each contender is timed (default 5)")
 options = parser.parse_args()
 for unknown in set(options.cases) - set(CASES):

@@ -48,6 +48,12 @@ def run_stand_in(lab):
     compare(lab, STAND_IN, 6, "none", "JOBS=6")
 
 
+def run_one_at_a_time(lab):
+    """As with a whole GPU for each process. The peer is plain pytest."""
+    lab.commit({"slow_import.py": "import time\n\ntime.sleep(2)\n"})
+    compare(lab, STAND_IN, 1, "none", "JOBS=1")
+
+
 def compare(lab, test, cores, needs, settings):
     shapes = random.Random(1)
     counts = [min(120, max(2, round(shapes.lognormvariate(2.05, 1.1)))) for _ in range(FILES)]
@@ -59,13 +65,11 @@ def compare(lab, test, cores, needs, settings):
     lab.sh(f"{GPUFLEET} build-remote; git clone -q fork peer; cd peer; {pytest} test_00.py")
     print(f"{sum(counts)} tests in {FILES} files, the largest with {max(counts)}; {cores} at once", flush=True)
 
-    def once(name, command):
-        print(f"{name:44} {lab.time(command):7.2f} s  (once)", flush=True)
-
-    once("gpufleet, first run", f"{GPUFLEET} run")
-    once("gpufleet, second run", f"{GPUFLEET} run")
-    contenders = {f"xdist -n {cores} --dist {mode}": f"cd peer; {pytest} -n {cores} --dist {mode}" for mode in ("worksteal", "load")}
-    ratios(lab.race({**contenders, "gpufleet, later runs": f"{GPUFLEET} run"}, warm_ups=0))
+    peers = {f"xdist -n {cores} --dist {mode}": f"-n {cores} --dist {mode}" for mode in ("worksteal", "load")}
+    ratios(lab.race({
+        "gpufleet, first run": f"rm -rf .gpufleet/runs .gpufleet/past.json; {GPUFLEET} run",
+        "gpufleet, later run": f"{GPUFLEET} run",
+        "gpufleet, later run, after the listing": f"rm -f s0/work/.git/gpufleet/list-*; {GPUFLEET} run",
+        **{name: f"cd peer; {pytest} {options}" for name, options in (peers if cores > 1 else {"pytest": ""}).items()},
+    }, warm_ups=0))
     lab.check(sum(counts))
-    once("xdist by file", f"cd peer; {pytest} -n {cores} --dist loadfile")
-    once("pytest", f"cd peer; {pytest}")

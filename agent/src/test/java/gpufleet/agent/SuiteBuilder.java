@@ -89,7 +89,7 @@ public final class SuiteBuilder {
                 Path.of(""),
                 units.stream().flatMap(unit -> unit.tests().stream()).collect(Collectors.toSet()));
         return new ListedSuite(
-                target, new IdleRunner(batching), expectations, units, null, null, ByteBuffer.allocate(0));
+                target, new IdleRunner(batching), expectations, units, null, null, ByteBuffer.allocate(0), 0);
     }
 
     /** Selects as every runner does by default, and is never asked for a command. */

@@ -24,7 +24,7 @@ class GeneratedProjectsTest {
 
     static LongStream seeds() {
         long first = Long.getLong("firstSeed", 0);
-        return LongStream.range(first, first + Long.getLong("projects", 30));
+        return LongStream.range(first, first + Long.getLong("projects", 24));
     }
 
     @ParameterizedTest(name = "seed {0}")

@@ -60,18 +60,42 @@ class GpuSharingTest {
     }
 
     @Test
-    void autoPacksByWhatTheLastRunUsed() throws Exception {
+    void autoStartsWithFairSharesAndThenPacksByWhatWasUsed() throws Exception {
         FakeGpus.install(box, 1);
         String script = FakeGpus.counted("sleep 1.5 & " + FakeGpus.holdUntilSampled(20_000) + "; wait");
         box.checks("gpu-memory = auto\n" + CUDA, "a", script, "b", script, "c", script, "d", script);
 
         JsonResult first = box.report(0, "run");
-        assertThat(FakeGpus.mostAtOnce(box)).isEqualTo(1);
+        assertThat(FakeGpus.mostAtOnce(box)).isEqualTo(4);
         assertThat(first.tests("peak_gpu_memory", "seen_on_gpu")).containsOnly((20_000L << 20) + " true");
         assertThat(first.tests("peak_memory")).allMatch(bytes -> Long.parseLong(bytes) > 1 << 20);
 
         box.report(0, "run");
         assertThat(FakeGpus.mostAtOnce(box)).isEqualTo(3);
+    }
+
+    @Test
+    void preallocationIsTurnedOffOnlyOnASharedGpuAndOnlyWhereTheUserIsSilent() throws Exception {
+        FakeGpus.install(box, 1);
+        box.checks(
+                CUDA,
+                "a",
+                "echo ${XLA_PYTHON_CLIENT_PREALLOCATE-unset} ${TF_FORCE_GPU_ALLOW_GROWTH-unset} >> $MARKS/seen");
+        box.report(0, "run");
+        box.checks("gpu-memory = auto, env.TF_FORCE_GPU_ALLOW_GROWTH = false\n" + CUDA);
+        box.report(0, "run");
+
+        assertThat(box.lines("seen")).containsExactly("unset unset", "false false");
+    }
+
+    @Test
+    void aSuiteThatUsesLittleOfItsWholeGpuIsToldWhatToAdd() throws Exception {
+        FakeGpus.install(box, 1);
+        String script = "sleep 1.8 & " + FakeGpus.holdUntilSampled(1000) + "; wait";
+        box.checks(CUDA, "a", script, "b", script, "c", script, "d", script);
+
+        assertThat(box.gpufleet("run").exits(0).out())
+                .contains("used at most 1000 MiB", "'gpu-memory = auto' in the suite 'checks' would save");
     }
 
     @Test

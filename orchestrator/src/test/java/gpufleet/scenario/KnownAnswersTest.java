@@ -80,6 +80,9 @@ class KnownAnswersTest {
                     "pytest 9",
                     box.bash("python3 -c 'import pytest; pytest.Subtests'").exit() == 0);
         }
+        if (Files.readString(folder.resolve("recipe.conf")).contains("runner = julia")) {
+            box.program("julia", "exec " + Programs.require("julia") + " --compile=min -O0 \"$@\"");
+        }
         box.confDir = box.home;
         box.env.put("PATH", box.home.resolve("bin") + ":" + box.env.get("PATH"));
         box.env.put("JUPITER", JavaTools.jars(JavaTools.JUPITER));

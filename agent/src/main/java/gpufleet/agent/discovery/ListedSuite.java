@@ -13,6 +13,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param problem why there are none, with the list command's {@code log}
  * @param listing what its runner lets be cached; empty if nothing
+ * @param seconds how long the listing took, which is about what starting a process of it costs
  */
 public record ListedSuite(
         SuiteTarget target,
@@ -21,7 +22,8 @@ public record ListedSuite(
         List<TestUnit> units,
         @Nullable String problem,
         @Nullable Log log,
-        ByteBuffer listing) {
+        ByteBuffer listing,
+        double seconds) {
     /** Whether its tests are known to depend on each other. */
     public boolean mustStayWhole(String unit) {
         return runner.mustStayWhole(unit)

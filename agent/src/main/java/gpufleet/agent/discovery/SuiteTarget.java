@@ -1,5 +1,6 @@
 package gpufleet.agent.discovery;
 
+import gpufleet.agent.gpu.Device;
 import gpufleet.agent.gpu.GpuInventory;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Recipe.Backend;
@@ -7,11 +8,24 @@ import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.SplitConstraints;
 import gpufleet.agent.protocol.SuiteTimings;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** One suite on one backend, with the GPUs that it may use. */
 public record SuiteTarget(Job job, Suite suite, Backend backend, GpuInventory inventory) {
+    /** These take most of a GPU at their start, unless a variable says otherwise. The user's own values stand. */
+    private static final String NO_PREALLOCATION = """
+            [ -n "${XLA_PYTHON_CLIENT_MEM_FRACTION-}${XLA_CLIENT_MEM_FRACTION-}" ] || export XLA_PYTHON_CLIENT_PREALLOCATE=${XLA_PYTHON_CLIENT_PREALLOCATE-false}
+            export TF_FORCE_GPU_ALLOW_GROWTH=${TF_FORCE_GPU_ALLOW_GROWTH-true}
+            export CUDF_PANDAS_RMM_MODE=${CUDF_PANDAS_RMM_MODE-cuda} GTEST_CUDF_RMM_MODE=${GTEST_CUDF_RMM_MODE-cuda}
+            """;
+
+    /** The lines of bash that keep what follows to these GPUs, and to its share of them. */
+    public String confineTo(List<Device> devices) {
+        return inventory.confineTo(devices) + (devices.isEmpty() || suite.gpuMemory() == 0 ? "" : NO_PREALLOCATION);
+    }
+
     public String key() {
         return Job.key(backend.name(), suite.name());
     }

@@ -65,7 +65,7 @@ public record TestDiscovery(Path checkout, Path state, RecipeShell shell) {
         try (TempDirectory tmp = shell.newTempDir()) {
             Optional<String> command = runner.listCommand(tmp.path());
             Duration limit = Duration.ofMillis(Math.max(target.suite().timeoutMillis(), MIN_TIMEOUT.toMillis()));
-            String gpus = target.inventory().confineTo(target.inventory().devices());
+            String gpus = target.confineTo(target.inventory().devices());
             RecipeShell.Finished ran = command.isEmpty()
                     ? null
                     : shell.capture(
@@ -129,12 +129,13 @@ public record TestDiscovery(Path checkout, Path state, RecipeShell shell) {
                 units,
                 null,
                 null,
-                ByteBuffer.wrap(file.isEmpty() ? new byte[0] : Files.readAllBytes(file.get())));
+                ByteBuffer.wrap(file.isEmpty() ? new byte[0] : Files.readAllBytes(file.get())),
+                listing.exit().seconds());
     }
 
     private static ListedSuite failed(SuiteTarget target, Runner runner, String problem, @Nullable Log log) {
         return new ListedSuite(
-                target, runner, new TestExpectations(target), List.of(), problem, log, ByteBuffer.allocate(0));
+                target, runner, new TestExpectations(target), List.of(), problem, log, ByteBuffer.allocate(0), 0);
     }
 
     private Path cacheFile(SuiteTarget target) {

@@ -86,7 +86,11 @@ final class AttemptLoop {
                 new BatchPlanner(target.inventory(), context.runner().fillsAllSlots() ? 1 : jobs, batch, split);
         declared = fitting(work);
         runRound(
-                planner.queue(declared, timings(), suite.gpuMemory() == Suite.AUTO_MEMORY),
+                planner.queue(
+                        declared,
+                        timings(),
+                        suite.gpuMemory() == Suite.AUTO_MEMORY,
+                        context.listed().seconds()),
                 Round.FIRST,
                 1,
                 jobs,
@@ -233,7 +237,7 @@ final class AttemptLoop {
     }
 
     private static DispatchRound.WorkDone execute(BatchExecutor executor) throws IOException {
-        return new DispatchRound.WorkDone(executor.run(), executor.testSeconds());
+        return new DispatchRound.WorkDone(executor.run(), executor.testSeconds(), executor.gpuPeak());
     }
 
     private List<WorkItem> fitting(List<WorkItem> work) throws IOException {

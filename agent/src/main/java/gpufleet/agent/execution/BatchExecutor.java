@@ -3,6 +3,7 @@ package gpufleet.agent.execution;
 import gpufleet.agent.gpu.Device;
 import gpufleet.agent.gpu.Lease;
 import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.protocol.ProcessUsage;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Batch;
@@ -55,6 +56,7 @@ final class BatchExecutor {
     private boolean needsAllGpus;
 
     private double testSeconds;
+    private long gpuPeak;
     private int consecutiveTimeouts;
 
     /** Ends the work on this lease. */
@@ -81,6 +83,10 @@ final class BatchExecutor {
     /** The time that its tests say they took. */
     double testSeconds() {
         return testSeconds;
+    }
+
+    long gpuPeak() {
+        return gpuPeak;
     }
 
     /** Returns what must be started again on another lease. */
@@ -300,6 +306,9 @@ final class BatchExecutor {
         consecutiveTimeouts =
                 (results.stream().anyMatch(result -> result.outcome().isPass()) ? 0 : consecutiveTimeouts)
                         + (hung ? 1 : 0);
+        gpuPeak = Math.max(
+                gpuPeak,
+                Optional.ofNullable(run.usage()).map(ProcessUsage::gpuMemory).orElse(0L));
         testSeconds += results.stream().mapToDouble(TestResult::seconds).sum();
         return run;
     }

@@ -8,15 +8,19 @@ import gpufleet.agent.job.EventSink;
 import gpufleet.agent.job.RecipeShell;
 import gpufleet.agent.monitor.GpuMonitor;
 import gpufleet.agent.protocol.JournalEvent;
+import gpufleet.agent.protocol.ProcessUsage;
 import gpufleet.agent.schedule.Dispatcher;
+import gpufleet.agent.schedule.WorkItem;
 import gpufleet.agent.util.Tasks;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.FutureTask;
+import java.util.function.BiConsumer;
 
 /** Runs a job's suites side by side, each as soon as those that it comes after have ended. */
 public record ParallelSuites(
@@ -68,13 +72,19 @@ public record ParallelSuites(
         SuiteTarget target = listed.target();
         journal.enter(JournalEvent.Phase.TEST, target.key());
         CpuFallbackDetector fallbackDetector = new CpuFallbackDetector(target.timings());
-        ProcessExecutor executor =
-                new ShellExecutor(listed, shell, monitor, barrier, fallbackDetector, workers, journal);
+        SharingAdvice advice = new SharingAdvice(target);
+        BiConsumer<WorkItem, ProcessUsage> usages = fallbackDetector::add;
+        ProcessExecutor executor = new ShellExecutor(
+                listed, shell, monitor, barrier, usages.andThen((work, usage) -> advice.add(usage)), workers, journal);
         SuiteContext context =
                 new SuiteContext(listed, executor, new ResultRecorder(listed, journal), monitor, journal);
         ArtifactCollector artifacts = new ArtifactCollector(target, checkout, shell, journal);
         boolean failedFast =
                 new AttemptLoop(context, dispatcher::run, barrier, failFast, artifacts::collect).run(selected.work());
+        Optional<String> saving = advice.text(selected.work().size());
+        if (saving.isPresent()) {
+            journal.notice(saving.get());
+        }
         fallbackDetector.report(
                 target.key(),
                 !target.job().filter().isNarrowing() && !target.job().isFailover() && !failedFast,

@@ -26,6 +26,7 @@ import gpufleet.agent.schedule.WorkItem;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;
+import java.util.function.BiConsumer;
 import java.util.function.LongSupplier;
 
 /** Runs a batch in the recipe's shell, on its lease's GPUs, and resolves its outcomes. */
@@ -34,7 +35,7 @@ record ShellExecutor(
         RecipeShell shell,
         GpuMonitor monitor,
         ListingBarrier barrier,
-        CpuFallbackDetector fallbackDetector,
+        BiConsumer<WorkItem, ProcessUsage> usages,
         WorkerNumbers workers,
         EventSink journal)
         implements ProcessExecutor {
@@ -68,7 +69,7 @@ record ShellExecutor(
         SuiteTarget target = listed.target();
         // A unit that asks for no GPU still stays within those that we may use.
         List<Device> devices = lease.devices().isEmpty() ? target.inventory().devices() : lease.devices();
-        String mask = target.inventory().confineTo(devices);
+        String mask = target.confineTo(devices);
         try (TempDirectory tmp = shell.newTempDir()) {
             Runner.Invocation invocation = listed.runner().invocation(batch, tmp.path(), Device.numbers(devices));
             SanitizerDetector sanitizer = new SanitizerDetector();
@@ -110,7 +111,7 @@ record ShellExecutor(
             monitor.end(gpuUsage, process.exit(), passed);
             Resolution measured = metrics.apply(resolution);
             ProcessUsage usage = gpuUsage.usage(process.number(), process.exit().seconds(), metrics.metrics());
-            fallbackDetector.add(work, usage);
+            usages.accept(work, usage);
             return new ProcessResult(measured, process, usage, memory.seen());
         }
     }

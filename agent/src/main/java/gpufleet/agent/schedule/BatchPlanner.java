@@ -32,11 +32,11 @@ public record BatchPlanner(GpuInventory inventory, int jobs, boolean batch, bool
     private static final double MIN_PROCESS_SECONDS = 2;
     private static final double MIN_SECONDS_TO_SPLIT = 0.5;
 
-    /** Sampling can miss a peak. */
-    private static final double HEADROOM = 1.2;
+    /** What a test is taken to last before any has run. */
+    static final double GUESSED_SECONDS = 1;
 
-    /** A quick unit can be caught before its CUDA context, which alone takes about this, is complete. */
-    private static final long MIN_RESERVATION = 600L << 20;
+    /** Work of up to so many start-ups a slot gains less from a second process than that costs. */
+    static final double STARTUPS_IN_ONE_WAVE = 10;
 
     /** How long a process should be, at most. */
     static double idealSeconds(double startup) {
@@ -52,12 +52,29 @@ public record BatchPlanner(GpuInventory inventory, int jobs, boolean batch, bool
         return argumentLength;
     }
 
-    /** @param auto whether each unit's share of a GPU goes by its past peak */
-    public WorkQueue queue(List<WorkItem> work, @Nullable SuiteTimings timings, boolean auto) {
-        if (timings == null) {
-            return batch ? new WorkQueue(work, this) : new WorkQueue(work);
+    /**
+     * Without timings nothing is split, so that each unit has been seen whole once.
+     *
+     * @param auto whether each unit's share of a GPU goes by its past peak
+     * @param startup a guess at a process's start-up, for want of timings
+     */
+    public WorkQueue queue(List<WorkItem> work, @Nullable SuiteTimings timings, boolean auto, double startup) {
+        if (timings != null) {
+            return new WorkQueue(plan(work, timings, auto));
         }
-        return new WorkQueue(plan(work, timings, auto));
+        long share = auto ? GpuShares.guess(inventory, Math.min(jobs, work.size())) : 0;
+        List<WorkItem> shared = work.stream()
+                .map(each -> auto ? each.withEstimate(0, GpuShares.fitting(inventory, each, share)) : each)
+                .toList();
+        int slots =
+                shared.isEmpty() ? 1 : Math.max(1, inventory.slots(shared.get(0).request(), jobs));
+        double seconds =
+                GUESSED_SECONDS * shared.stream().mapToInt(WorkItem::size).sum();
+        if (batch && seconds / slots <= STARTUPS_IN_ONE_WAVE * startup) {
+            return new WorkQueue(new BatchPlanner(inventory, jobs, true, false)
+                    .plan(shared, new SuiteTimings(0, startup, GUESSED_SECONDS, Map.of()), false));
+        }
+        return new WorkQueue(shared, this, auto, startup);
     }
 
     List<WorkItem> plan(List<WorkItem> work, SuiteTimings timings, boolean auto) {
@@ -70,7 +87,7 @@ public record BatchPlanner(GpuInventory inventory, int jobs, boolean batch, bool
         List<WorkItem> estimated = new ArrayList<>();
         for (WorkItem each : work) {
             long memory = auto
-                    ? memoryReservation(each, Objects.requireNonNullElse(timings.gpuMemory(each.unit()), largest))
+                    ? memoryReservation(each, timings.gpuMemory(each.unit()), largest)
                     : each.request().memory();
             estimated.add(each.withEstimate(seconds(each.unit(), each.batch().names(), timings), memory));
         }
@@ -82,10 +99,15 @@ public record BatchPlanner(GpuInventory inventory, int jobs, boolean batch, bool
         return packed;
     }
 
-    /** 0, for whole GPUs, if the peak is unknown or too large for any share. */
-    private long memoryReservation(WorkItem work, long peak) {
-        long bytes = peak == 0 ? 0 : Math.max(MIN_RESERVATION, (long) (peak * HEADROOM));
-        return inventory.slots(work.request().withMemory(bytes), 1) > 0 ? bytes : 0;
+    /** Where the driver does not say whose memory is whose, only units that had a GPU alone were ever measured. */
+    private long memoryReservation(WorkItem work, @Nullable Long peak, long largest) {
+        long guess = GpuShares.guess(inventory, jobs);
+        return GpuShares.fitting(
+                inventory,
+                work,
+                peak != null
+                        ? GpuShares.forPeak(peak)
+                        : largest == 0 ? guess : Math.min(guess, GpuShares.forPeak(largest)));
     }
 
     private List<WorkItem> regroup(List<WorkItem> work, SuiteTimings timings) {

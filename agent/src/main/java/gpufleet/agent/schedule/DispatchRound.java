@@ -21,8 +21,10 @@ public record DispatchRound(
         WorkDone run(WorkItem work, Lease lease) throws IOException;
     }
 
-    /** @param rescheduled what must be started anew, on another lease */
-    public record WorkDone(List<WorkItem> rescheduled, double testSeconds) {}
+    /** @param rescheduled what must be started anew, on another lease
+     * @param gpuPeak in bytes; 0 if unknown
+     */
+    public record WorkDone(List<WorkItem> rescheduled, double testSeconds, long gpuPeak) {}
 
     /** A framework's test may write to a fixed place, and never expects to meet itself. A plain command has its TMPDIR. */
     boolean runsEachUnitOnceAtATime() {

@@ -213,7 +213,7 @@ public final class Dispatcher implements Closeable {
         } catch (IOException | RuntimeException | Error e) {
             return finish(
                     item,
-                    new DispatchRound.WorkDone(List.of(), 0),
+                    new DispatchRound.WorkDone(List.of(), 0, 0),
                     0,
                     e instanceof Exception error ? error : new IllegalStateException(e));
         }
@@ -223,7 +223,7 @@ public final class Dispatcher implements Closeable {
             RunningWork item, DispatchRound.WorkDone done, double seconds, @Nullable Exception error) {
         failure = failure == null ? error : failure;
         running.removeIf(other -> other.work().equals(item.work()));
-        item.round().queue().finished(item.work(), seconds, done.testSeconds());
+        item.round().queue().finished(item.work(), seconds, done);
         item.round().queue().putFirst(done.rescheduled());
         try {
             allocator.release(item.lease());

@@ -107,6 +107,11 @@ public final class WorkItem {
         return seconds;
     }
 
+    /** How many tests it has; a dynamic unit counts as one. */
+    int size() {
+        return Math.max(1, batch.tests().size());
+    }
+
     public Reschedule reschedule() {
         return reschedule;
     }

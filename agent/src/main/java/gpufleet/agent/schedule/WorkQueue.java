@@ -1,5 +1,6 @@
 package gpufleet.agent.schedule;
 
+import gpufleet.agent.gpu.GpuInventory;
 import gpufleet.agent.protocol.SuiteTimings;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -11,20 +12,34 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The work of one round that has not started, in the order in which it should. With no past to go by, it learns as it
- * goes: once some units have shown that start-up is much of their time, it hands out several for one process.
+ * goes how many units are worth one process, and how much of a GPU each needs.
  */
 public final class WorkQueue implements Iterable<WorkItem> {
+    /** One peak says little of the next unit's. */
+    private static final int PEAKS_BEFORE_SHRINKING = 3;
+
+    /** A batch holds at most this many times the tests that have been timed. */
+    private static final int MAX_GROWTH = 8;
+
     private final Deque<WorkItem> waiting;
     private final @Nullable BatchPlanner planner;
-    private double startup = Double.MAX_VALUE;
+    private final boolean learnsMemory;
+    private double startup;
     private double testSeconds;
-    private int finished;
+    private long finishedTests;
+    private long unfinishedTests;
+    private long largestPeak;
+    private int peaks;
 
     public WorkQueue(List<WorkItem> work) {
-        this(work, null);
+        this(work, null, false, 0);
     }
 
-    WorkQueue(List<WorkItem> work, @Nullable BatchPlanner planner) {
+    WorkQueue(List<WorkItem> work, @Nullable BatchPlanner planner, boolean learnsMemory, double startup) {
+        this.learnsMemory = learnsMemory;
+        this.startup = startup;
+        this.unfinishedTests =
+                planner == null ? 0 : work.stream().mapToInt(WorkItem::size).sum();
         this.waiting = new ArrayDeque<>(work);
         this.planner = planner;
     }
@@ -50,14 +65,16 @@ public final class WorkQueue implements Iterable<WorkItem> {
      */
     WorkItem take(WorkItem first, Predicate<WorkItem> free) {
         waiting.remove(first);
-        if (planner == null || finished == 0 || !first.mergeable()) {
+        if (planner == null || !planner.batch() || !first.mergeable()) {
             return first;
         }
         List<WorkItem> parts = new ArrayList<>(List.of(first));
         int length = BatchPlanner.argumentLength(first);
-        for (int maxBatchSize = maxBatchSize(planner.inventory().slots(first.request(), planner.jobs()));
-                parts.size() < maxBatchSize && !waiting.isEmpty(); ) {
+        double room =
+                testsPerProcess(Math.max(1, planner.inventory().slots(first.request(), planner.jobs()))) - first.size();
+        while (!waiting.isEmpty() && waiting.getFirst().size() / 2.0 < room) {
             WorkItem next = waiting.getFirst();
+            room -= next.size();
             length += BatchPlanner.argumentLength(next);
             if (!next.mergeable()
                     || !next.request().equals(first.request())
@@ -70,10 +87,34 @@ public final class WorkQueue implements Iterable<WorkItem> {
         return WorkItem.merged(parts);
     }
 
-    void finished(WorkItem work, double seconds, double inTests) {
-        finished += work.parts().size();
-        testSeconds += inTests;
-        startup = Math.min(startup, Math.max(0, seconds - inTests));
+    void finished(WorkItem work, double seconds, DispatchRound.WorkDone done) {
+        double own = Math.max(0, seconds - done.testSeconds());
+        startup = finishedTests == 0 ? own : Math.min(startup, own);
+        finishedTests += work.size();
+        unfinishedTests -= work.size()
+                - done.rescheduled().stream().mapToInt(WorkItem::size).sum();
+        testSeconds += done.testSeconds();
+        if (learnsMemory && planner != null && work.request().memory() > 0) {
+            learnMemory(planner.inventory(), work.request().memory(), done);
+        }
+    }
+
+    /** At most half or twice the share at each step, unless a peak shows that more is needed. */
+    private void learnMemory(GpuInventory inventory, long had, DispatchRound.WorkDone done) {
+        boolean ranOut =
+                done.rescheduled().stream().anyMatch(again -> again.reschedule().afterOom());
+        largestPeak = Math.max(largestPeak, ranOut ? Math.max(done.gpuPeak(), 2 * had) : done.gpuPeak());
+        peaks += done.gpuPeak() > 0 ? 1 : 0;
+        long wanted = Math.max(GpuShares.forPeak(largestPeak), peaks < PEAKS_BEFORE_SHRINKING ? had : had / 2);
+        WorkItem next = waiting.peekFirst();
+        if (next != null && largestPeak > 0 && Math.abs(wanted - next.request().memory()) > wanted / 10) {
+            List<WorkItem> all = List.copyOf(waiting);
+            waiting.clear();
+            all.forEach(each -> waiting.add(
+                    each.request().memory() == 0
+                            ? each
+                            : each.withEstimate(0, GpuShares.fitting(inventory, each, wanted))));
+        }
     }
 
     void putFirst(List<WorkItem> work) {
@@ -92,10 +133,19 @@ public final class WorkQueue implements Iterable<WorkItem> {
         return units;
     }
 
-    /** It never trusts a guess for more units than it has seen, and shrinks towards the end so that the slots end together. */
-    private int maxBatchSize(int slots) {
-        double each = Math.max(SuiteTimings.MIN_SECONDS, testSeconds / finished);
-        int tail = slots == 1 ? finished : waiting.size() / (2 * slots);
-        return (int) Math.min(Math.min(finished, tail), BatchPlanner.idealSeconds(startup) / each);
+    /** Batches shrink towards the end so that the slots end together, but not below what their start is worth. */
+    private double testsPerProcess(int slots) {
+        double each = finishedTests == 0
+                ? BatchPlanner.GUESSED_SECONDS
+                : Math.max(SuiteTimings.MIN_SECONDS, testSeconds / finishedTests);
+        double worthAStart = BatchPlanner.STARTUPS_IN_ONE_WAVE * startup;
+        double fair = (double) unfinishedTests / slots;
+        double wanted = slots == 1 || fair * each <= worthAStart
+                ? fair
+                : Math.min(fair / 2, BatchPlanner.idealSeconds(startup) / each);
+        double longest = (slots == 1 ? 2 : 1) * BatchPlanner.idealSeconds(startup) / each;
+        return Math.min(
+                Math.min(wanted, longest),
+                Math.max((double) MAX_GROWTH * finishedTests, worthAStart / BatchPlanner.GUESSED_SECONDS));
     }
 }

@@ -1,11 +1,13 @@
 package gpufleet.agent.build;
-import java.util.TreeMap;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import gpufleet.agent.json.Json;
 import java.io.IOException;
 import java.nio.file.Path;
-import org.junit.jupiter.api.Test;
 import java.util.Map;
-import gpufleet.agent.json.Json;
-import static org.assertj.core.api.Assertions.assertThat;
+import java.util.TreeMap;
+import org.junit.jupiter.api.Test;
 
 class StoredFilesTest {
     private static final Path GOLDEN = Path.of("src/test/resources/format-1-golden");
@@ -14,15 +16,27 @@ class StoredFilesTest {
     void theRecordsOfGeneratedFilesAreWrittenAndReadAsReleased() throws IOException {
         Map<String, Json.Stored> files = Map.of(
                 "generated.json",
-                new GeneratedFiles.Stored(1, true, new TreeMap<>(Map.of("build", new GeneratedFiles.Entry("all", "/", false),
-                        "build/CMakeCache.txt", new GeneratedFiles.Entry("all", "16440@1798513379169", true)))),
+                new GeneratedFiles.Stored(
+                        1,
+                        true,
+                        new TreeMap<>(Map.of(
+                                "build",
+                                new GeneratedFiles.Entry("all", "/", false),
+                                "build/CMakeCache.txt",
+                                new GeneratedFiles.Entry("all", "16440@1798513379169", true)))),
                 "origin.json",
-                new StaleFiles.Origin(1, "abc123", Map.of("all", "9ece"), Map.of("build", new TreeMap<>(Map.of("$CMAKE_OPTIONS", "2972", "cc", "fad9"))),
-                        1798513378075L, "20260101-000000-aaaa"));
+                new StaleFiles.Origin(
+                        1,
+                        "abc123",
+                        Map.of("all", "9ece"),
+                        Map.of("build", new TreeMap<>(Map.of("$CMAKE_OPTIONS", "2972", "cc", "fad9"))),
+                        1798513378075L,
+                        "20260101-000000-aaaa"));
 
         for (Map.Entry<String, Json.Stored> file : files.entrySet()) {
             assertThat(GOLDEN.resolve(file.getKey())).hasContent(Json.text(file.getValue()));
-            assertThat(Json.read(GOLDEN.resolve(file.getKey()), file.getValue().getClass())).isEqualTo(file.getValue());
+            assertThat(Json.read(GOLDEN.resolve(file.getKey()), file.getValue().getClass()))
+                    .isEqualTo(file.getValue());
         }
     }
 }

@@ -60,7 +60,7 @@ class BatchPlannerTest {
     }
 
     @Test
-    void aLargeUnitKeepsItsProcessAndOneOfUnknownSizeIsTakenForTheLargest() {
+    void aLargeUnitKeepsItsProcessAndOneOfUnknownSizeGetsAFairShare() {
         IntStream.range(0, 20).forEach(i -> unit("small" + i, 1, 1, GIB));
         unit("large", 1, 1, 30 * GIB);
         unit("huge", 1, 1, 79 * GIB);
@@ -71,7 +71,29 @@ class BatchPlannerTest {
                         each -> each.batch().name(), each -> each.request().memory()));
 
         assertThat(memory).containsEntry("large", 36 * GIB).containsEntry("small0 and 2 more", (long) (1.2 * GIB));
+        assertThat(memory).containsValue(9 * GIB);
         assertThat(memory.keySet()).anyMatch(name -> name.startsWith("huge") && memory.get(name) == 0);
+    }
+
+    @Test
+    void aFirstRunOfSlowStartsSharesTheGpuAmongOneProcessASlot() {
+        IntStream.range(0, 48).forEach(i -> unit("f" + i, 1 + i % 20, 0, 0));
+
+        assertThat(new BatchPlanner(gpus(1), 16, true, true).queue(work, null, true, 5))
+                .hasSize(16)
+                .allMatch(each -> each.request().memory() == 72 * GIB / 16
+                        && each.parts().stream().noneMatch(WorkItem::isPiece));
+    }
+
+    @Test
+    void aFirstRunRaisesItsSharesToThePeaksThatItSees() {
+        IntStream.range(0, 48).forEach(i -> unit("f" + i, 1, 0, 0));
+        WorkQueue queue = new BatchPlanner(gpus(1), 16, false, false).queue(work, null, true, 0);
+
+        WorkItem first = queue.take(queue.iterator().next(), next -> true);
+        queue.finished(first, 1, new DispatchRound.WorkDone(List.of(), 1, 10 * GIB));
+
+        assertThat(queue).hasSize(47).allMatch(each -> each.request().memory() == 12 * GIB);
     }
 
     @Property(seed = "11", tries = 200)

@@ -86,7 +86,7 @@ class DispatcherTest {
             work.add(new WorkItem(name + i, Batch.of(TestUnit.single(name + i)), request));
         }
         Suite suite = new Suite(name, RunnerKind.CTEST, ".", Map.of(), List.of(), Map.of(), 1, null, 1, 0, 0, null);
-        WorkQueue queue = new BatchPlanner(GPUS, 4, true, true).queue(work, null, false);
+        WorkQueue queue = new BatchPlanner(GPUS, 4, true, true).queue(work, null, false, 0);
         return new DispatchRound(
                 name, suite, GPUS, queue, 4, () -> false, (next, lease) -> run(dispatcher, next, lease));
     }
@@ -110,10 +110,11 @@ class DispatcherTest {
                     work.parts().stream()
                             .map(part -> part.withWholeGpus().rescheduled(new WorkItem.Reschedule(List.of(), 0, true)))
                             .toList(),
+                    0,
                     0);
         }
         work.batch().tests().forEach(test -> runs.merge(test, 1, Integer::sum));
-        return new DispatchRound.WorkDone(List.of(), 0);
+        return new DispatchRound.WorkDone(List.of(), 0, 0);
     }
 
     private void check(List<ResourceRequest> ofOneRun) {
