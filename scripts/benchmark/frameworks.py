@@ -21,6 +21,9 @@ def test_gradient(size):
 
 NUMBA = """import numpy as np
 import pytest
+
+# numba-cuda still looks for it, and NumPy has dropped it.
+np.row_stack = np.vstack
 from numba import cuda
 
 
