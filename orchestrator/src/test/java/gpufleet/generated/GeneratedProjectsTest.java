@@ -6,10 +6,14 @@ import gpufleet.generated.Project.Case;
 import gpufleet.support.ChildProcess;
 import gpufleet.support.JsonResult;
 import gpufleet.support.Sandbox;
+import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
@@ -23,6 +27,10 @@ class GeneratedProjectsTest {
     final Sandbox box = Sandbox.inProcess();
 
     static LongStream seeds() {
+        String named = System.getProperty("seeds");
+        if (named != null) {
+            return Stream.of(named.split(",")).mapToLong(Long::parseLong);
+        }
         long first = Long.getLong("firstSeed", 0);
         return LongStream.range(first, first + Long.getLong("projects", 24));
     }
@@ -30,6 +38,7 @@ class GeneratedProjectsTest {
     @ParameterizedTest(name = "seed {0}")
     @MethodSource("seeds")
     @Execution(ExecutionMode.CONCURRENT)
+    @Timeout(value = 30, unit = TimeUnit.MINUTES)
     void everyRunGivesTheKnownAnswer(long seed) throws Exception {
         Project project = Project.of(seed);
         box.conf("JOBS=" + project.jobs(), project.pool() ? "SERVERS=a b\nPOOL=p" : "");
@@ -62,7 +71,8 @@ class GeneratedProjectsTest {
     private void check(Project project, int commit, String run) throws Exception {
         box.bash("rm -f $MARKS/*").exits(0);
         ChildProcess gpufleet = box.gpufleet("run", "--json", "out.json");
-        int exit = gpufleet.exit();
+        // After a crash, Maven starts once for each method of the class.
+        int exit = gpufleet.exitWithin(Duration.ofMinutes(10));
         String context = "seed %d, %s, %s run:%n%s%s%s"
                 .formatted(project.seed(), project.framework(), run, gpufleet.out(), gpufleet.err(), project);
 

@@ -7,6 +7,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
@@ -30,8 +31,12 @@ public record ChildProcess(Process process, Future<Integer> status, Path outFile
     }
 
     public int exit() throws InterruptedException {
+        return exitWithin(Duration.ofMinutes(4));
+    }
+
+    public int exitWithin(Duration limit) throws InterruptedException {
         try {
-            return status.get(4, TimeUnit.MINUTES);
+            return status.get(limit.toSeconds(), TimeUnit.SECONDS);
         } catch (ExecutionException | TimeoutException e) {
             throw new AssertionError("it did not end, after:\n" + out() + err(), e);
         }

@@ -55,6 +55,9 @@ final class BatchExecutor {
     /** Whether a listed test did not exist for a process that saw only some of the GPUs. */
     private boolean needsAllGpus;
 
+    /** Tests that passed in a process which a later test then ended. */
+    private final Set<String> withoutExit = new HashSet<>();
+
     private double testSeconds;
     private long gpuPeak;
     private int consecutiveTimeouts;
@@ -93,6 +96,7 @@ final class BatchExecutor {
     List<WorkItem> run() throws IOException {
         try {
             runAll();
+            checkExitOfEarlierTests();
         } catch (LeaseUnusableException e) {
             List<String> open = pending.stream()
                     .filter(test -> work.batch().isDynamic() && !completed.contains(test))
@@ -131,6 +135,7 @@ final class BatchExecutor {
             Resolution resolution = run.resolution();
             pending.addAll(batch.isDynamic() ? resolution.toRerun() : List.of());
             isolateSuspects(batch, run);
+            noteTestsWithoutExit(resolution);
             if (completed.size() == before
                     && (resolution.mayHaveUnlistedRest()
                             || !resolution.toRerun().isEmpty())) {
@@ -149,6 +154,37 @@ final class BatchExecutor {
                 boolean allWantedDone = !batch.only().isEmpty() && completed.containsAll(batch.only());
                 if (resolution.mayHaveUnlistedRest() && !allWantedDone) {
                     waiting.add(batch.without(List.copyOf(completed)));
+                }
+            }
+        }
+    }
+
+    private void noteTestsWithoutExit(Resolution resolution) {
+        Suite suite = context.listed().target().suite();
+        boolean cutOff = resolution.results().stream()
+                .anyMatch(result -> result.outcome() == Outcome.CRASHED || result.outcome() == Outcome.TIMEOUT);
+        if (cutOff
+                && attempt == 1
+                && suite.runner().isSplittable()
+                && suite.policy().mayExcuseFailures()) {
+            resolution.results().stream()
+                    .filter(result -> result.outcome().isPass())
+                    .forEach(result -> withoutExit.add(result.name()));
+        }
+    }
+
+    /** A crash that is excused would otherwise hide what only a process's end shows of the tests before it, such as a leak. */
+    private void checkExitOfEarlierTests() throws IOException, LeaseUnusableException {
+        List<String> tests =
+                work.batch().tests().stream().filter(withoutExit::contains).toList();
+        if (tests.isEmpty() || batchError != null) {
+            return;
+        }
+        for (Batch batch : context.runner().select(work.batch(), tests)) {
+            ProcessResult run = execute(batch);
+            for (TestResult result : run.resolution().results()) {
+                if (result.origin() == TestResult.Origin.PROCESS) {
+                    record(result, run);
                 }
             }
         }

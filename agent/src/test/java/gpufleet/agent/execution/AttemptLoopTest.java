@@ -116,6 +116,15 @@ class AttemptLoopTest {
     }
 
     @Test
+    void aKnownCrashDoesNotHideTheBadExitOfTheTestsBeforeIt() throws IOException {
+        suite.knownFailures = List.of(new SuitePolicy.KnownFailure(List.of("c"), List.of(), "", ""));
+
+        run("a=BAD_EXIT b=PASS c=CRASH d=PASS");
+
+        assertThat(outcomes()).isEqualTo("a passed, b passed, c xfail, d passed, unit0 failed");
+    }
+
+    @Test
     void failFastStartsNothingAfterAFailure() throws IOException {
         suite.mode = new Job.Mode(1, true, 1, null);
         run("a=PASS", "b=FAIL", "c=PASS");
