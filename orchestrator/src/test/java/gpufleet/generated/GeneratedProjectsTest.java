@@ -81,7 +81,9 @@ class GeneratedProjectsTest {
                 .isEqualTo(project.isGreen(commit) ? 0 : 1);
         List<String> outcomes = JsonResult.read(box.confDir.resolve("out.json")).tests("outcome", "name");
         // A bad exit status is the test's own if it ran alone, and else its unit's.
-for (Case test : project.tests(commit).stream().filter(each -> each.behaviour() != Behaviour.LEAK).toList()) {
+        for (Case test : project.tests(commit).stream()
+                .filter(each -> each.behaviour() != Behaviour.LEAK)
+                .toList()) {
             assertThat(outcomes.stream()
                             .filter(outcome -> outcome.contains(test.id()))
                             .map(outcome -> outcome.split(" ")[0].replace("crashed", "failed")))
