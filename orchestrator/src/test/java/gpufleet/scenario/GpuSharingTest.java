@@ -62,12 +62,12 @@ class GpuSharingTest {
     @Test
     void autoStartsWithFairSharesAndThenPacksByWhatWasUsed() throws Exception {
         FakeGpus.install(box, 1);
-        String script = FakeGpus.counted("sleep 1.5 & " + FakeGpus.holdUntilSampled(20_000) + "; wait");
+        String script = FakeGpus.counted("sleep 1.5 & " + FakeGpus.holdUntilSampled(19_000) + "; wait");
         box.checks("gpu-memory = auto\n" + CUDA, "a", script, "b", script, "c", script, "d", script);
 
         JsonResult first = box.report(0, "run");
         assertThat(FakeGpus.mostAtOnce(box)).isEqualTo(4);
-        assertThat(first.tests("peak_gpu_memory", "seen_on_gpu")).containsOnly((20_000L << 20) + " true");
+        assertThat(first.tests("peak_gpu_memory", "seen_on_gpu")).containsOnly((19_000L << 20) + " true");
         assertThat(first.tests("peak_memory")).allMatch(bytes -> Long.parseLong(bytes) > 1 << 20);
 
         box.report(0, "run");
