@@ -62,7 +62,9 @@ class GpuSharingTest {
     @Test
     void autoStartsWithFairSharesAndThenPacksByWhatWasUsed() throws Exception {
         FakeGpus.install(box, 1);
-        String script = FakeGpus.counted("sleep 1.5 & " + FakeGpus.holdUntilSampled(19_000) + "; wait");
+        // The units' own queries count as samples too, so each waits for several.
+        String samples = (FakeGpus.SAMPLED + "; ").repeat(3);
+        String script = FakeGpus.counted("hold 19000 200 & sleep 1.5; " + samples + "kill $!");
         box.checks("gpu-memory = auto\n" + CUDA, "a", script, "b", script, "c", script, "d", script);
 
         JsonResult first = box.report(0, "run");
