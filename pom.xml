@@ -106,11 +106,6 @@
           <version>3.5.4</version>
           <configuration>
             <argLine>${test.jvm}</argLine>
-            <!-- These tests wait much longer than those in process. -->
-            <systemPropertyVariables>
-              <junit.jupiter.execution.parallel.config.fixed.parallelism>7</junit.jupiter.execution.parallel.config.fixed.parallelism>
-              <junit.jupiter.execution.parallel.config.fixed.max-pool-size>7</junit.jupiter.execution.parallel.config.fixed.max-pool-size>
-            </systemPropertyVariables>
           </configuration>
         </plugin>
         <plugin>
