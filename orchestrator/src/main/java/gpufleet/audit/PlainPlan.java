@@ -7,7 +7,6 @@ import gpufleet.agent.protocol.RunnerKind;
 import gpufleet.agent.protocol.SuitePolicy;
 import gpufleet.model.Plan;
 import gpufleet.model.Plan.ServerJob;
-import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -73,7 +72,7 @@ public final class PlainPlan {
 
     /** What makes the command write a report, and go on after a failure so that every test can be compared. */
     private static Optional<String> reportArguments(Suite suite) {
-        if (suite.options().values().stream().anyMatch(value -> value.contains("GPUFLEET_TEST"))) {
+        if (!suite.ignoresUnitName()) {
             return Optional.empty();
         }
         String file = '"' + REPORT + '"';
@@ -84,8 +83,7 @@ public final class PlainPlan {
             case MAVEN -> Optional.of("-B -Dmaven.test.failure.ignore=true");
             // A program that cannot list only prints GoogleTest's markers.
             case GTEST ->
-                "false".equals(suite.options().get("lists"))
-                                || !Collections.disjoint(suite.options().keySet(), Set.of("select", "exclude"))
+                "false".equals(suite.options().get("lists")) || suite.hasOwnFilter()
                         ? Optional.empty()
                         : Optional.of("--gtest_output=xml:" + file);
             case COMMAND, HAT, JUNIT, JULIA -> Optional.empty();

@@ -9,6 +9,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** A program that prints GoogleTest's markers and has a filter of its own, as MSCCL++'s do. */
 class SubstringFilterTest {
@@ -46,12 +47,32 @@ class SubstringFilterTest {
     @CsvSource(delimiter = '|', textBlock = """
             disabled = [A.Ping]             | 3
             disabled = ["A.Ping*"]          | 0
+            disabled = [A.Ping, "B.*"]      | 3
             known-failures.tests = [A.Ping] | 3
             """)
     void aTestThatAnExclusionHidesIsNotTakenForGranted(String keys, int exit) throws Exception {
         suite(FILTERS + keys, "A.First=pass A.Ping=crash A.PingPong=fail");
 
         box.report(exit, "run");
+    }
+
+    /** The counts alone would agree: two names, and two tests left out. */
+    @ParameterizedTest
+    @ValueSource(strings = {"A.Ping, B.Gone", "A.Ping, \"B.*\""})
+    void anotherNameDoesNotMakeUpForAHiddenTest(String disabled) throws Exception {
+        box.fork.write("ping.cc", "TEST(A, First) {}\nTEST(A, Ping) {}\nPERF_TEST( A,PingPong ) {}\n");
+        box.fork.commit();
+        suite(FILTERS + "disabled = [" + disabled + "]", "A.First=pass A.Ping=crash A.PingPong=fail");
+
+        assertThat(box.gpufleet("run").exits(3).out()).contains("A.PingPong");
+    }
+
+    @Test
+    void aDisabledNameThatNoSourceDeclaresIsReported() throws Exception {
+        box.fork.write("ping.cc", "TEST(A, First) {}\nTEST(A, Ping) {}\n").commit();
+        suite(FILTERS + "disabled = [A.Ping, B.Gone]", "A.First=pass A.Ping=crash");
+
+        assertThat(box.gpufleet("run").exits(0).out()).contains("'B.Gone' is disabled, but no test matches it");
     }
 
     @Test

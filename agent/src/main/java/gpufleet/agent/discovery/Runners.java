@@ -26,8 +26,7 @@ public final class Runners {
             case COMMAND -> new CommandRunner(keys);
             case HAT -> new HatRunner(keys, backend);
             case CTEST -> new CtestRunner(keys);
-            case GTEST ->
-                SubstringFilterRunner.isAskedFor(keys) ? new SubstringFilterRunner(keys) : new GtestRunner(keys);
+            case GTEST -> suite.hasOwnFilter() ? new SubstringFilterRunner(keys) : new GtestRunner(keys);
             case JUNIT -> new JunitRunner(keys);
             case MAVEN -> new MavenRunner(keys);
             case PYTEST -> new PytestRunner(keys);

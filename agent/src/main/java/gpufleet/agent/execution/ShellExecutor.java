@@ -92,8 +92,9 @@ record ShellExecutor(
                 memory.read(line);
                 invocation.read(line);
                 metrics.read(line, invocation);
-                if (isFirst) {
-                    preview(work, batch, lease, invocation.takeFinished());
+                List<TestResult> finished = isFirst ? invocation.takeFinished() : List.of();
+                if (!finished.isEmpty()) {
+                    preview(work, batch, lease, finished);
                 }
             });
             barrier.await();
@@ -119,7 +120,7 @@ record ShellExecutor(
     /** Shows how far a long process has got, and keeps that much if it is cancelled. */
     private void preview(WorkItem work, Batch batch, Lease lease, List<TestResult> finished) {
         try {
-            TestPatterns only = new TestPatterns(finished.isEmpty() ? List.of() : batch.only());
+            TestPatterns only = new TestPatterns(batch.only());
             for (TestResult seen : finished) {
                 TestResult result = listed.expectations().apply(work.unit(), seen, lease.gpus(), journal);
                 if (batch.only().isEmpty() || only.matchesOrIsWithin(result.name())) {

@@ -102,6 +102,16 @@ public record Recipe(
             return Integer.toString(status).equals(options.get("skip-exit"));
         }
 
+        /** Whether its program selects tests by options that the recipe gives. */
+        public boolean hasOwnFilter() {
+            return options.containsKey("select") || options.containsKey("exclude");
+        }
+
+        /** A command that looks at its unit's name must get one unit at a time. */
+        public boolean ignoresUnitName() {
+            return options.values().stream().noneMatch(value -> value.contains("GPUFLEET_TEST"));
+        }
+
         public boolean needsOneProcess() {
             return Boolean.TRUE.equals(packing.oneProcess());
         }

@@ -29,7 +29,7 @@ public final class CtestRunner implements Runner {
 
     @Override
     public boolean supportsBatching() {
-        return options.ignoresUnitName();
+        return options.suite().ignoresUnitName();
     }
 
     @Override

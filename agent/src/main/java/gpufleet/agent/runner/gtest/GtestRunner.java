@@ -33,7 +33,7 @@ public record GtestRunner(RunnerOptions options) implements Runner {
 
     @Override
     public boolean supportsBatching() {
-        return options.ignoresUnitName();
+        return options.suite().ignoresUnitName();
     }
 
     @Override

@@ -15,6 +15,8 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
@@ -24,12 +26,14 @@ import java.util.stream.Stream;
 public final class SubstringFilterRunner implements Runner {
     private static final String PLACEHOLDER = "{}";
 
+    private static final String DECLARATION = "TEST[A-Z_]*\\( *([A-Za-z0-9_]+) *, *([A-Za-z0-9_]+) *\\)";
+
     private final RunnerOptions options;
 
     /** After a crash these run again, since excluding one would also exclude every test whose name holds its own. */
     private final Set<String> harmless = ConcurrentHashMap.newKeySet();
 
-    private List<String> disabled = List.of();
+    private DisabledSubstrings disabled = new DisabledSubstrings(List.of(), Set.of());
 
     /** How many tests the first process, which excludes only the disabled ones, was to run. */
     private volatile int total = -1;
@@ -38,26 +42,28 @@ public final class SubstringFilterRunner implements Runner {
         this.options = options;
     }
 
-    public static boolean isAskedFor(RunnerOptions options) {
-        return options.get("select").isPresent() || options.get("exclude").isPresent();
-    }
-
     @Override
     public Optional<String> listCommand(Path tempDir) {
-        return Optional.empty();
+        return options.get("exclude")
+                .map(any -> "git -C \"$GPUFLEET_CHECKOUT\" grep -IhoE '" + DECLARATION + "' || true");
     }
 
     @Override
     public List<TestUnit> units(Listing listing) {
+        Pattern declaration = Pattern.compile(DECLARATION);
+        disabled = new DisabledSubstrings(
+                List.of(),
+                listing.lines().stream()
+                        .flatMap(line -> declaration.matcher(line).results())
+                        .map(found -> found.group(1) + "." + found.group(2))
+                        .collect(Collectors.toSet()));
         return List.of(TestUnit.dynamic(options.suite().name()));
     }
 
-    /** A wildcard within a name cannot be said in a substring, so such a test runs and its result is set aside. */
     @Override
     public void disable(List<String> patterns) {
-        disabled = patterns.stream()
-                .filter(pattern -> options.get("exclude").isPresent() && pattern.matches("\\*?[^*?,]+\\*?"))
-                .toList();
+        disabled =
+                new DisabledSubstrings(options.get("exclude").isPresent() ? patterns : List.of(), disabled.declared());
     }
 
     /** The option takes one substring. */
@@ -82,7 +88,7 @@ public final class SubstringFilterRunner implements Runner {
                 batch.except().stream().filter(test -> !harmless.contains(test)).toList();
         List<String> parts = options.get("exclude").isEmpty()
                 ? List.of()
-                : Stream.concat(disabled.stream().map(SubstringFilterRunner::longestLiteral), broken.stream())
+                : Stream.concat(disabled.substrings().stream(), broken.stream())
                         .distinct()
                         .toList();
         return new GtestInvocation(
@@ -101,33 +107,26 @@ public final class SubstringFilterRunner implements Runner {
 
     private List<TestResult> leftOut(GtestInvocation process, Batch batch, List<String> broken) {
         List<TestResult> results = new ArrayList<>();
-        int excess = 0;
-        String hint = "; fix those first, or run the others by name";
+        Optional<String> doubt = Optional.empty();
         if (batch.except().isEmpty()) {
             total = process.announced();
-            int filtered = process.filteredOut();
-            disabled.stream()
-                    .filter(test -> filtered > 0)
-                    .forEach(test -> results.add(new TestResult(test, Outcome.SKIPPED, 0, "")));
-            excess = disabled.isEmpty() || disabled.stream().anyMatch(test -> test.contains("*"))
-                    ? 0
-                    : filtered - disabled.size();
-            hint = "; if that is meant, end a name in 'disabled' with *";
+            for (String test : process.filteredOut() > 0 ? disabled.matching() : List.<String>of()) {
+                results.add(new TestResult(test, Outcome.SKIPPED, 0, ""));
+            }
+            doubt = disabled.doubt(process.filteredOut())
+                    .map(why -> why + "; if that is meant, end the names in 'disabled' with *");
         } else if (total >= 0 && process.announced() >= 0) {
-            excess = total
+            long excess = total
                     - process.announced()
-                    - (int) broken.stream()
-                            .filter(test -> !disabled.contains(test) && !test.equals(batch.remainder()))
+                    - broken.stream()
+                            .filter(test -> !disabled.names().contains(test) && !test.equals(batch.remainder()))
                             .count();
+            doubt = Optional.of(
+                            "the program also left out " + excess
+                                    + " tests whose names hold those of the failed ones; fix those first, or run the others by name")
+                    .filter(why -> excess > 0);
         }
-        if (excess > 0) {
-            results.add(new TestResult(
-                    batch.remainder(),
-                    Outcome.NOT_RUN,
-                    0,
-                    "the program also left out " + excess + " tests whose names hold those of the "
-                            + (batch.except().isEmpty() ? "disabled" : "failed") + " ones" + hint));
-        }
+        doubt.ifPresent(why -> results.add(new TestResult(batch.remainder(), Outcome.NOT_RUN, 0, why)));
         return results;
     }
 

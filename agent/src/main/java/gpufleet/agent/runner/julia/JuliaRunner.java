@@ -90,7 +90,7 @@ public final class JuliaRunner implements Runner {
 
     @Override
     public boolean supportsBatching() {
-        return mode == Mode.BY_HOOK && options.ignoresUnitName();
+        return mode == Mode.BY_HOOK && options.suite().ignoresUnitName();
     }
 
     @Override

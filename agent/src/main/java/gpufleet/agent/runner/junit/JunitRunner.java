@@ -23,7 +23,7 @@ public final class JunitRunner extends ListeningRunner {
 
     @Override
     public boolean supportsBatching() {
-        return options.ignoresUnitName();
+        return options.suite().ignoresUnitName();
     }
 
     @Override

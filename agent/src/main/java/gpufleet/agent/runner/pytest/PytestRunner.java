@@ -34,7 +34,7 @@ public final class PytestRunner extends ListeningRunner {
     /** With xdist the plug-in lists one unit, whose process runs many files at once by itself. */
     @Override
     public boolean supportsBatching() {
-        return options.ignoresUnitName() && !lists("pytest");
+        return options.suite().ignoresUnitName() && !lists("pytest");
     }
 
     @Override

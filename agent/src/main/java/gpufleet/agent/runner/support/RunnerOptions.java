@@ -19,11 +19,6 @@ public record RunnerOptions(Suite suite, Path dir) {
         return Optional.ofNullable(suite.options().get(key));
     }
 
-    /** A command that looks at its unit's name must get one unit at a time. */
-    public boolean ignoresUnitName() {
-        return suite.options().values().stream().noneMatch(value -> value.contains("GPUFLEET_TEST"));
-    }
-
     /** The user's command, with these arguments after it. */
     public String command(List<String> arguments) {
         return (get("command").orElseThrow().strip() + " " + Bash.join(arguments)).strip();

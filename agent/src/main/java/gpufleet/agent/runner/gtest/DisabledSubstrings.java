@@ -1,0 +1,57 @@
+package gpufleet.agent.runner.gtest;
+
+import gpufleet.agent.protocol.TestPattern;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+
+/**
+ * The disabled names that a program is told to exclude as substrings. It says only how many tests that left out, and a
+ * name that matches none can make up for one that matches two, so the sources are asked as well.
+ *
+ * @param patterns all of the suite's disabled ones
+ * @param declared the tests that the checkout's sources declare, for any of its programs; empty if none was found
+ */
+record DisabledSubstrings(List<String> patterns, Set<String> declared) {
+    /** A wildcard within a name cannot be said in a substring, so such a test runs and its result is set aside. */
+    List<String> names() {
+        return patterns.stream()
+                .filter(pattern -> pattern.matches("\\*?[^*?,]+\\*?"))
+                .toList();
+    }
+
+    List<String> substrings() {
+        return names().stream().map(name -> name.replace("*", "")).toList();
+    }
+
+    /** Those that may have left a test out. */
+    List<String> matching() {
+        return names().stream()
+                .filter(name -> declared.isEmpty() || declared.stream().anyMatch(new TestPattern(name)::matches))
+                .toList();
+    }
+
+    /** Says so if a test that is not disabled may be among the so many that the program left out. */
+    Optional<String> doubt(int leftOut) {
+        List<TestPattern> disabled = TestPattern.compileAll(patterns);
+        List<String> hidden = declared.stream()
+                .filter(test ->
+                        substrings().stream().anyMatch(test::contains) && !TestPattern.anyMatches(disabled, test))
+                .sorted()
+                .toList();
+        long exact = matching().stream().filter(name -> !name.contains("*")).count();
+        boolean hasWildcard = exact < matching().size();
+        if (leftOut == 0 || names().isEmpty()) {
+            return Optional.empty();
+        } else if (!hidden.isEmpty()) {
+            return Optional.of("excluding the disabled tests also excludes " + String.join(", ", hidden));
+        } else if (!hasWildcard && leftOut > exact) {
+            return Optional.of("the program also left out " + (leftOut - exact)
+                    + " tests whose names hold those of the disabled ones");
+        }
+        return hasWildcard && exact > 0 && declared.isEmpty()
+                ? Optional.of(
+                        "beside a name with *, the program's count cannot show what the other disabled names exclude")
+                : Optional.empty();
+    }
+}
