@@ -12,6 +12,8 @@ import pool
 import pytorch
 import results
 import shards
+import slow_member
+import start_up
 import throughput
 from lab import GPUFLEET, Lab
 
@@ -21,6 +23,8 @@ CASES = {
     "hundred": lambda lab: fleet.run(lab, servers=100),
     "throughput": throughput.run,
     "pool": pool.run,
+    "slow-member": slow_member.run,
+    "start-up": start_up.run,
     "results": results.run,
     "history": history.run,
     "page": history.run_page,

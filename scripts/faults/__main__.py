@@ -26,8 +26,9 @@ PHASES = {"interrupt checkout": "\0checkout\0", "interrupt build": "build.sh"}
 BUILD = "echo half > built; sleep 0.4; cp round built\n"
 # It makes git pause when the round's new file is there, and the index is not yet.
 SLOW_FILTER = '[filter "slow"]\nsmudge = "sleep 0.4; cat"\nclean = cat\n'
-# The child outlives its shell unless someone ends it.
-TEST = """echo start $GPUFLEET_SERVER $GPUFLEET_TEST >> {root}/marks; setsid sleep 600 >/dev/null 2>&1 & sleep 0.5
+# The child outlives its shell unless someone ends it. The pool's members differ in speed, so that work moves between them.
+TEST = """echo start $GPUFLEET_SERVER $GPUFLEET_TEST >> {root}/marks; setsid sleep 600 >/dev/null 2>&1 & sleep 0.3
+[ $GPUFLEET_SERVER = s2 ] || sleep 0.2; [ $GPUFLEET_SERVER != s3 ] || sleep 0.7
 echo end $GPUFLEET_SERVER $GPUFLEET_TEST >> {root}/marks
 cmp round built && [ "$(echo only-*)" = "only-$(cat round)" ] && ! grep -qx $GPUFLEET_TEST failing
 """

@@ -194,8 +194,7 @@ final class JobRun {
         TestPipeline.Tester tester = (suites, presumed, barrier) -> {
             try (GpuMonitor monitor = new GpuMonitor(detector.monitored(), shell, processes, journal);
                     Dispatcher dispatcher = new Dispatcher(job.machine(), monitor, processes, journal)) {
-                new ParallelSuites(root, shell, dispatcher, monitor, barrier, journal)
-                        .run(suites, presumed, paths.job().resolve(JobFiles.FAIL_FAST));
+                new ParallelSuites(root, paths, shell, dispatcher, monitor, barrier, journal).run(suites, presumed);
             }
         };
         new TestPipeline(job.goal(), new TestDiscovery(root, state, shell), journal, tester).run(targets);

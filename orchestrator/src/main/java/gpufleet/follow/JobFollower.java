@@ -2,6 +2,7 @@ package gpufleet.follow;
 
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent;
+import gpufleet.agent.protocol.Order;
 import gpufleet.connection.Connection;
 import gpufleet.connection.ServerException;
 import gpufleet.launch.Launcher;
@@ -16,7 +17,9 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -32,9 +35,12 @@ final class JobFollower {
     private final ProgressListener progress;
     private final RunServices services;
     private final Reconnector reconnector;
+    private final @Nullable OrderIssuer orders;
     private boolean failFastSent;
 
-    JobFollower(JournalMirror mirror, RunCoordinator coordinator) {
+    /** @param orders null unless the job is a member of a pool that is followed to its end */
+    JobFollower(JournalMirror mirror, RunCoordinator coordinator, @Nullable OrderIssuer orders) {
+        this.orders = orders;
         this.run = coordinator.run();
         this.services = coordinator.services();
         this.reconnector = new Reconnector(run, mirror.state().serverJob().address(), services.connections());
@@ -104,7 +110,8 @@ final class JobFollower {
         Launcher.Liveness liveness = new Launcher.Liveness(true, "");
 
         try (OutputStream journal = mirror.appender(this::onEvent);
-                RemoteProcess stream = folder.follow(mirror.offset(), journal)) {
+                RemoteProcess stream = folder.follow(mirror.offset(), orders != null, journal)) {
+            OrderIssuer.Sender sender = orders == null ? null : orders.senderTo(state);
             state.setLaunchState(state.launchState().atStage(stage()));
             // A job that this controller did not just start may be long gone.
             long probeAt = System.nanoTime() + (reconnector.reached() ? PROBE_WHEN_SILENT_FOR.toNanos() : 0);
@@ -114,6 +121,10 @@ final class JobFollower {
             }
             while (!state.ended() && liveness.alive()) {
                 forwardStopRequests(folder, launcher);
+                List<Order> due = sender == null ? List.of() : sender.next();
+                if (!due.isEmpty()) {
+                    stream.send(Order.lines(due));
+                }
                 if (System.nanoTime() - probeAt >= 0) {
                     liveness = offset == mirror.offset() ? probe(launcher) : liveness;
                     offset = mirror.offset();

@@ -13,10 +13,13 @@ import java.io.IOException;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Follows all of a run's servers at once, and one's failure stops no other. When the members of a shard group have all got as far as they can, it starts their failover jobs.
+ * Follows all of a run's servers at once, and one's failure stops no other. Work moves within a shard group while it runs.
+ * What is left when its members have all stopped goes to second jobs.
  */
 public record RunCoordinator(
         RunRecord run, FollowMode mode, ProgressListener progress, RunServices services, SlurmQueuePoller queuePoller) {
@@ -35,16 +38,19 @@ public record RunCoordinator(
     }
 
     private void followWithFailover(List<JournalMirror> jobs) throws IOException {
-        follow(jobs);
-        if (!failovers(jobs).isEmpty() && jobs.get(0).state().job().slurm() == null) {
-            // A member that was out of reach a while ago may be back, with its tests done.
-            follow(jobs.stream().filter(job -> !job.state().stopped()).toList());
+        Optional<ShardGroup> group = ShardGroup.among(
+                        jobs.stream().map(JournalMirror::state).toList())
+                .stream()
+                .filter(each -> mode == FollowMode.FINISH && each.canMoveWork())
+                .findFirst();
+        try (OrderIssuer orders = group.isPresent() ? new OrderIssuer(run, group.get(), progress) : null) {
+            follow(jobs, orders);
         }
         List<ServerJob> failovers = failovers(jobs);
         if (!failovers.isEmpty()) {
             progress.message(failovers.get(0).group() + ": running the unfinished tests on "
                     + failovers.stream().map(ServerJob::name).collect(Collectors.joining(", ")));
-            follow(run.addFailover(failovers));
+            follow(run.addFailover(failovers), null);
         }
     }
 
@@ -58,20 +64,36 @@ public record RunCoordinator(
                 .toList();
     }
 
-    private void follow(List<JournalMirror> jobs) throws IOException {
+    private void follow(List<JournalMirror> jobs, @Nullable OrderIssuer orders) throws IOException {
         List<SlurmSubmission> submissions =
                 SlurmSubmission.among(jobs.stream().map(JournalMirror::state).toList());
         if (submissions.isEmpty()) {
-            Tasks.forEach(jobs, job -> new JobFollower(job, this).run());
+            Tasks.forEach(jobs, job -> followServer(job, orders));
         }
         for (SlurmSubmission submission : submissions) {
             JournalMirror submitter = jobs.stream()
                     .filter(job -> job.state().equals(submission.submitter()))
                     .findFirst()
                     .orElseThrow();
-            boolean reached = new JobFollower(submitter, this).run();
+            boolean reached = new JobFollower(submitter, this, null).run();
             if (mode != FollowMode.START) {
-                new SlurmFollower(submission, this).run(reached);
+                new SlurmFollower(submission, this, orders).run(reached);
+            }
+        }
+    }
+
+    private void followServer(JournalMirror job, @Nullable OrderIssuer orders) throws IOException {
+        JobState state = job.state();
+        try {
+            new JobFollower(job, this, orders).run();
+            if (orders != null && !state.stopped() && !run.cancelRequested()) {
+                // A member that is out of reach may be back, with its tests done, before another has time for them.
+                orders.awaitIdleMember(state);
+                new JobFollower(job, this, orders).run();
+            }
+        } finally {
+            if (orders != null) {
+                orders.giveUp(state);
             }
         }
     }

@@ -1,6 +1,7 @@
 package gpufleet.follow;
 
 import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.protocol.Order;
 import gpufleet.agent.protocol.SlurmSpec;
 import gpufleet.connection.Connection;
 import gpufleet.connection.ServerException;
@@ -28,11 +29,15 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** Follows the parts that a submitter has given to Slurm, all over one connection, as far as the mode goes. */
 final class SlurmFollower {
     private static final Duration MIN_PAUSE = Duration.ofSeconds(1);
     private static final Duration MAX_PAUSE = Duration.ofSeconds(3);
+
+    /** A shard stands idle until the answer to an order is read. */
+    private static final Duration PAUSE_AFTER_ORDERS = Duration.ofMillis(250);
 
     /** How long after a job's end its journal may still show. NFS takes up to a minute. */
     private static final Duration MAX_FILE_DELAY = Duration.ofSeconds(60);
@@ -51,9 +56,12 @@ final class SlurmFollower {
     private long lastOutputAt = System.nanoTime();
     private long answeredAt = System.nanoTime();
 
+    private final @Nullable OrderIssuer orders;
     private boolean failFastSent;
 
-    SlurmFollower(SlurmSubmission submission, RunCoordinator coordinator) {
+    /** @param orders null unless work may move between its shards */
+    SlurmFollower(SlurmSubmission submission, RunCoordinator coordinator, @Nullable OrderIssuer orders) {
+        this.orders = orders;
         this.run = coordinator.run();
         this.submission = submission;
         this.submitter = submission.submitter().serverJob();
@@ -103,6 +111,11 @@ final class SlurmFollower {
         JobFolder folder = new JobFolder(connection, submitter);
         SlurmLauncher launcher =
                 new SlurmLauncher(folder, submitter, coordinator.services().secrets());
+        Map<JobState, OrderIssuer.Sender> senders = new LinkedHashMap<>();
+        if (orders != null && !unfinished().isEmpty()) {
+            submission.shards().forEach(shard -> senders.put(shard, orders.senderTo(shard)));
+            folder.sendOrders(Map.of());
+        }
         for (Duration pause = MIN_PAUSE; !unfinished().isEmpty(); ) {
             long start = System.nanoTime();
             reconnector.forwardCancel(launcher);
@@ -119,7 +132,7 @@ final class SlurmFollower {
                     ? MIN_PAUSE
                     : Collections.min(List.of(pause.plus(MIN_PAUSE.dividedBy(2)), MAX_PAUSE));
             if (!unfinished().isEmpty()) {
-                reconnector.sleep(pause);
+                reconnector.sleep(sendOrders(folder, senders) ? PAUSE_AFTER_ORDERS : pause);
             }
         }
         for (JournalMirror task : tasks.values()) {
@@ -128,6 +141,17 @@ final class SlurmFollower {
                 new JobFolder(connection, task.state().serverJob()).fetch(missing);
             }
         }
+    }
+
+    /** Returns whether a shard will soon answer one, or end. */
+    private static boolean sendOrders(JobFolder folder, Map<JobState, OrderIssuer.Sender> senders) throws IOException {
+        Map<String, List<Order>> due = new LinkedHashMap<>();
+        senders.forEach((shard, sender) -> due.put(shard.taskName(), shard.stopped() ? List.of() : sender.next()));
+        due.values().removeIf(List::isEmpty);
+        if (!due.isEmpty()) {
+            folder.sendOrders(due);
+        }
+        return due.values().stream().flatMap(List::stream).anyMatch(order -> !order.equals(Order.STAY));
     }
 
     /** A part is lost only if Slurm was done with it first, and a read after that finds no end. */

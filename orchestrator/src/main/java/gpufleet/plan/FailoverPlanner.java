@@ -2,6 +2,7 @@ package gpufleet.plan;
 
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.JournalEvent.SuiteTotals;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.ShardAssignment;
@@ -9,8 +10,11 @@ import gpufleet.agent.protocol.ShardMap;
 import gpufleet.agent.protocol.SlurmSpec;
 import gpufleet.model.Plan.ServerJob;
 import gpufleet.state.JobState;
+import gpufleet.state.Shard;
 import gpufleet.state.ShardGroup;
 import gpufleet.state.SlurmSubmission;
+import gpufleet.state.SuiteCoverage;
+import gpufleet.state.SuiteState;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -19,10 +23,14 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.TreeSet;
 import java.util.function.Predicate;
-import java.util.stream.Stream;
+import java.util.stream.IntStream;
 
-/** Plans the second jobs that run what the machines kept a shard group from finishing. That happens once a run. */
+/**
+ * Plans the second jobs that run what is left of a shard group's work when its members have all stopped, so that none can
+ * take it. That happens once a run.
+ */
 public final class FailoverPlanner {
     private static final ShardAssignment NOTHING = new ShardAssignment(
             List.of(new ShardAssignment.Level(new ShardMap(List.of(1), Map.of(), 0, List.of()), List.of())), List.of());
@@ -34,87 +42,102 @@ public final class FailoverPlanner {
         if (!group.failovers().isEmpty() || group.keys().isEmpty()) {
             return List.of();
         }
+        Map<String, SuiteCoverage> suites = new TreeMap<>();
+        group.keys().forEach(key -> suites.put(key, new SuiteCoverage(group, key)));
         return group.submissions().isEmpty()
-                ? moveToOtherMembers(group)
-                : submitAgain(group.submissions().get(0));
+                ? moveToOtherMembers(group, suites)
+                : submitAgain(group.submissions().get(0), suites);
     }
 
-    /** Slurm finds other nodes, so each lost shard keeps its number. */
-    private static List<ServerJob> submitAgain(SlurmSubmission submission) {
-        List<JobState> lost = submission.lostShards();
+    /** Slurm finds other nodes, so each shard keeps its number. */
+    private static List<ServerJob> submitAgain(SlurmSubmission submission, Map<String, SuiteCoverage> suites) {
+        Set<JobState> lost = Set.copyOf(submission.lostShards());
         if (lost.isEmpty() || !submission.tasks().stream().allMatch(JobState::stopped)) {
+            return List.of();
+        }
+        Set<Integer> numbers = new TreeSet<>();
+        suites.values().forEach(suite -> open(suite, lost::contains).forEach(shard -> numbers.add(shard.number())));
+        if (numbers.isEmpty()) {
             return List.of();
         }
         Job job = submission.submitter().job();
         Map<String, ShardAssignment> shards = new TreeMap<>();
-        job.shardAssignments()
-                .forEach((key, first) -> shards.put(key, new ShardAssignment(first.levels(), finished(lost, key))));
-        SlurmSpec again = Objects.requireNonNull(job.slurm())
-                .resubmitting(lost.stream()
-                        .map(shard ->
-                                Objects.requireNonNull(shard.job().slurm()).task())
-                        .toList());
+        job.shardAssignments().forEach((key, first) -> {
+            SuiteCoverage suite = Objects.requireNonNull(suites.get(key));
+            List<Shard> again = suite.members().stream()
+                    .filter(shard -> numbers.contains(shard.number()))
+                    .toList();
+            shards.put(key, new ShardAssignment(first.levels(), finished(suite, again)));
+        });
+        SlurmSpec again = Objects.requireNonNull(job.slurm()).resubmitting(List.copyOf(numbers));
         return List.of(secondJob(submission.submitter(), job.withSlurm(again), shards));
     }
 
-    /** A failed build would fail for the others too. */
-    private static List<ServerJob> moveToOtherMembers(ShardGroup group) {
+    private static List<ServerJob> moveToOtherMembers(ShardGroup group, Map<String, SuiteCoverage> suites) {
         Map<JobState, Map<String, ShardAssignment>> shards = new HashMap<>();
-        for (String key : group.keys()) {
-            List<JobState> lost = group.members().stream()
-                    .filter(member -> ShardGroup.isUnfinished(member, key)
-                            && member.faults().stream().noneMatch(fault -> fault.status() == JobStatus.BUILD_FAILED))
+        suites.forEach((key, suite) -> {
+            // A failed build would fail for the others too.
+            List<Shard> open = open(
+                    suite, job -> job.faults().stream().noneMatch(fault -> fault.status() == JobStatus.BUILD_FAILED));
+            List<Shard> takers = suite.members().stream()
+                    .filter(member -> !member.isUnfinished() && totals(member).isPresent())
                     .toList();
-            List<JobState> takers = group.members().stream()
-                    .filter(member -> !ShardGroup.isUnfinished(member, key)
-                            && Stream.ofNullable(member.suites().get(key))
-                                    .anyMatch(suite -> suite.listed().problem() == null))
-                    .toList();
-            if (!lost.isEmpty() && !takers.isEmpty()) {
-                split(key, lost, takers, shards);
+            if (!open.isEmpty() && !takers.isEmpty()) {
+                List<ShardAssignment> parts = split(open, finished(suite, open), takers);
+                for (int i = 0; i < takers.size(); i++) {
+                    shards.computeIfAbsent(takers.get(i).job(), none -> new TreeMap<>())
+                            .put(key, parts.get(i));
+                }
             }
-        }
+        });
         return group.members().stream()
                 .filter(shards::containsKey)
                 .map(taker -> secondJob(taker, taker.job(), shards.getOrDefault(taker, Map.of())))
                 .toList();
     }
 
-    private static void split(
-            String key,
-            List<JobState> lost,
-            List<JobState> takers,
-            Map<JobState, Map<String, ShardAssignment>> shards) {
-        ShardAssignment.Level theirs = new ShardAssignment.Level(
-                ShardGroup.firstLevel(takers.get(0), key).map(),
-                lost.stream()
-                        .flatMap(member -> ShardGroup.firstLevel(member, key).owners().stream())
-                        .toList());
-        List<String> done = finished(lost, key);
+    /** @param worthListing whether a member's shard is to be tried again if nobody has listed it */
+    private static List<Shard> open(SuiteCoverage suite, Predicate<JobState> worthListing) {
+        return suite.members().stream()
+                .filter(member -> suite.isListed(member) ? suite.hasLeft(member) : worthListing.test(member.job()))
+                .toList();
+    }
+
+    /** One part for each taker. */
+    private static List<ShardAssignment> split(List<Shard> open, List<String> done, List<Shard> takers) {
+        Shard first = takers.get(0);
+        ShardMap map = first.firstLevel().map();
+        ShardAssignment.Level theirs =
+                new ShardAssignment.Level(map, open.stream().map(Shard::number).toList());
         Set<String> doneSet = Set.copyOf(done);
-        List<Integer> slots = takers.stream()
-                .map(taker -> Optional.ofNullable(taker.suites().get(key))
-                        .map(suite -> suite.listed().totals())
-                        .map(SuiteTotals::slots)
-                        .orElse(1))
-                .toList();
-        Predicate<String> wanted = unit ->
-                !doneSet.contains(unit) && theirs.owners().contains(theirs.map().owner(unit, null));
-        ShardMap among =
-                ShardBalancer.balance(slots, takers.get(0).job().timings().get(key), false, wanted, 1);
-        for (int i = 0; i < takers.size(); i++) {
-            shards.computeIfAbsent(takers.get(i), none -> new TreeMap<>())
-                    .put(key, new ShardAssignment(List.of(theirs, new ShardAssignment.Level(among, List.of(i))), done));
-        }
-    }
-
-    private static List<String> finished(List<JobState> lost, String key) {
-        return lost.stream()
-                .flatMap(member -> ShardGroup.finished(member, key).stream())
+        ShardMap among = ShardBalancer.balance(
+                takers.stream()
+                        .map(taker -> totals(taker).orElseThrow().slots())
+                        .toList(),
+                takers.stream().map(taker -> map.pace(taker.number())).toList(),
+                first.job().job().timings().get(first.key()),
+                false,
+                unit -> !doneSet.contains(unit) && theirs.owners().contains(map.owner(unit, null)),
+                1);
+        return IntStream.range(0, takers.size())
+                .mapToObj(i -> new ShardAssignment(List.of(theirs, new ShardAssignment.Level(among, List.of(i))), done))
                 .toList();
     }
 
-    /** It has only the backends with work, and runs nothing of their other suites. */
+    private static Optional<SuiteTotals> totals(Shard member) {
+        return Optional.ofNullable(member.suite())
+                .map(SuiteState::listed)
+                .filter(listed -> listed.problem() == null)
+                .map(JournalEvent.Listed::totals);
+    }
+
+    private static List<String> finished(SuiteCoverage suite, List<Shard> members) {
+        return members.stream()
+                .flatMap(member -> suite.finished(member).stream())
+                .toList();
+    }
+
+    /** It has only the backends with work or with a suite that others come after, and runs nothing of the other suites. */
     private static ServerJob secondJob(JobState first, Job job, Map<String, ShardAssignment> work) {
         Map<String, ShardAssignment> shards = new TreeMap<>();
         List<Backend> backends = new ArrayList<>();
@@ -122,9 +145,11 @@ public final class FailoverPlanner {
             List<String> keys = job.recipe().suitesOn(backend.name()).stream()
                     .map(suite -> Job.key(backend.name(), suite.name()))
                     .toList();
-            if (keys.stream().anyMatch(work::containsKey)) {
+            Predicate<String> isSplit = job.shardAssignments()::containsKey;
+            Predicate<String> canRun = key -> job.slurm() != null || first.suite(key) != null;
+            if (keys.stream().anyMatch(isSplit.negate().and(canRun).or(work::containsKey))) {
                 backends.add(backend);
-                keys.forEach(key -> shards.put(key, work.getOrDefault(key, NOTHING)));
+                keys.stream().filter(isSplit).forEach(key -> shards.put(key, work.getOrDefault(key, NOTHING)));
             }
         }
         return first.serverJob()

@@ -49,6 +49,10 @@ final class ShardAssigner {
                                 .toList();
                 int own = members.stream().map(ServerJob::folder).toList().indexOf(server.folder());
                 for (Suite suite : job.recipe().suitesOn(backend.name())) {
+                    if (job.recipe().isPrerequisite(suite) && members.size() > 1) {
+                        // What it prepares must be there on every member.
+                        continue;
+                    }
                     String key = Job.key(backend.name(), suite.name());
                     ShardMap map = maps.computeIfAbsent(
                             List.of(members.get(0).folder(), key), none -> shardMap(members, key, suite, cache));
@@ -66,10 +70,12 @@ final class ShardAssigner {
     }
 
     private static ShardMap shardMap(List<ServerJob> members, String key, Suite suite, TimingCache cache) {
-        List<Optional<Integer>> known = members.stream()
-                .map(member -> Optional.ofNullable(
-                                cache.of(member.name()).suites().get(key))
-                        .map(TimingCache.SuiteDuration::slots))
+        List<Optional<TimingCache.SuiteDuration>> past = members.stream()
+                .map(member ->
+                        Optional.ofNullable(cache.of(member.name()).suites().get(key)))
+                .toList();
+        List<Optional<Integer>> known = past.stream()
+                .map(each -> each.map(TimingCache.SuiteDuration::slots))
                 .toList();
         int usual = known.stream()
                 .flatMap(Optional::stream)
@@ -79,6 +85,9 @@ final class ShardAssigner {
         SuiteTimings timings = job.timings().get(key);
         return ShardBalancer.balance(
                 known.stream().map(slots -> slots.orElse(usual)).toList(),
+                past.stream()
+                        .map(each -> each.map(TimingCache.SuiteDuration::pace).orElse(1.0))
+                        .toList(),
                 timings,
                 suite.isSplittable(),
                 likelyChosen(job.filter(), timings),

@@ -29,10 +29,12 @@ final class ShardBalancer {
 
     /**
      * @param slots for each member, how many units it runs at once
+     * @param paces for each member, the time that it needs for a test over the usual time
      * @param wanted whether a unit of the past is likely to run now
      */
     static ShardMap balance(
             List<Integer> slots,
+            List<Double> paces,
             @Nullable SuiteTimings timings,
             boolean splittable,
             Predicate<String> wanted,
@@ -53,7 +55,8 @@ final class ShardBalancer {
                 pieces.add(new Piece(List.of(name), timing.seconds()));
             }
         });
-        int[] slotOf = new BinPacker(memberOfSlot.length)
+        int[] slotOf = new BinPacker(
+                        IntStream.of(memberOfSlot).mapToDouble(paces::get).toArray())
                 .assign(pieces.stream().mapToDouble(Piece::seconds).toArray());
 
         Map<String, Integer> placed = new LinkedHashMap<>();
@@ -68,13 +71,15 @@ final class ShardBalancer {
                 slots,
                 placed,
                 salt,
-                timings == null || salt != 0 ? List.of() : assignBuckets(timings.buckets(), slots, loads));
+                timings == null || salt != 0 ? List.of() : assignBuckets(timings.buckets(), slots, paces, loads),
+                paces.stream().allMatch(pace -> pace == 1) ? null : paces);
     }
 
     /** Gives out the buckets, the fullest first, each to the member that has least for each of its slots. */
-    private static List<Integer> assignBuckets(List<Long> buckets, List<Integer> slots, double[] loads) {
-        PriorityQueue<Integer> least =
-                new PriorityQueue<>(Comparator.<Integer>comparingDouble(member -> loads[member] / slots.get(member))
+    private static List<Integer> assignBuckets(
+            List<Long> buckets, List<Integer> slots, List<Double> paces, double[] loads) {
+        PriorityQueue<Integer> least = new PriorityQueue<>(
+                Comparator.<Integer>comparingDouble(member -> loads[member] * paces.get(member) / slots.get(member))
                         .thenComparingInt(member -> member));
         IntStream.range(0, slots.size()).forEach(least::add);
         Integer[] owners = new Integer[buckets.size()];

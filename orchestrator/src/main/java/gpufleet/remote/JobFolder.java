@@ -1,12 +1,15 @@
 package gpufleet.remote;
 
 import gpufleet.agent.protocol.JobFiles;
+import gpufleet.agent.protocol.Order;
+import gpufleet.agent.util.Bash;
 import gpufleet.connection.Connection;
 import gpufleet.model.Plan.ServerJob;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
 
 /** The files of one job on its server. */
@@ -17,9 +20,24 @@ public final class JobFolder {
         this.scripts = new JobScripts(connection, server.jobFolder());
     }
 
-    /** Streams the journal from the offset, and goes on as it grows. */
-    public RemoteProcess follow(long offset, OutputStream sink) throws IOException {
-        return scripts.start("from=" + (offset + 1) + "\n" + Resources.text("follow.sh"), sink);
+    /**
+     * Streams the journal from the offset, and goes on as it grows.
+     *
+     * @param withOrders whether the job is to expect orders, as the process's input
+     */
+    public RemoteProcess follow(long offset, boolean withOrders, OutputStream sink) throws IOException {
+        String settings = JobScripts.assignments(
+                Map.of("from", Long.toString(offset + 1), "orders", withOrders ? JobFiles.orders("") : ""));
+        return scripts.start(settings + Resources.text("follow.sh"), sink);
+    }
+
+    /** Appends orders for a cluster's shards, by the folder of each. Any call has them all expect some. */
+    public void sendOrders(Map<String, List<Order>> orders) throws IOException {
+        StringBuilder script = new StringBuilder("mkdir -p \"$job/" + JobFiles.ORDERS + "\"\n");
+        orders.forEach((task, own) -> script.append(
+                "printf %s " + Bash.quote(Order.lines(own)) + " >> \"$job/" + JobFiles.orders(task) + "\"\n"));
+        // No job needs an order, so a full disk must not end the following.
+        scripts.query(script + "true");
     }
 
     /** Copies the journal from the offset, as far as it goes now. */

@@ -27,7 +27,7 @@ public final class RemoteProcess implements AutoCloseable {
 
     private final ByteArrayOutputStream errors = new ByteArrayOutputStream();
     private final Connection.Channel channel;
-    private final Future<?> sending;
+    private volatile Future<?> sending;
     private volatile long activeAt = System.nanoTime();
     private volatile boolean begun;
     private volatile @Nullable IOException sinkFailure;
@@ -49,6 +49,15 @@ public final class RemoteProcess implements AutoCloseable {
                 }
             }
         }
+    }
+
+    /** Adds to the input of a script whose input is held open. A link that is stuck does not hold the caller up. */
+    public void send(String text) {
+        Future<?> earlier = sending;
+        sending = Tasks.submit(() -> {
+            earlier.get();
+            return send(text, null);
+        });
     }
 
     /** @throws IOException if it has ended badly, or its sink has failed */

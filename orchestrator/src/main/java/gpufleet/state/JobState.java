@@ -73,8 +73,9 @@ public final class JobState {
 
     /** Its processes may have been started while it was being listed. */
     private void list(JournalEvent.Listed listed) {
-        SuiteState suite = new SuiteState(listed);
-        suites.put(Job.key(listed.backend(), listed.suite()), suite);
+        String key = Job.key(listed.backend(), listed.suite());
+        SuiteState suite = new SuiteState(listed, job().timings().get(key));
+        suites.put(key, suite);
         if (entered != null && entered.phase() != Phase.LIST) {
             suite.begin(entered.at());
         }
@@ -84,11 +85,15 @@ public final class JobState {
         if (event instanceof JournalEvent.Kept kept) {
             artifacts.add(kept);
         } else if (event instanceof JournalEvent.Settled settled) {
-            Optional.ofNullable(suites.get(Job.key(settled.backend(), settled.suite())))
-                    .ifPresent(suite -> suite.markComplete(settled.names()));
+            suite(settled.backend(), settled.suite()).ifPresent(suite -> suite.markComplete(settled.names()));
         } else if (event instanceof JournalEvent.NeedsWhole whole) {
-            Optional.ofNullable(suites.get(Job.key(whole.backend(), whole.suite())))
-                    .ifPresent(suite -> suite.markNeedsWhole(whole.unit()));
+            suite(whole.backend(), whole.suite()).ifPresent(suite -> suite.markNeedsWhole(whole.unit()));
+        } else if (event instanceof JournalEvent.Idle idle) {
+            suite(idle.backend(), idle.suite()).ifPresent(SuiteState::markIdle);
+        } else if (event instanceof JournalEvent.Released released) {
+            suite(released.backend(), released.suite()).ifPresent(suite -> suite.release(released));
+        } else if (event instanceof JournalEvent.Took took) {
+            suite(took.backend(), took.suite()).ifPresent(suite -> suite.take(took));
         } else if (event instanceof JournalEvent.Submitted ids) {
             submitted = ids;
         } else if (event instanceof JournalEvent.FailedFast) {
@@ -97,6 +102,10 @@ public final class JobState {
             leavePhase(last.at());
             ended = last;
         }
+    }
+
+    private Optional<SuiteState> suite(String backend, String name) {
+        return Optional.ofNullable(suites.get(Job.key(backend, name)));
     }
 
     private void leavePhase(long at) {
@@ -207,6 +216,20 @@ public final class JobState {
     /** By {@link Job#key}. */
     public synchronized Map<String, SuiteState> suites() {
         return new LinkedHashMap<>(suites);
+    }
+
+    public synchronized @Nullable SuiteState suite(String key) {
+        return suites.get(key);
+    }
+
+    /** Whether it has asked for more work of some suite. */
+    public synchronized boolean isIdle() {
+        return suites.values().stream().anyMatch(SuiteState::isIdle);
+    }
+
+    /** Whether nothing has kept a test from running there. */
+    public synchronized boolean isHealthy() {
+        return !counts.containsKey(Outcome.NOT_RUN);
     }
 
     public synchronized Map<Outcome, Integer> counts() {

@@ -1,17 +1,22 @@
 package gpufleet.state;
 
+import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.JournalEvent.Listed;
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.protocol.SuiteTimings;
 import gpufleet.agent.protocol.TestUnit;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One suite on one backend of one server, as far as the journal has got. */
@@ -31,20 +36,119 @@ public final class SuiteState {
     /** The tests of listed units that have a result, though this job did not list them. */
     private final Set<String> unlisted = new HashSet<>();
 
-    private final int expected;
+    /** The listed units, and then those that were taken from other jobs. */
+    private final List<TestUnit> units = new ArrayList<>();
+
+    private final Set<String> searches = new LinkedHashSet<>();
+    private final Set<String> released = new HashSet<>();
+    private final List<JournalEvent> transfers = new ArrayList<>();
+    private final WorkMeter meter;
+    private boolean idle;
+    private int expected;
     private @Nullable Tested last;
     private int done;
     private long began;
 
-    SuiteState(Listed listed) {
+    SuiteState(Listed listed, @Nullable SuiteTimings timings) {
         this.listed = listed;
-        for (TestUnit unit : listed.units()) {
+        this.meter = new WorkMeter(timings);
+        expect(listed.units(), Objects.requireNonNullElse(listed.searches(), List.of()));
+    }
+
+    /** The tests and dynamic units that a job is to run, with the units that it only searches. */
+    public static Stream<String> names(List<TestUnit> units, @Nullable List<String> searches) {
+        return Stream.concat(
+                units.stream().flatMap(unit -> unit.names().stream()),
+                Stream.ofNullable(searches).flatMap(List::stream));
+    }
+
+    private void expect(List<TestUnit> more, List<String> searched) {
+        units.addAll(more);
+        searches.addAll(searched);
+        for (TestUnit unit : more) {
             if (unit.tests().isEmpty()) {
                 dynamicUnits.add(unit.name());
             }
-            unit.names().forEach(name -> entries.put(name, missing(unit.name(), name, "")));
+            for (String name : unit.names()) {
+                Tested old = entries.putIfAbsent(name, missing(unit.name(), name, ""));
+                boolean wasReleased = released.remove(name);
+                expected += old == null || wasReleased ? 1 : 0;
+                if (old == null || (wasReleased && isMissing(old))) {
+                    meter.add(unit.name(), name);
+                }
+            }
         }
-        this.expected = entries.size();
+    }
+
+    void markIdle() {
+        idle = true;
+    }
+
+    void take(JournalEvent.Took took) {
+        idle = false;
+        transfers.add(took);
+        expect(took.units(), took.searches());
+    }
+
+    /** A released name keeps its gap, which shows if no other job fills it. */
+    void release(JournalEvent.Released event) {
+        transfers.add(event);
+        for (String name : event.names()) {
+            Tested entry = entries.get(name);
+            if (entry != null && released.add(name)) {
+                expected--;
+                if (isMissing(entry)) {
+                    meter.remove(entry.unit(), name);
+                }
+            }
+        }
+    }
+
+    /** Whether it has asked for more work, and taken none since. */
+    public boolean isIdle() {
+        return idle;
+    }
+
+    /** Its releases and takes, after the first so many. */
+    public List<JournalEvent> transfersFrom(int count) {
+        return List.copyOf(transfers.subList(count, transfers.size()));
+    }
+
+    /** The names that it gave up for other jobs to run. */
+    public Set<String> released() {
+        return Collections.unmodifiableSet(released);
+    }
+
+    /** The names that came from other jobs. */
+    public List<String> taken() {
+        return names(units.subList(listed.units().size(), units.size()), null).toList();
+    }
+
+    /** By number, the names of the other members' shards that it took whole. */
+    Map<Integer, List<String>> takenShards() {
+        Map<Integer, List<String>> shards = new HashMap<>();
+        for (JournalEvent transfer : transfers) {
+            if (transfer instanceof JournalEvent.Took took && took.shard() != null) {
+                shards.put(took.shard(), names(took.units(), took.searches()).toList());
+            }
+        }
+        return shards;
+    }
+
+    /** The names that are this job's to run now, with the units that it searches. */
+    List<String> held() {
+        return names(units, List.copyOf(searches))
+                .filter(name -> !released.contains(name))
+                .toList();
+    }
+
+    /** Those that it listed or took. A unit is here once for each part of it that came. */
+    public List<TestUnit> units() {
+        return Collections.unmodifiableList(units);
+    }
+
+    public WorkMeter meter() {
+        return meter;
     }
 
     /** Whether it stands for a result that the journal does not hold. */
@@ -65,7 +169,12 @@ public final class SuiteState {
     }
 
     void markComplete(List<String> names) {
-        completed.addAll(names);
+        for (String name : names) {
+            Tested entry = entries.get(name);
+            if (completed.add(name) && entry != null && isMissing(entry)) {
+                meter.finish(entry.unit(), name, true);
+            }
+        }
     }
 
     void markNeedsWhole(String unit) {
@@ -82,6 +191,12 @@ public final class SuiteState {
         Tested old = entries.get(test.name());
         boolean first = old == null || isMissing(old);
         last = deduplicated(test, old);
+        if (first) {
+            meter.observe(test);
+        }
+        if (old != null && first && !released.contains(test.name()) && !completed.contains(test.name())) {
+            meter.finish(old.unit(), old.name(), test.outcome().ran());
+        }
         if (old == null || first || replaces(test, old)) {
             entries.put(last.name(), last);
             counts.merge(test.outcome(), 1, Integer::sum);
@@ -113,13 +228,14 @@ public final class SuiteState {
         return listed;
     }
 
-    /** How many tests and dynamic units were listed. */
+    /** How many tests and dynamic units are this job's to run. */
     public int size() {
         return expected;
     }
 
+    /** Those that it listed or took, even if it has released them since. */
     public List<String> expected() {
-        return listed.units().stream().flatMap(unit -> unit.names().stream()).toList();
+        return names(units, null).toList();
     }
 
     public boolean isDynamic(String unit) {
@@ -129,12 +245,14 @@ public final class SuiteState {
     /** The listed name that a result answers to: its own, its parameterized test's or its dynamic unit's. */
     public String listedAs(Tested test) {
         String parameterized = TestUnit.parameterizedName(test.name());
-        return isDynamic(test.unit()) ? test.unit() : entries.containsKey(parameterized) ? parameterized : test.name();
+        return isDynamic(test.unit()) || searches.contains(test.unit())
+                ? test.unit()
+                : entries.containsKey(parameterized) ? parameterized : test.name();
     }
 
     /** Whether a dynamic unit or a parameterized test has reported all that it will; true of any other name. */
     public boolean isComplete(String name) {
-        return completed.contains(name) || !(isDynamic(name) || name.endsWith("[*]"));
+        return completed.contains(name) || !(isDynamic(name) || name.endsWith("[*]") || searches.contains(name));
     }
 
     public int done() {

@@ -6,6 +6,7 @@ import gpufleet.analysis.TriageResult;
 import gpufleet.model.Plan;
 import gpufleet.model.Plan.ServerJob;
 import gpufleet.state.JobState;
+import gpufleet.state.ShardGroup;
 import gpufleet.util.RecordValidator;
 import gpufleet.verdict.RunResult;
 import gpufleet.verdict.TestId;
@@ -161,6 +162,12 @@ public final class RunRecord {
         } finally {
             Files.delete(draft);
         }
+    }
+
+    /** The lock of the controller that moves work within the group. */
+    public ControllerLock orderLock(ShardGroup group) throws IOException {
+        int number = groups().indexOf(group.members().get(0).serverJob().group()) + 1;
+        return new ControllerLock(folder.resolve("orders-" + number + ".lock"));
     }
 
     /** Kept on disk, so that a server that cannot be told now is told by the next controller to reach it. */

@@ -12,9 +12,13 @@ import gpufleet.agent.protocol.SuiteTimings;
 import gpufleet.state.JobState;
 import gpufleet.state.SuiteState;
 import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
@@ -47,10 +51,16 @@ public record TimingCache(
     public record ServerTimings(
             Map<String, String> hardware, Map<String, Double> steps, Map<String, SuiteDuration> suites) {}
 
-    /** @param slots in a pool, how many units it could run at once */
-    @StoredNames("tests seconds slots=lanes")
+    /**
+     * @param slots in a pool, how many units it could run at once
+     * @param pace in a pool, the time that it needs for a test over that in the pool's timings; null if not known
+     */
+    @StoredNames("tests seconds slots=lanes pace")
     public record SuiteDuration(
-            int tests, double seconds, @Nullable Integer slots) {}
+            int tests,
+            double seconds,
+            @Nullable Integer slots,
+            @Nullable Double pace) {}
 
     public ServerTimings of(String server) {
         return servers.getOrDefault(server, new ServerTimings(Map.of(), Map.of(), Map.of()));
@@ -64,9 +74,11 @@ public record TimingCache(
     public TimingCache with(List<JobState> states) {
         Map<String, ServerTimings> allServers = new TreeMap<>(servers);
         Map<String, List<JobState>> owners = new TreeMap<>();
+        PaceLearner paces = new PaceLearner(states);
         for (JobState state : states) {
             if (!state.job().isFailover()) {
-                allServers.put(state.name(), learn(allServers.getOrDefault(state.name(), of(state.name())), state));
+                allServers.put(
+                        state.name(), learn(allServers.getOrDefault(state.name(), of(state.name())), state, paces));
             }
             if (state.job().listsTests()) {
                 owners.computeIfAbsent(owner(state.name(), state.serverJob().pool()), key -> new ArrayList<>())
@@ -75,7 +87,7 @@ public record TimingCache(
         }
         Map<String, Map<String, SuiteTimings>> allTimings = new TreeMap<>(suiteTimings);
         owners.forEach((owner, members) ->
-                allTimings.put(owner, learn(suiteTimings.getOrDefault(owner, Map.of()), members)));
+                allTimings.put(owner, learn(suiteTimings.getOrDefault(owner, Map.of()), members, paces)));
         return new TimingCache(format, allServers, allTimings, runs);
     }
 
@@ -88,7 +100,7 @@ public record TimingCache(
         return pool == null ? server : "pool " + pool;
     }
 
-    private static ServerTimings learn(ServerTimings old, JobState state) {
+    private static ServerTimings learn(ServerTimings old, JobState state, PaceLearner paces) {
         ServerTimings next = new ServerTimings(
                 new TreeMap<>(old.hardware()), new TreeMap<>(old.steps()), new TreeMap<>(old.suites()));
         state.probes().forEach((needs, probed) -> {
@@ -104,20 +116,26 @@ public record TimingCache(
         state.suites().forEach((key, suite) -> {
             SuiteTotals whole = suite.listed().totals();
             if ((suite.done() > 0 || whole != null) && !state.job().filter().isNarrowing() && !state.cancelled()) {
+                double pace = paces.of(state, key);
                 next.suites()
                         .put(
                                 key,
-                                new SuiteDuration(suite.done(), suite.seconds(), whole == null ? null : whole.slots()));
+                                new SuiteDuration(
+                                        suite.done(),
+                                        suite.seconds(),
+                                        whole == null ? null : whole.slots(),
+                                        pace == 1 ? null : pace));
             }
         });
         return next;
     }
 
-    private static Map<String, SuiteTimings> learn(Map<String, SuiteTimings> old, List<JobState> members) {
-        Map<String, List<SuiteState>> suites = new TreeMap<>();
+    private static Map<String, SuiteTimings> learn(
+            Map<String, SuiteTimings> old, List<JobState> members, PaceLearner paces) {
+        Map<String, Map<SuiteState, Double>> suites = new TreeMap<>();
         members.forEach(member -> member.suites()
-                .forEach((key, suite) ->
-                        suites.computeIfAbsent(key, none -> new ArrayList<>()).add(suite)));
+                .forEach((key, suite) -> suites.computeIfAbsent(key, none -> new LinkedHashMap<>())
+                        .put(suite, paces.of(member, key))));
         Job job = members.get(0).job();
         boolean complete = !job.filter().isNarrowing()
                 && members.stream()
@@ -126,7 +144,13 @@ public record TimingCache(
                                 && member.faults().isEmpty()
                                 && !member.failedFast());
         Map<String, SuiteTimings> next = new TreeMap<>(old);
-        suites.forEach((key, states) -> {
+        suites.forEach((key, paced) -> {
+            List<SuiteState> states =
+                    paced.keySet().stream().anyMatch(suite -> suite.listed().totals() != null)
+                            ? List.copyOf(paced.keySet())
+                            // Each has run all of it.
+                            : List.of(Collections.max(paced.keySet(), Comparator.comparingInt(SuiteState::done)));
+            paced.keySet().retainAll(Set.copyOf(states));
             Listed listed = states.get(0).listed();
             Suite suite = job.recipe().suites().stream()
                     .filter(each -> each.name().equals(listed.suite()))
@@ -135,7 +159,7 @@ public record TimingCache(
             // Nightly tests are left out of most runs, and keep their times.
             boolean whole = complete && listed.excludedUnits() == 0;
             SuiteTimings timings =
-                    TimingLearner.learn(old.get(key), states, suite != null && suite.isSplittable(), whole);
+                    TimingLearner.learn(old.get(key), paced, suite != null && suite.isSplittable(), whole);
             if (timings != null) {
                 next.put(
                         key,

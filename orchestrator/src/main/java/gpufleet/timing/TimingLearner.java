@@ -29,6 +29,9 @@ final class TimingLearner {
 
     private final Map<String, UnitTotals> units = new LinkedHashMap<>();
     private final StartupEstimator startups = new StartupEstimator();
+    /** Of the server whose results are being added. */
+    private double pace = 1;
+
     private double otherSeconds;
     private long otherTests;
     private double[] buckets = new double[0];
@@ -50,10 +53,10 @@ final class TimingLearner {
         }
 
         /** A dynamic unit runs whole, so it counts as one test that takes as long as its processes. */
-        void addProcess(Tested test) {
+        void addProcess(Tested test, double pace) {
             ProcessUsage usage = test.usage();
             tests = 1;
-            seconds += usage == null ? test.seconds() : usage.process() == lastProcess ? 0 : usage.seconds();
+            seconds += (usage == null ? test.seconds() : usage.process() == lastProcess ? 0 : usage.seconds()) / pace;
             lastProcess = usage == null ? 0 : usage.process();
         }
 
@@ -69,11 +72,12 @@ final class TimingLearner {
     private TimingLearner() {}
 
     /**
-     * @param suites one server's, or those of a pool's members
+     * @param paces one server's suite, or those of a pool's members, each with the server's pace
      * @param complete whether every test ran, so that a unit that is missing is gone
      */
     static @Nullable SuiteTimings learn(
-            @Nullable SuiteTimings old, List<SuiteState> suites, boolean splittable, boolean complete) {
+            @Nullable SuiteTimings old, Map<SuiteState, Double> paces, boolean splittable, boolean complete) {
+        List<SuiteState> suites = List.copyOf(paces.keySet());
         TimingLearner learner = new TimingLearner();
         int listed =
                 suites.stream().mapToInt(suite -> suite.listed().units().size()).sum();
@@ -81,14 +85,15 @@ final class TimingLearner {
         suites.forEach(suite -> learner.startups.sample(ran(suite), splittable));
         double slow = splittable ? slowFrom(suites) : Double.MAX_VALUE;
         for (SuiteState suite : suites) {
-            Set<String> several = suite.listed().units().stream()
+            Set<String> several = suite.units().stream()
                     .filter(unit -> unit.tests().size() != 1)
                     .map(TestUnit::name)
                     .collect(Collectors.toSet());
+            learner.pace = paces.getOrDefault(suite, 1.0);
             for (Tested test : ran(suite)) {
                 learner.add(
                         test,
-                        learner.startups.ownSeconds(test),
+                        learner.startups.ownSeconds(test) / learner.pace,
                         suite.isDynamic(test.unit()),
                         splittable || several.contains(test.unit()),
                         slow);
@@ -123,7 +128,7 @@ final class TimingLearner {
         UnitTotals unit = units.computeIfAbsent(test.unit(), name -> new UnitTotals());
         unit.gpuMemory = Math.max(unit.gpuMemory, memory);
         if (dynamic) {
-            unit.addProcess(test);
+            unit.addProcess(test, pace);
         } else {
             unit.addTest(test.name(), seconds, slow);
         }

@@ -6,4 +6,6 @@ pause=()
 [[ $OSTYPE == linux-gnu* ]] && pause=(-s 0.025)
 tail "${pause[@]}" -c "+$from" -f 2>/dev/null < "$job/journal.jsonl" &
 trap 'kill $! 2>/dev/null' EXIT
-read -r _
+# Our input holds the orders for a member of a pool. The agent waits for some only if their folder is there.
+[ -z "$orders" ] || mkdir -p "$job/${orders%/*}"
+while IFS= read -r order; do printf '%s\n' "$order" >> "$job/$orders"; done

@@ -30,7 +30,8 @@ class PoolIT {
 
     @Test
     void aLostMemberKeepsWhatItFinishedAndTheRestMovesOnce() throws Exception {
-        suite("if [ $GPUFLEET_SERVER = b ] && [ $(grep -c ^b $MARKS/ran) = 3 ]; then kill -KILL $PPID; fi");
+        suite("if [ $GPUFLEET_SERVER != b ]; then " + Sandbox.waitFor("killed")
+                + "; elif [ $(grep -c ^b $MARKS/ran) = 3 ]; then touch $MARKS/killed; kill -KILL $PPID; fi");
 
         JsonResult report = box.report(0, "run");
 
@@ -38,15 +39,20 @@ class PoolIT {
         assertThat(report.tests("server")).filteredOn("b"::equals).hasSize(2);
         assertThat(box.lines("ran")).hasSize(25);
         assertThat(report.servers("status")).containsExactly("ok", "lost", "ok");
+        assertThat(Sandbox.children(fleet.home("a").resolve(".gpufleet/jobs")))
+                .as("there is no second job")
+                .hasSize(1);
     }
 
     @Test
-    void aFailoverJobThatIsLostTooLeavesTheRunIncomplete() throws Exception {
+    void aSecondJobThatIsLostTooLeavesTheRunIncomplete() throws Exception {
         fleet.alias("down", Fleet.closedPort());
         fleet.conf("a down", "POOL=p", "JOBS=1");
         suite("if ls ~/.gpufleet/jobs | grep -q @2; then kill $PPID; sleep 5; fi");
+        box.gpufleet("run", "--detach").exits(3);
+        box.awaitAgents();
 
-        JsonResult report = box.report(3, "run");
+        JsonResult report = box.report(3, "attach");
 
         assertThat(report.tests("name")).containsExactlyInAnyOrderElementsOf(TESTS);
         assertThat(report.tests("outcome")).containsOnly("passed", "not_run");

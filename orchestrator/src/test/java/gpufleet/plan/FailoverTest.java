@@ -9,13 +9,14 @@ import gpufleet.agent.protocol.JournalEvent.SuiteTotals;
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.ProcessUsage;
-import gpufleet.agent.protocol.ShardAssignment;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.model.PinnedCommit;
 import gpufleet.model.Plan;
 import gpufleet.model.Plan.ServerJob;
+import gpufleet.plan.SimulatedGroup.Fate;
 import gpufleet.state.JobState;
 import gpufleet.state.LaunchState;
+import gpufleet.state.Shard;
 import gpufleet.state.ShardGroup;
 import gpufleet.timing.StartupEstimator;
 import gpufleet.timing.TimingCache;
@@ -23,26 +24,25 @@ import gpufleet.verdict.RunResult;
 import gpufleet.verdict.Verdict;
 import java.io.IOException;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.function.Function;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import org.junit.jupiter.api.Test;
 
-/** The real planner, rules and evaluator, with simulated agents: each runs what its shard gives it until it is lost. */
+/** The real planner, rebalancer and evaluator, with simulated agents, of which some are slow and some are lost. */
 class FailoverTest {
-    private final Map<String, Integer> runs = new HashMap<>();
-    private List<TestUnit> units;
+    private SimulatedGroup agents;
     private Random random;
 
     @Property(seed = "7", tries = 150)
     void everyTestRunsOnceAndEndsWithOneResultWhoeverIsLost(@ForAll long seed) throws IOException {
         random = new Random(seed);
-        units = IntStream.rangeClosed(0, random.nextInt(30))
+        List<TestUnit> units = IntStream.rangeClosed(0, random.nextInt(30))
                 .mapToObj(unit -> new TestUnit(
                         "u" + unit,
                         IntStream.rangeClosed(0, random.nextInt(9))
@@ -55,33 +55,30 @@ class FailoverTest {
                 "backends.b.needs = none\nsuites.s { runner = pytest, command = x }");
         TimingCache timingCache = TimingCache.EMPTY;
         for (int night = 0; night < 3; night++) {
-            runs.clear();
+            agents = new SimulatedGroup(units, FailoverTest::seconds);
             Plan plan = planner.plan(
                     "r",
                     new PinnedCommit("main", null, "c1"),
                     new PlanningInputs(timingCache, null, null, Map.of(), List.of()));
-            List<JobState> states = new ArrayList<>(
-                    plan.servers().stream().map(job -> play(job, 3)).toList());
-            boolean allEnded = states.stream().allMatch(JobState::ended);
-            assertThat(RunResult.of(plan, states).verdict() == Verdict.GREEN).isEqualTo(allEnded);
+            List<JobState> states =
+                    new ArrayList<>(plan.servers().stream().map(JobState::new).toList());
+            play(states, random.nextBoolean() ? ShardGroup.among(states).get(0) : null, 3);
+            assertGreenOnlyIfAllRanOnce(RunResult.of(plan, states), all);
 
             List<JobState> failovers = FailoverPlanner.of(
                             ShardGroup.among(states).get(0))
                     .stream()
-                    .map(job -> play(job, 10))
+                    .map(JobState::new)
                     .toList();
+            boolean anyEnded = states.stream().anyMatch(JobState::ended);
+            play(failovers, null, 10);
             states.addAll(failovers);
-            RunResult result = RunResult.of(plan, states);
 
-            boolean fixed =
-                    allEnded || (!failovers.isEmpty() && failovers.stream().allMatch(JobState::ended));
-            assertThat(result.verdict()).isEqualTo(fixed ? Verdict.GREEN : Verdict.INCOMPLETE);
-            assertThat(runs.values()).allMatch(count -> count == 1);
-            assertThat(result.tests()).map(Tested::name).doesNotHaveDuplicates();
-            assertThat(result.tests())
-                    .filteredOn(test -> test.outcome().isPass())
-                    .map(Tested::name)
-                    .containsExactlyInAnyOrderElementsOf(fixed ? all : runs.keySet());
+            RunResult result = RunResult.of(plan, states);
+            assertGreenOnlyIfAllRanOnce(result, all);
+            if (anyEnded && failovers.stream().allMatch(JobState::ended)) {
+                assertThat(result.verdict()).isEqualTo(Verdict.GREEN);
+            }
             timingCache = timingCache.with(states);
         }
     }
@@ -97,8 +94,18 @@ class FailoverTest {
                         new PinnedCommit("main", null, "c1"),
                         new PlanningInputs(TimingCache.EMPTY, null, null, Map.of(), List.of()));
         List<JobState> states = plan.servers().stream().map(JobState::new).toList();
-        states.forEach(state ->
-                state.apply(new Listed("b", "s", List.of(), List.of(), 1, null, null, new SuiteTotals(0, 0, 1))));
+        states.forEach(state -> state.apply(new Listed(
+                "b",
+                "s",
+                List.of(),
+                List.of(),
+                1,
+                null,
+                null,
+                new SuiteTotals(0, 0, 1),
+                null,
+                null,
+                List.of(state.name()))));
         states.get(0).apply(new JournalEvent.Fault(JobStatus.GPU_BUSY, "1 unit did not run", null));
         states.forEach(state -> state.apply(new JournalEvent.Ended(1, false)));
 
@@ -126,10 +133,10 @@ class FailoverTest {
     @Property(seed = "8", tries = 150)
     void aClustersLostShardsAreSubmittedOnceMoreWithoutWhatTheyFinished(@ForAll long seed) throws IOException {
         random = new Random(seed);
-        runs.clear();
-        units = IntStream.rangeClosed(0, random.nextInt(30))
-                .mapToObj(unit -> TestUnit.single("t" + unit))
+        List<String> all = IntStream.rangeClosed(0, random.nextInt(30))
+                .mapToObj(unit -> "t" + unit)
                 .toList();
+        agents = new SimulatedGroup(all.stream().map(TestUnit::single).toList(), FailoverTest::seconds);
         Plan plan = Planners.of(
                         "SERVERS=c\nSLURM=yes\nSHARDS=4\nBACKENDS=b\n",
                         "backends.b.needs = none\nsuites.s { runner = command, command = x }")
@@ -137,42 +144,109 @@ class FailoverTest {
                         "r",
                         new PinnedCommit("main", null, "c1"),
                         new PlanningInputs(TimingCache.EMPTY, null, null, Map.of(), List.of()));
-        List<JobState> states = submit(plan.servers().get(0), 3);
-        boolean whole = ShardGroup.among(states).get(0).members().stream().allMatch(JobState::ended);
+        List<JobState> states = submit(plan.servers().get(0), random.nextBoolean(), 3);
+        RunResult first = RunResult.of(plan, states);
         List<ServerJob> again = FailoverPlanner.of(ShardGroup.among(states).get(0));
-        assertThat(again).hasSize(whole ? 0 : 1);
-        assertThat(RunResult.of(plan, states).verdict() == Verdict.GREEN).isEqualTo(whole);
+        assertThat(again).hasSize(first.verdict() == Verdict.GREEN ? 0 : 1);
+        assertGreenOnlyIfAllRanOnce(first, all);
 
-        again.forEach(job -> states.addAll(submit(job, 5)));
+        again.forEach(job -> states.addAll(submit(job, false, 5)));
+
         ShardGroup group = ShardGroup.among(states).get(0);
         RunResult result = RunResult.of(plan, states);
         assertThat(result.verdict())
                 .isEqualTo(group.failovers().stream().allMatch(JobState::ended) ? Verdict.GREEN : Verdict.INCOMPLETE);
-        assertThat(runs.values()).allMatch(count -> count == 1);
-        assertThat(result.tests())
-                .filteredOn(test -> test.outcome().isPass())
-                .map(Tested::name)
-                .containsExactlyInAnyOrderElementsOf(runs.keySet());
-        assertThat(result.verdict() != Verdict.GREEN || runs.size() == units.size())
-                .isTrue();
+        assertGreenOnlyIfAllRanOnce(result, all);
         assertThat(FailoverPlanner.of(group)).as("there is no third try").isEmpty();
     }
 
-    /** The submitter finds the build up to date. Slurm reports every shard that does not end as lost. */
-    private List<JobState> submit(ServerJob job, int odds) {
-        List<ServerJob> jobs = job.withSlurmTasks();
-        List<JobState> states = new ArrayList<>(List.of(new JobState(jobs.get(0)), new JobState(jobs.get(1))));
+    @Test
+    void aLostMembersWorkMovesWhileTheOthersRunAndThenNoFurther() throws IOException {
+        Plan plan = Planners.of(
+                        "SERVERS=a b c\nPOOL=p\nBACKENDS=b\n",
+                        "backends.b.needs = none\nsuites.s { runner = command, command = x }")
+                .plan(
+                        "r",
+                        new PinnedCommit("main", null, "c1"),
+                        new PlanningInputs(TimingCache.EMPTY, null, null, Map.of(), List.of()));
+        List<TestUnit> units = IntStream.range(0, 90)
+                .mapToObj(unit -> TestUnit.single("t" + unit))
+                .toList();
+
+        List<JobState> states = plan.servers().stream().map(JobState::new).toList();
+        double end = new SimulatedGroup(units, test -> 1)
+                .run(
+                        states,
+                        job -> job.name().equals("a") ? new Fate(1, 2.5) : Fate.WELL,
+                        ShardGroup.among(states).get(0),
+                        0.05);
+        assertThat(RunResult.of(plan, states).verdict()).isEqualTo(Verdict.GREEN);
+        assertThat(end).isBetween(44.0, 45.5);
+
+        String taker = states.stream()
+                .filter(job -> job.suite("b/s").transfersFrom(0).stream()
+                        .anyMatch(event -> event instanceof JournalEvent.Took took
+                                && took.id().startsWith("lost")))
+                .map(JobState::name)
+                .findFirst()
+                .orElseThrow();
+        List<JobState> twoLost = plan.servers().stream().map(JobState::new).toList();
+        new SimulatedGroup(units, test -> 1)
+                .run(
+                        twoLost,
+                        job -> job.name().equals("a")
+                                ? new Fate(1, 2.5)
+                                : job.name().equals(taker) ? new Fate(1, 5) : Fate.WELL,
+                        ShardGroup.among(twoLost).get(0),
+                        0.05);
+        assertThat(RunResult.of(plan, twoLost).tests())
+                .filteredOn(test -> test.outcome() == Outcome.NOT_RUN)
+                .hasSize(twoLost.get(0).suite("b/s").size() - 2);
+    }
+
+    @Test
+    void aPassWhoseProcessWasNotSeenToEndRunsAgain() throws IOException {
+        Plan plan = Planners.of(
+                        "SERVERS=a b\nPOOL=p\nBACKENDS=b\n",
+                        "backends.b.needs = none\nsuites.s { runner = pytest, command = x }")
+                .plan(
+                        "r",
+                        new PinnedCommit("main", null, "c1"),
+                        new PlanningInputs(TimingCache.EMPTY, null, null, Map.of(), List.of()));
+        JobState lost = new JobState(plan.servers().get(0));
+        List<TestUnit> units = List.of(new TestUnit("u", List.of("confirmed", "provisional")));
+        lost.apply(
+                new Listed("b", "s", units, List.of(), 0, null, null, new SuiteTotals(2, 0, 1), null, null, List.of()));
+        lost.apply(test("confirmed", 1, 1));
+        lost.apply(new Tested(
+                1, "b", "s", "u", "provisional", Outcome.PASSED, 1, 1, "", null, null, null, null, null, null));
+
+        assertThat(new Shard(lost, "b/s").unfinished()).containsExactly("provisional");
+    }
+
+    private void assertGreenOnlyIfAllRanOnce(RunResult result, List<String> all) {
+        assertThat(agents.runs.values()).allMatch(count -> count == 1);
+        assertThat(result.tests()).map(Tested::name).doesNotHaveDuplicates();
+        assertThat(result.tests())
+                .filteredOn(test -> test.outcome().isPass())
+                .map(Tested::name)
+                .containsExactlyInAnyOrderElementsOf(result.verdict() == Verdict.GREEN ? all : agents.runs.keySet());
+    }
+
+    /** The submitter finds the build up to date. */
+    private List<JobState> submit(ServerJob job, boolean rebalanced, int odds) {
+        List<JobState> states =
+                new ArrayList<>(job.withSlurmTasks().stream().map(JobState::new).toList());
         Stream.of(
                         new JournalEvent.CheckedOut("c1"),
                         new JournalEvent.Submitted(null, "7"),
                         new JournalEvent.Ended(1, false))
                 .forEach(states.get(0)::apply);
         states.get(1).setLaunchState(LaunchState.NONE.atStage(LaunchState.Stage.ABANDONED));
-        for (ServerJob shard : jobs.subList(2, jobs.size())) {
-            JobState state = play(shard, odds);
-            state.setLaunchState(LaunchState.NONE.failed(JobStatus.LOST, "NODE_FAIL"));
-            states.add(state);
-        }
+        play(
+                states.subList(2, states.size()),
+                rebalanced ? ShardGroup.among(states).get(0) : null,
+                odds);
         return states;
     }
 
@@ -196,56 +270,19 @@ class FailoverTest {
     }
 
     /** One job in so many is down from the start, and as many are lost on the way. */
-    private JobState play(ServerJob job, int odds) {
-        JobState state = new JobState(job);
-        int fate = random.nextInt(2 * odds);
-        if (fate < 2) {
-            state.setLaunchState(LaunchState.NONE.failed(fate == 0 ? JobStatus.UNREACHABLE : JobStatus.LOST, "gone"));
+    private void play(List<JobState> jobs, ShardGroup rebalanced, int odds) {
+        Function<JobState, Fate> fates = job -> {
+            int fate = random.nextInt(2 * odds);
+            return new Fate(
+                    1 + random.nextInt(3),
+                    fate == 0 ? 0 : fate == 1 ? 40 * random.nextDouble() : Double.POSITIVE_INFINITY);
+        };
+        if (!jobs.isEmpty()) {
+            agents.run(jobs, fates, rebalanced, 0.5);
         }
-        if (fate == 0) {
-            return state;
-        }
-        ShardAssignment assignment = job.job().shardAssignments().get("b/s");
-        List<TestUnit> own = units.stream()
-                .map(unit -> new TestUnit(
-                        unit.name(),
-                        unit.tests().stream()
-                                .filter(test -> assignment.contains(unit.name(), test)
-                                        && !assignment.done().contains(test))
-                                .toList()))
-                .filter(unit -> !unit.tests().isEmpty())
-                .toList();
-        SuiteTotals whole = new SuiteTotals(
-                units.stream().mapToInt(unit -> unit.tests().size()).sum(), 1, 1 + random.nextInt(3));
-        state.apply(new JournalEvent.CheckedOut("c1"));
-        state.apply(new Listed("b", "s", own, List.of(), 0, null, null, whole));
-        for (TestUnit unit : own) {
-            for (String test : unit.tests()) {
-                if (fate == 1 && random.nextInt(8) == 0) {
-                    return state;
-                }
-                runs.merge(test, 1, Integer::sum);
-                state.apply(new Tested(
-                        1,
-                        "b",
-                        "s",
-                        unit.name(),
-                        test,
-                        Outcome.PASSED,
-                        1,
-                        Math.exp(2 * random.nextGaussian()),
-                        "",
-                        null,
-                        null,
-                        null,
-                        null,
-                        null,
-                        null));
-            }
-        }
-        if (fate != 1) {
-            state.apply(new JournalEvent.Ended(2, false));
-        }
-        return state;
+    }
+
+    private static double seconds(String test) {
+        return Math.exp(new Random(test.hashCode() * 7919L).nextGaussian());
     }
 }

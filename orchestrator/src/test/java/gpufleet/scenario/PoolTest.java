@@ -35,7 +35,11 @@ class PoolTest {
     void membersSplitTheTestsByTimeAndOthersRunThemAll() throws Exception {
         box.conf("SERVERS=a b c", "POOL=p", "[server c]", "POOL=");
         box.timings("pool p", "cpu/s", Map.of("1", 100.0, "2", 50.0, "3", 25.0, "4", 25.0));
-        List<String> ran = box.report(0, "run").tests("server", "name");
+
+        // With no controller, each keeps what it was given.
+        box.gpufleet("run", "--detach").exits(0);
+        box.awaitAgents();
+        List<String> ran = box.report(0, "attach").tests("server", "name");
         assertThat(ran.stream().filter(test -> !test.startsWith("c")).map(test -> test.substring(2)))
                 .containsExactlyInAnyOrderElementsOf(TESTS);
         assertThat(box.lines("ran")).hasSize(48).containsExactlyInAnyOrderElementsOf(ran);
@@ -47,7 +51,7 @@ class PoolTest {
         box.unreachable().add("down");
         box.conf("SERVERS=a down c", "POOL=p");
         suite(
-                "echo said $GPUFLEET_TEST; [ -z \"$(ls -d ~/.gpufleet/jobs/$(ls ~/.gpufleet/jobs | tail -n 1) | grep @2)\" -o ! -e $MARKS/fail ]");
+                "echo said $GPUFLEET_TEST; [ -z \"$(ls -d ~/.gpufleet/jobs/$(ls ~/.gpufleet/jobs | tail -n 1) | grep @2)\" ]");
 
         JsonResult report = box.report(0, "run");
         assertEachRanOnce(report);
@@ -56,14 +60,54 @@ class PoolTest {
         assertThat(box.report(0, "report").json()).isEqualTo(report.json());
         box.gpufleet("run", "--failed").exits(2);
 
-        Files.createFile(box.mark("fail"));
-        String moved = box.report(1, "run").outcomes().stream()
+        // Members that have ended get the rest as second jobs.
+        box.gpufleet("run", "--detach").exits(3);
+        box.awaitAgents();
+        String moved = box.report(1, "attach").outcomes().stream()
                 .filter(test -> test.endsWith("failed"))
                 .findFirst()
                 .orElseThrow()
                 .split(" ", 2)[0];
         assertThat(box.gpufleet("logs").exits(0).out()).contains("said " + moved + "\n");
         assertThat(box.gpufleet("report").exits(1).out()).containsPattern("log: \\S+@2/logs/");
+    }
+
+    @Test
+    void anIdleMemberTakesWhatAnotherHasNotStarted() throws Exception {
+        suite("if [ $GPUFLEET_SERVER = b ]; then touch $MARKS/stuck; " + untilAllHaveStarted() + "; else "
+                + Sandbox.waitFor("stuck") + "; fi");
+
+        JsonResult report = box.report(0, "run");
+
+        assertEachRanOnce(report);
+        assertThat(report.tests("server")).filteredOn("b"::equals).hasSize(1);
+    }
+
+    @Test
+    void whatASuiteComesAfterRunsOnEveryMemberAndHasOneResult() throws Exception {
+        box.recipe("""
+                suites.prepare { runner = command, command = "touch made; [ ! -e $MARKS/fail-$GPUFLEET_SERVER ]" }
+                suites.use { runner = command, list = "seq 24", command = "test -e made", after = [prepare] }
+                """);
+
+        assertThat(box.report(0, "run").tests("suite")).hasSize(25).containsOnlyOnce("prepare");
+
+        Files.createFile(box.mark("fail-b"));
+        assertThat(box.report(1, "run").tests("suite", "server", "outcome"))
+                .hasSize(25)
+                .contains("prepare b failed");
+    }
+
+    @Test
+    void aMemberWithoutTheGpuHandsThatBackendOnWhileTheOthersRun() throws Exception {
+        Programs.require("a machine without NVIDIA's driver", !Files.exists(Path.of("/dev/nvidiactl")));
+        FakeGpus.install(box, 2);
+        box.conf("SERVERS=a b", "POOL=p", "BACKENDS=cuda", "[server b]", HardwareTest.NO_TOOL);
+
+        ChildProcess run = box.gpufleet("run").exits(0);
+
+        assertThat(run.out()).contains("what b leaves unfinished moves to a").doesNotContain("running the unfinished");
+        assertEachRanOnce(box.report(0, "report"));
     }
 
     @Test
@@ -93,6 +137,10 @@ class PoolTest {
 
         suite("exit 77");
         assertThat(box.report(3, "run").get("problems").toString()).contains("no test passed");
+    }
+
+    private static String untilAllHaveStarted() {
+        return "for _ in $(seq 600); do [ $(wc -l < $MARKS/ran) -ge 24 ] && break; sleep 0.05; done";
     }
 
     private void assertEachRanOnce(JsonResult report) throws Exception {

@@ -3,12 +3,14 @@ package gpufleet.store;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import gpufleet.agent.job.OrderReader;
 import gpufleet.agent.json.Json;
 import gpufleet.agent.json.StoredNames;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.JournalFormat;
+import gpufleet.agent.protocol.Order;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.RunnerKind;
@@ -69,6 +71,19 @@ class GoldenFormatTest {
         assertThat(events).extracting(Object::getClass).containsOnly(JournalEvent.class.getPermittedSubclasses());
         assertThat(written).isEqualTo(golden);
         assertThat(golden).map(line -> JournalFormat.parse(line).orElseThrow()).isEqualTo(events);
+    }
+
+    @Test
+    void everyOrderIsWrittenAndReadAsReleased() throws IOException {
+        List<Order> orders = List.of(
+                Order.release("id", "cuda/suite", 2, 1.5),
+                Order.take("id", "cuda/suite", List.of("test"), 3),
+                Order.drop("id", "cuda/suite"),
+                Order.STAY,
+                Order.FINISH);
+
+        assertThat(GOLDEN.resolve("orders.jsonl")).hasContent(Order.lines(orders));
+        assertThat(new OrderReader(GOLDEN.resolve("orders.jsonl")).poll()).isEqualTo(orders);
     }
 
     @Test

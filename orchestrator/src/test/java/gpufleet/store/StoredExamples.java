@@ -159,8 +159,14 @@ final class StoredExamples {
                         null,
                         null,
                         new JournalEvent.Unmatched(List.of("gemm"), List.of("off*"), List.of("half"), List.of("gone")),
-                        List.of("long")),
-                new JournalEvent.NeedsWhole("cuda", "suite", "unit"));
+                        List.of("long"),
+                        null),
+                new JournalEvent.NeedsWhole("cuda", "suite", "unit"),
+                new JournalEvent.Listed(
+                        "cuda", "suite", List.of(), List.of(), 0, null, null, null, null, null, List.of("searched")),
+                new JournalEvent.Idle("cuda", "suite"),
+                new JournalEvent.Released("cuda", "suite", "id", List.of("test"), true),
+                new JournalEvent.Took("cuda", "suite", "id", List.of(TestUnit.single("test")), List.of("searched"), 2));
     }
 
     /** @param extended whether it has the fields that were added within format 1 */
@@ -216,7 +222,9 @@ final class StoredExamples {
                         new TimingCache.ServerTimings(
                                 Map.of("nvidia", "present"),
                                 Map.of("compile", 1.5),
-                                Map.of("cuda/suite", new TimingCache.SuiteDuration(9, 2.5, 4)))),
+                                Map.of(
+                                        "cuda/suite",
+                                        new TimingCache.SuiteDuration(9, 2.5, 4, runs == null ? null : 1.5)))),
                 Map.of("pool p", Map.of("cuda/suite", TIMINGS)),
                 runs);
     }
@@ -240,7 +248,13 @@ final class StoredExamples {
     private static Job job(boolean extended) {
         ShardAssignment assignment = new ShardAssignment(
                 List.of(new ShardAssignment.Level(
-                        new ShardMap(List.of(1, 2), Map.of("unit", 1), 6, List.of(0, 1)), List.of(1))),
+                        new ShardMap(
+                                List.of(1, 2),
+                                Map.of("unit", 1),
+                                6,
+                                List.of(0, 1),
+                                extended ? List.of(1.0, 2.5) : null),
+                        List.of(1))),
                 List.of("done"));
         return new Job(
                 1,

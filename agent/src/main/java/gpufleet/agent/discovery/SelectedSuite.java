@@ -3,29 +3,80 @@ package gpufleet.agent.discovery;
 import gpufleet.agent.job.EventSink;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JournalEvent;
+import gpufleet.agent.protocol.Order;
 import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.protocol.ShardAssignment;
 import gpufleet.agent.protocol.SuitePolicy;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.schedule.WorkItem;
 import java.io.IOException;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Objects;
 import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
-/** The tests of a suite that this job runs, and the event that says so. */
-public record SelectedSuite(ListedSuite listed, JournalEvent.Listed event, List<WorkItem> work) {
+/**
+ * The tests of a suite that this job runs, and the event that says so.
+ *
+ * @param exactNames the job's patterns that are the very name of a test in any of its suites
+ */
+public record SelectedSuite(
+        ListedSuite listed, JournalEvent.Listed event, List<WorkItem> work, Set<String> exactNames) {
+
     /** A job's suites are selected together, since a name that any of them lists is not taken for a pattern. */
     public static List<SelectedSuite> of(List<ListedSuite> suites) {
-        Set<String> names = new HashSet<>();
-        suites.forEach(suite -> suite.units().forEach(unit -> names.addAll(unit.names())));
+        Set<String> patterns = new HashSet<>();
+        for (ListedSuite suite : suites) {
+            Job job = suite.target().job();
+            patterns.addAll(job.filter().tests());
+            patterns.addAll(Objects.requireNonNullElse(job.filter().affected(), List.of()));
+            suite.target().suite().policy().labels().forEach(label -> patterns.addAll(label.tests()));
+        }
+        Set<String> exact = new HashSet<>();
+        for (ListedSuite suite : patterns.isEmpty() ? List.<ListedSuite>of() : suites) {
+            suite.units()
+                    .forEach(unit ->
+                            unit.names().stream().filter(patterns::contains).forEach(exact::add));
+        }
         return suites.stream()
-                .map(suite -> new TestSelector(suite, names).select())
+                .map(suite -> new TestSelector(suite, exact, suite.target().shard(), Set.of()).select())
                 .toList();
+    }
+
+    /** Whether other jobs run the rest of it, and can exchange work with this one. */
+    public boolean isShard() {
+        return event.totals() != null && event.problem() == null;
+    }
+
+    /** What another job was to run: these names, and all of that shard. */
+    public SelectedSuite other(List<String> names, @Nullable Integer shard) {
+        ShardAssignment own = Objects.requireNonNull(listed.target().shard());
+        ShardAssignment.Level theirs = new ShardAssignment.Level(
+                own.levels().get(0).map(), Stream.ofNullable(shard).toList());
+        return new TestSelector(listed, exactNames, new ShardAssignment(List.of(theirs), List.of()), Set.copyOf(names))
+                .select();
     }
 
     /** Journals what was selected, and the disabled tests among it. */
     public void announce(EventSink journal) throws IOException {
         journal.add(event);
+        announceDisabled(journal);
+    }
+
+    public void announceTaken(Order order, EventSink journal) throws IOException {
+        journal.add(new JournalEvent.Took(
+                event.backend(),
+                event.suite(),
+                order.id(),
+                event.units(),
+                Objects.requireNonNull(event.searches()),
+                order.shard()));
+        announceDisabled(journal);
+    }
+
+    private void announceDisabled(EventSink journal) throws IOException {
         for (TestUnit unit : listed.target().job().goal() == Job.Goal.TEST ? event.units() : List.<TestUnit>of()) {
             for (String test : unit.names().stream()
                     .filter(listed.expectations()::isDisabled)

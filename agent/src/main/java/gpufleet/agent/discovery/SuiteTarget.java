@@ -2,14 +2,18 @@ package gpufleet.agent.discovery;
 
 import gpufleet.agent.gpu.Device;
 import gpufleet.agent.gpu.GpuInventory;
+import gpufleet.agent.gpu.ResourceRequest;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.agent.protocol.ShardAssignment;
 import gpufleet.agent.protocol.SplitConstraints;
 import gpufleet.agent.protocol.SuiteTimings;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** One suite on one backend, with the GPUs that it may use. */
@@ -28,6 +32,16 @@ public record SuiteTarget(Job job, Suite suite, Backend backend, GpuInventory in
 
     public String key() {
         return Job.key(backend.name(), suite.name());
+    }
+
+    /** Null if the job runs all of it. */
+    public @Nullable ShardAssignment shard() {
+        return job.shardAssignments().get(key());
+    }
+
+    /** What a unit needs that has no label of its own. */
+    public ResourceRequest usualRequest() {
+        return new ResourceRequest(suite.gpus(), Math.max(0, suite.gpuMemory()), false, Set.of(), Duration.ZERO);
     }
 
     public @Nullable SuiteTimings timings() {

@@ -15,7 +15,6 @@ import gpufleet.agent.runner.Batch;
 import gpufleet.agent.runner.Runner;
 import gpufleet.agent.schedule.WorkItem;
 import gpufleet.agent.util.Hashes;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
@@ -49,19 +48,25 @@ final class TestSelector {
     private final Set<String> matched = new LinkedHashSet<>();
     private final @Nullable ShardAssignment assignment;
     private final Set<String> done;
+    private final Set<String> taken;
+    private final List<String> searches = new ArrayList<>();
     private final boolean splittable;
     private int excludedUnits;
     private int totalTests;
     private long digest;
 
-    /** @param listedAnywhere the names in all of the job's suites */
-    TestSelector(ListedSuite listed, Set<String> listedAnywhere) {
+    /**
+     * @param listedAnywhere the patterns that are the very name of a test in any of the job's suites
+     * @param taken names that count as the shard's, whatever the assignment says
+     */
+    TestSelector(
+            ListedSuite listed, Set<String> listedAnywhere, @Nullable ShardAssignment assignment, Set<String> taken) {
         Job job = listed.target().job();
         Suite suite = listed.target().suite();
-        String backend = listed.target().backend().name();
         this.listed = listed;
+        this.taken = taken;
         this.filter = job.filter();
-        this.assignment = job.shardAssignments().get(Job.key(backend, suite.name()));
+        this.assignment = assignment;
         this.done = assignment == null ? Set.of() : Set.copyOf(assignment.done());
         this.splittable = suite.isSplittable();
         this.runner = listed.runner();
@@ -81,13 +86,17 @@ final class TestSelector {
     }
 
     SelectedSuite select() {
-        listed.units().forEach(this::add);
+        for (TestUnit unit : listed.units()) {
+            if (taken.isEmpty() || unit.names().stream().anyMatch(taken::contains)) {
+                add(unit);
+            }
+        }
         SuiteTarget target = listed.target();
         Suite suite = target.suite();
-        ResourceRequest usual =
-                new ResourceRequest(suite.gpus(), Math.max(0, suite.gpuMemory()), false, Set.of(), Duration.ZERO);
         int slots = Math.max(
-                1, target.inventory().slots(usual, target.job().machine().concurrency(suite)));
+                1,
+                target.inventory()
+                        .slots(target.usualRequest(), target.job().machine().concurrency(suite)));
         SuiteTotals totals = assignment == null ? null : new SuiteTotals(totalTests, digest, slots);
         return new SelectedSuite(
                 listed,
@@ -101,8 +110,10 @@ final class TestSelector {
                         listed.log(),
                         totals,
                         unmatched(),
-                        leftForNight.isEmpty() ? null : leftForNight),
-                work);
+                        leftForNight.isEmpty() ? null : leftForNight,
+                        assignment == null ? null : searches),
+                work,
+                listedAnywhere);
     }
 
     private JournalEvent.@Nullable Unmatched unmatched() {
@@ -147,6 +158,7 @@ final class TestSelector {
 
     private boolean isInShard(TestUnit unit, String name) {
         return assignment == null
+                || taken.contains(name)
                 || (!done.contains(name)
                         && assignment.contains(
                                 unit.name(), splittable && !unit.tests().isEmpty() && !staysWhole(unit) ? name : null));
@@ -272,6 +284,7 @@ final class TestSelector {
                         .toList();
         boolean nightlyOnly = labels.of(unit.name()).stream().anyMatch(labels::nightlyOnly) && !filter.nightly();
         if (!sought.isEmpty() && !nightlyOnly) {
+            searches.add(unit.name());
             runner.select(Batch.of(unit), sought)
                     .forEach(b -> work.add(new WorkItem(unit.name(), b, labels.request(unit))));
         }

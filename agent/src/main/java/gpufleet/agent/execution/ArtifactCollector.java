@@ -27,11 +27,16 @@ final class ArtifactCollector {
     private final Set<Path> seen = new HashSet<>();
     private int kept;
 
-    ArtifactCollector(SuiteTarget target, Path checkout, RecipeShell shell, EventSink journal) throws IOException {
+    ArtifactCollector(SuiteTarget target, Path checkout, RecipeShell shell, EventSink journal) {
         this.target = target;
         this.dir = checkout.resolve(target.suite().dir()).normalize();
         this.shell = shell;
         this.journal = journal;
+    }
+
+    /** What has been written until now is not the suite's. */
+    void watch() throws IOException {
+        watched.clear();
         for (String glob : target.suite().policy().artifacts()) {
             watched.add(new ChangedFiles(dir, glob));
         }

@@ -27,6 +27,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.BooleanSupplier;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
@@ -43,7 +44,7 @@ final class AttemptLoop {
     private final ListingBarrier barrier;
     private final FailFast failFast;
     private final RoundListener listener;
-    private List<WorkItem> declared = List.of();
+    private final List<WorkItem> declared = new CopyOnWriteArrayList<>();
 
     interface RoundRunner {
         void run(DispatchRound round) throws IOException;
@@ -73,7 +74,7 @@ final class AttemptLoop {
     }
 
     /** Returns whether the job is to fail fast. */
-    boolean run(List<WorkItem> work) throws IOException {
+    boolean run(PendingWork pending) throws IOException {
         SuitePolicy policy = suite.policy();
         int retries = policy.retries();
         int jobs = job.machine().concurrency(suite);
@@ -84,17 +85,17 @@ final class AttemptLoop {
         boolean split = context.runner().supportsBatching() && suite.isSplittable();
         BatchPlanner planner =
                 new BatchPlanner(target.inventory(), context.runner().fillsAllSlots() ? 1 : jobs, batch, split);
-        declared = fitting(work);
-        runRound(
-                planner.queue(
-                        declared,
-                        timings(),
-                        suite.gpuMemory() == Suite.AUTO_MEMORY,
-                        context.listed().seconds()),
-                Round.FIRST,
-                1,
-                jobs,
-                retries == 0);
+        WorkQueue first = pending.beginRound(work -> {
+            List<WorkItem> fitting = fitting(work);
+            declared.addAll(fitting);
+            return planner.queue(
+                    fitting,
+                    timings(),
+                    suite.gpuMemory() == Suite.AUTO_MEMORY,
+                    context.listed().seconds());
+        });
+        runRound(first, Round.FIRST, 1, jobs, retries == 0);
+        pending.endRound();
         listener.roundEnded(1, false);
         for (int retry = 1; retry <= retries; retry++) {
             List<Entry> failed = retryable(retry);

@@ -4,9 +4,12 @@ import gpufleet.agent.discovery.ListedSuite;
 import gpufleet.agent.discovery.ListingBarrier;
 import gpufleet.agent.discovery.SelectedSuite;
 import gpufleet.agent.discovery.SuiteTarget;
-import gpufleet.agent.job.EventSink;
+import gpufleet.agent.job.JobPaths;
+import gpufleet.agent.job.Journal;
+import gpufleet.agent.job.OrderReader;
 import gpufleet.agent.job.RecipeShell;
 import gpufleet.agent.monitor.GpuMonitor;
+import gpufleet.agent.protocol.JobFiles;
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.ProcessUsage;
 import gpufleet.agent.schedule.Dispatcher;
@@ -14,6 +17,7 @@ import gpufleet.agent.schedule.WorkItem;
 import gpufleet.agent.util.Tasks;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -21,56 +25,109 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.FutureTask;
 import java.util.function.BiConsumer;
+import java.util.function.BooleanSupplier;
 
 /** Runs a job's suites side by side, each as soon as those that it comes after have ended. */
-public record ParallelSuites(
-        Path checkout,
-        RecipeShell shell,
-        Dispatcher dispatcher,
-        GpuMonitor monitor,
-        ListingBarrier barrier,
-        EventSink journal) {
+public final class ParallelSuites {
+    private final Path checkout;
+    private final JobPaths paths;
+    private final RecipeShell shell;
+    private final Dispatcher dispatcher;
+    private final GpuMonitor monitor;
+    private final ListingBarrier barrier;
+    private final Journal journal;
+    private final FailFast failFast;
+    private final WorkerNumbers workers = new WorkerNumbers();
+    private final Map<List<String>, FutureTask<Boolean>> tasks = new LinkedHashMap<>();
 
-    /**
-     * @param presumed the keys of those that were selected from a cached list, and may start before the barrier opens
-     * @param failFastRequest the file by which the controller says that another server has failed fast
-     */
-    public void run(List<SelectedSuite> suites, Set<String> presumed, Path failFastRequest) throws IOException {
-        FailFast failFast = new FailFast(failFastRequest);
-        Map<List<String>, FutureTask<Boolean>> tasks = new LinkedHashMap<>();
-        Object artifacts = new Object();
-        WorkerNumbers workers = new WorkerNumbers();
+    /** Artifacts are told apart only by when they were written, so suites that have them take turns. */
+    private final Object artifactsLock = new Object();
+
+    private volatile boolean broken;
+
+    public ParallelSuites(
+            Path checkout,
+            JobPaths paths,
+            RecipeShell shell,
+            Dispatcher dispatcher,
+            GpuMonitor monitor,
+            ListingBarrier barrier,
+            Journal journal) {
+        this.checkout = checkout;
+        this.paths = paths;
+        this.shell = shell;
+        this.dispatcher = dispatcher;
+        this.monitor = monitor;
+        this.barrier = barrier;
+        this.journal = journal;
+        this.failFast = new FailFast(paths.job().resolve(JobFiles.FAIL_FAST));
+    }
+
+    /** @param presumed the keys of those that were selected from a cached list, and may start before the barrier opens */
+    public void run(List<SelectedSuite> suites, Set<String> presumed) throws IOException {
+        WorkExchange exchange =
+                new WorkExchange(new OrderReader(paths.orders()), dispatcher, journal.masker(), journal);
+        List<PendingWork> shared = new ArrayList<>();
         for (SelectedSuite selected : suites) {
             SuiteTarget target = selected.listed().target();
+            PendingWork pending = new PendingWork(target, dispatcher, selected.work());
+            if (selected.isShard()) {
+                exchange.share(selected, pending);
+                shared.add(pending);
+            }
             tasks.put(List.of(target.suite().name(), target.backend().name()), new FutureTask<>(() -> {
-                for (Map.Entry<List<String>, FutureTask<Boolean>> other : tasks.entrySet()) {
-                    if (target.suite().packing().after().contains(other.getKey().get(0))) {
-                        Tasks.await(other.getValue());
-                    }
-                }
-                // Artifacts are told apart only by when they were written.
-                synchronized (target.suite().policy().artifacts().isEmpty() ? target : artifacts) {
-                    if (!selected.work().isEmpty() && !failFast.isTriggeredHere()) {
-                        run(selected, presumed.contains(target.key()), failFast, workers);
-                    }
-                }
+                awaitPrerequisites(target);
+                run(selected, pending, presumed.contains(target.key()));
                 return true;
             }));
         }
-        Tasks.forEach(tasks.values(), task -> {
-            task.run();
-            Tasks.await(task);
-        });
+        List<FutureTask<Boolean>> all = new ArrayList<>(tasks.values());
+        if (!shared.isEmpty()) {
+            all.add(new FutureTask<>(() -> exchange(exchange, shared)));
+        }
+        Tasks.forEach(all, this::complete);
     }
 
-    private void run(SelectedSuite selected, boolean presumed, FailFast failFast, WorkerNumbers workers)
-            throws IOException {
-        if (!presumed) {
+    private void complete(FutureTask<Boolean> task) throws IOException {
+        boolean succeeded = false;
+        try {
+            task.run();
+            succeeded = Tasks.await(task);
+        } finally {
+            broken = broken || !succeeded;
+        }
+    }
+
+    private boolean exchange(WorkExchange exchange, List<PendingWork> shared) throws IOException {
+        try {
+            barrier.await();
+            exchange.run(() -> {
+                shell.checkNotStopped();
+                return broken || failFast.isTriggered();
+            });
+            return true;
+        } finally {
+            shared.forEach(PendingWork::end);
+        }
+    }
+
+    private void awaitPrerequisites(SuiteTarget target) throws IOException {
+        for (Map.Entry<List<String>, FutureTask<Boolean>> other : tasks.entrySet()) {
+            if (target.suite().packing().after().contains(other.getKey().get(0))) {
+                Tasks.await(other.getValue());
+            }
+        }
+    }
+
+    private void run(SelectedSuite selected, PendingWork pending, boolean presumed) throws IOException {
+        BooleanSupplier moreWork = () -> selected.isShard() && pending.awaitWork();
+        if (!(selected.isShard() ? moreWork.getAsBoolean() : !pending.isEmpty()) || failFast.isTriggeredHere()) {
+            return;
+        } else if (!presumed) {
             barrier.await();
         }
         ListedSuite listed = selected.listed();
         SuiteTarget target = listed.target();
-        journal.enter(JournalEvent.Phase.TEST, target.key());
         CpuFallbackDetector fallbackDetector = new CpuFallbackDetector(target.timings());
         SharingAdvice advice = new SharingAdvice(target);
         BiConsumer<WorkItem, ProcessUsage> usages = fallbackDetector::add;
@@ -79,8 +136,10 @@ public record ParallelSuites(
         SuiteContext context =
                 new SuiteContext(listed, executor, new ResultRecorder(listed, journal), monitor, journal);
         ArtifactCollector artifacts = new ArtifactCollector(target, checkout, shell, journal);
-        boolean failedFast =
-                new AttemptLoop(context, dispatcher::run, barrier, failFast, artifacts::collect).run(selected.work());
+        boolean failedFast;
+        do {
+            failedFast = runPending(context, pending, artifacts);
+        } while (!failFast.isTriggered() && moreWork.getAsBoolean());
         Optional<String> saving = advice.text(selected.work().size());
         if (saving.isPresent()) {
             journal.notice(saving.get());
@@ -89,5 +148,19 @@ public record ParallelSuites(
                 target.key(),
                 !target.job().filter().isNarrowing() && !target.job().isFailover() && !failedFast,
                 journal);
+    }
+
+    /** Returns whether the job is to fail fast. */
+    private boolean runPending(SuiteContext context, PendingWork pending, ArtifactCollector artifacts)
+            throws IOException {
+        SuiteTarget target = context.listed().target();
+        synchronized (target.suite().policy().artifacts().isEmpty() ? target : artifactsLock) {
+            if (failFast.isTriggeredHere()) {
+                return true;
+            }
+            journal.enter(JournalEvent.Phase.TEST, target.key());
+            artifacts.watch();
+            return new AttemptLoop(context, dispatcher::run, barrier, failFast, artifacts::collect).run(pending);
+        }
     }
 }

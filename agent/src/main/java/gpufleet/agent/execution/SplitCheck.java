@@ -43,7 +43,7 @@ final class SplitCheck implements ResultSink {
     /** A test that failed in one of the two, and not in the other. */
     private record Dispute(TestAttempt split, TestAttempt whole) {}
 
-    /** @param declared all of the suite's work, in its framework's order */
+    /** @param declared all of the suite's work that this job has */
     SplitCheck(SuiteContext context, Round round, List<WorkItem> declared, OrderExperiments experiments) {
         SuiteTarget target = context.listed().target();
         this.context = context;
@@ -211,12 +211,14 @@ final class SplitCheck implements ResultSink {
         if (suspects.isEmpty()) {
             return Set.of();
         }
+        Set<String> own = declared.stream()
+                .flatMap(work -> work.whole().batch().tests().stream())
+                .collect(Collectors.toSet());
         WorkItem all = OrderExperiments.withTests(
                 suspects.get(0).work().whole(),
-                declared.stream()
-                        .map(work -> work.whole().batch().tests())
-                        .distinct()
-                        .flatMap(List::stream)
+                context.listed().units().stream()
+                        .flatMap(unit -> unit.tests().stream())
+                        .filter(own::contains)
                         .toList());
         Map<String, TestAttempt> seen = experiments.run(List.of(OrderExperiments.upTo(all, suspects)));
         List<TestAttempt> failures = suspects.stream()

@@ -25,11 +25,11 @@ public final class SecretMasker {
 
     /** The controller matches these stored fields with its own job or with Slurm's answers. All others are masked. */
     private static final Set<String> VERBATIM =
-            Set.of("backend", "suite", "step", "commit", "matched", "build", "array");
+            Set.of("backend", "suite", "step", "commit", "matched", "build", "array", "id");
 
     /** Two tests can differ in nothing but a URL, so only known values are taken out of names. */
     private static final Set<String> NAMES =
-            Set.of("name", "names", "unit", "test", "tests", "path", "after", "nightlyOnly");
+            Set.of("name", "names", "unit", "test", "tests", "path", "after", "nightlyOnly", "searches");
 
     private volatile List<String> values = List.of();
 

@@ -20,6 +20,10 @@ public record JobPaths(Path job, Path own) {
         return job.getFileName() + (isSlurmTask() ? "." + own.getFileName() : "");
     }
 
+    public Path orders() {
+        return job.resolve(JobFiles.orders(isSlurmTask() ? String.valueOf(own.getFileName()) : ""));
+    }
+
     public boolean cancelAsked() {
         return Files.exists(job.resolve(JobFiles.CANCEL));
     }

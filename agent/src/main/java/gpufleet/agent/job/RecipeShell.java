@@ -167,6 +167,10 @@ public final class RecipeShell {
         return Bash.quote(tempDir.path().resolve("setup").toString());
     }
 
+    public void checkNotStopped() {
+        processes.checkNotStopped();
+    }
+
     /** A folder for one command's TMPDIR. */
     public TempDirectory newTempDir() throws IOException {
         return tempDir.child(Integer.toString(tempDirs.incrementAndGet()));

@@ -5,6 +5,7 @@ import gpufleet.agent.json.JsonNames;
 import gpufleet.agent.json.StoredNames;
 import gpufleet.agent.protocol.Recipe.Suite;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -124,6 +125,15 @@ public record Job(
     /** The name of a suite on a backend. */
     public static String key(String backend, String suite) {
         return backend + "/" + suite;
+    }
+
+    /** The keys of all its suites. */
+    public List<String> keys() {
+        List<String> keys = new ArrayList<>();
+        for (Recipe.Backend backend : recipe.backends()) {
+            recipe.suitesOn(backend.name()).forEach(suite -> keys.add(key(backend.name(), suite.name())));
+        }
+        return keys;
     }
 
     /** Whether it takes over what other members of its pool left unfinished. */

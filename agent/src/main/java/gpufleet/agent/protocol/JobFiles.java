@@ -27,7 +27,15 @@ public final class JobFiles {
     /** The commits at which the history in {@link #PACK} is cut off, one a line. */
     public static final String SHALLOW = "source.shallow";
 
+    /** The folder of {@link #orders}. A controller that may give some creates it. */
+    public static final String ORDERS = "orders";
+
     private JobFiles() {}
+
+    /** @param task the folder of a cluster's shard; empty for any other job */
+    public static String orders(String task) {
+        return ORDERS + "/" + (task.isEmpty() ? "job" : task) + ".jsonl";
+    }
 
     /** Logs go by number, so nothing that a server says can name a path on the controller. */
     public static String log(int number) {

@@ -59,10 +59,12 @@ public sealed interface JournalEvent {
      * @param totals in a pool, that of which {@code units} is this member's shard
      * @param unmatched null if there is none
      * @param nightlyOnly the tests that were left for the night, with a dynamic unit as its remainder; null if none
+     * @param searches in a pool, the dynamic units that run only to look for a test that was asked for; else null
      */
     @StoredNames(
             event = "Listed",
-            value = "backend suite units matched excludedUnits=leftOut problem log totals=whole unmatched nightlyOnly")
+            value =
+                    "backend suite units matched excludedUnits=leftOut problem log totals=whole unmatched nightlyOnly searches")
     record Listed(
             String backend,
             String suite,
@@ -73,7 +75,8 @@ public sealed interface JournalEvent {
             @Nullable Log log,
             @Nullable SuiteTotals totals,
             @Nullable Unmatched unmatched,
-            @Nullable List<String> nightlyOnly)
+            @Nullable List<String> nightlyOnly,
+            @Nullable List<String> searches)
             implements JournalEvent {
 
         public Listed(
@@ -85,7 +88,7 @@ public sealed interface JournalEvent {
                 @Nullable String problem,
                 @Nullable Log log,
                 @Nullable SuiteTotals totals) {
-            this(backend, suite, units, matched, excludedUnits, problem, log, totals, null, null);
+            this(backend, suite, units, matched, excludedUnits, problem, log, totals, null, null, null);
         }
     }
 
@@ -111,6 +114,34 @@ public sealed interface JournalEvent {
      */
     @StoredNames("tests digest slots=lanes")
     record SuiteTotals(int tests, long digest, int slots) {}
+
+    /** The shard has started all its work of the suite, and has a free slot. */
+    @StoredNames(event = "Idle", value = "backend suite")
+    record Idle(String backend, String suite) implements JournalEvent {}
+
+    /**
+     * The answer to an {@link Order} to release: this job no longer owes these results.
+     *
+     * @param hasMore whether other work still waits here
+     */
+    @StoredNames(event = "Released", value = "backend suite id names hasMore")
+    record Released(String backend, String suite, String id, List<String> names, boolean hasMore)
+            implements JournalEvent {}
+
+    /**
+     * This job now owes these results too, as if it had listed them.
+     *
+     * @param shard the one that it took whole; else null
+     */
+    @StoredNames(event = "Took", value = "backend suite id units searches shard")
+    record Took(
+            String backend,
+            String suite,
+            String id,
+            List<TestUnit> units,
+            List<String> searches,
+            @Nullable Integer shard)
+            implements JournalEvent {}
 
     /** These dynamic units and parameterized tests have reported all that they will. */
     @StoredNames(event = "Settled", value = "backend suite names")

@@ -178,6 +178,11 @@ public record Recipe(
         return suites.stream().filter(suite -> suite.runsOn(backend)).toList();
     }
 
+    /** Whether another suite comes after it. Each member of a pool then runs all of it. */
+    public boolean isPrerequisite(Suite suite) {
+        return suites.stream().anyMatch(other -> other.packing().after().contains(suite.name()));
+    }
+
     public Recipe with(List<Backend> otherBackends, List<Suite> otherSuites) {
         return new Recipe(setup, build, otherBackends, otherSuites, tools, keep);
     }

@@ -15,9 +15,19 @@ import org.jspecify.annotations.Nullable;
  * @param placed the owners of the units, and of the tests of long units, whose times are known
  * @param salt sets this rule's hash apart from another's
  * @param buckets the owners of the other units, by {@link #bucket}; empty to deal those by slots alone
+ * @param paces for each member, the time that it has needed for a test over the usual time; null if they are alike
  */
-@StoredNames("slots=lanes placed salt buckets")
-public record ShardMap(List<Integer> slots, Map<String, Integer> placed, int salt, List<Integer> buckets) {
+@StoredNames("slots=lanes placed salt buckets paces")
+public record ShardMap(
+        List<Integer> slots,
+        Map<String, Integer> placed,
+        int salt,
+        List<Integer> buckets,
+        @Nullable List<Double> paces) {
+    public ShardMap(List<Integer> slots, Map<String, Integer> placed, int salt, List<Integer> buckets) {
+        this(slots, placed, salt, buckets, null);
+    }
+
     public ShardMap {
         buckets = Objects.requireNonNullElse(buckets, List.of());
     }
@@ -25,6 +35,10 @@ public record ShardMap(List<Integer> slots, Map<String, Integer> placed, int sal
     /** A million names do not fit in a job, but the times of the buckets that they hash into do. */
     public static int bucket(String unit, int count) {
         return Math.floorMod(Hashes.of(unit, 0), count);
+    }
+
+    public double pace(int member) {
+        return paces == null ? 1 : paces.get(member);
     }
 
     /** @param test null if the unit must stay whole */

@@ -4,11 +4,13 @@ import gpufleet.agent.gpu.Device;
 import gpufleet.agent.gpu.GpuAllocator;
 import gpufleet.agent.gpu.GpuAllocator.Blocker;
 import gpufleet.agent.gpu.GpuHealth;
+import gpufleet.agent.gpu.GpuInventory;
 import gpufleet.agent.gpu.Lease;
 import gpufleet.agent.gpu.ResourceRequest;
 import gpufleet.agent.host.ProcessSupervisor;
 import gpufleet.agent.job.EventSink;
 import gpufleet.agent.protocol.Job.Machine;
+import gpufleet.agent.protocol.Recipe.Suite;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -17,14 +19,17 @@ import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Deque;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -46,6 +51,8 @@ public final class Dispatcher implements Closeable {
     private final List<DispatchRound> rounds = new ArrayList<>();
     private final List<RunningWork> running = new ArrayList<>();
     private final Deque<RunningWork> awaitingThread = new ArrayDeque<>();
+    private final Map<String, ResourceRequest> lastRequests = new HashMap<>();
+    private long finished;
     private boolean blockedByOthers;
     private @Nullable Exception failure;
 
@@ -76,6 +83,47 @@ public final class Dispatcher implements Closeable {
         } else if (failure instanceof RuntimeException broken) {
             throw broken;
         }
+    }
+
+    /** This and the next two are how other threads use a queue from which a round may be taking. */
+    public synchronized void add(WorkQueue queue, WorkQueue more) {
+        queue.addAll(more);
+        advance();
+    }
+
+    public synchronized List<WorkItem> release(
+            String key, WorkQueue queue, Predicate<WorkItem> movable, ReleaseRule rule) {
+        double started = running.stream()
+                .filter(item -> item.round().key().equals(key))
+                .mapToDouble(item -> item.work().length())
+                .sum();
+        notifyAll();
+        return queue.release(movable, rule, started);
+    }
+
+    public synchronized boolean isEmpty(WorkQueue queue) {
+        return queue.isEmpty();
+    }
+
+    /** How many pieces of work have ended. */
+    public synchronized long finished() {
+        return finished;
+    }
+
+    /** Whether this job's own work leaves room for one more unit like the suite's last, or else like {@code usual}. */
+    public synchronized boolean hasFreeSlot(String key, Suite suite, GpuInventory inventory, ResourceRequest usual) {
+        ResourceRequest request = lastRequests.getOrDefault(key, usual);
+        List<Device> gpus = inventory.candidates(request);
+        long onGpus = running.stream()
+                .filter(item -> !Collections.disjoint(item.lease().devices(), gpus))
+                .count();
+        return running.size() < jobs
+                && hasRoom(suite)
+                && onGpus < inventory.slots(request, jobs)
+                && running.stream().noneMatch(item -> item.work().request().exclusive())
+                && rounds.stream()
+                        .allMatch(round -> round.queue().isEmpty()
+                                || Collections.disjoint(round.inventory().devices(), gpus));
     }
 
     @Override
@@ -127,7 +175,8 @@ public final class Dispatcher implements Closeable {
         Set<String> awaited = new HashSet<>();
         for (DispatchRound round : rounds) {
             if (!round.queue().isEmpty()
-                    && hasRoom(round)
+                    && running(round) < round.jobs()
+                    && hasRoom(round.suite())
                     && !round.stopRequested().getAsBoolean()) {
                 Optional<Boolean> decided = startOne(round, awaited);
                 if (decided.isPresent()) {
@@ -198,6 +247,7 @@ public final class Dispatcher implements Closeable {
         work.parts().forEach(part -> units.add(part.unit()));
         RunningWork item = new RunningWork(round, work, lease, units);
         running.add(item);
+        lastRequests.put(round.key(), work.request());
         awaitingThread.add(item);
         if (!lease.devices().isEmpty()) {
             waitTimeout.reset(round);
@@ -222,6 +272,7 @@ public final class Dispatcher implements Closeable {
     private synchronized @Nullable RunningWork finish(
             RunningWork item, DispatchRound.WorkDone done, double seconds, @Nullable Exception error) {
         failure = failure == null ? error : failure;
+        finished++;
         running.removeIf(other -> other.work().equals(item.work()));
         item.round().queue().finished(item.work(), seconds, done);
         item.round().queue().putFirst(done.rescheduled());
@@ -240,13 +291,12 @@ public final class Dispatcher implements Closeable {
     }
 
     /** A suite's own limit holds across its backends. */
-    private boolean hasRoom(DispatchRound round) {
+    private boolean hasRoom(Suite suite) {
         int ofSuite = 0;
         for (RunningWork item : running) {
-            ofSuite += item.round().suite().name().equals(round.suite().name()) ? 1 : 0;
+            ofSuite += item.round().suite().name().equals(suite.name()) ? 1 : 0;
         }
-        return running(round) < round.jobs()
-                && (round.suite().jobs() == 0 || ofSuite < round.suite().jobs());
+        return suite.jobs() == 0 || ofSuite < suite.jobs();
     }
 
     private int running(DispatchRound round) {

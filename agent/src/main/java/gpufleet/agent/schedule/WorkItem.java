@@ -116,6 +116,16 @@ public final class WorkItem {
         return reschedule;
     }
 
+    /** Whether no earlier start of it left anything open. */
+    public boolean isUntouched() {
+        return parts().stream().allMatch(part -> part.reschedule.equals(Reschedule.NONE));
+    }
+
+    /** Its seconds or, where those are not known, its size. */
+    double length() {
+        return seconds > 0 ? seconds : size();
+    }
+
     public boolean isMerged() {
         return !parts.isEmpty();
     }

@@ -7,6 +7,7 @@ import java.util.ArrayList;
 import java.util.Deque;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Set;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
@@ -51,6 +52,28 @@ public final class WorkQueue implements Iterable<WorkItem> {
 
     public boolean isEmpty() {
         return waiting.isEmpty();
+    }
+
+    /** What waits, with the units that share a process apart again. */
+    public List<WorkItem> parts() {
+        return waiting.stream().flatMap(work -> work.parts().stream()).toList();
+    }
+
+    void addAll(WorkQueue more) {
+        for (WorkItem work : more) {
+            waiting.add(work);
+            unfinishedTests += work.size();
+        }
+    }
+
+    /** Removes the work that another server should run. */
+    List<WorkItem> release(Predicate<WorkItem> movable, ReleaseRule rule, double running) {
+        List<WorkItem> candidates = waiting.stream().filter(movable).toList();
+        int count = rule.count(candidates.stream().mapToDouble(WorkItem::length).toArray(), running);
+        List<WorkItem> released = candidates.subList(candidates.size() - count, candidates.size());
+        waiting.removeAll(Set.copyOf(released));
+        unfinishedTests -= released.stream().mapToInt(WorkItem::size).sum();
+        return released;
     }
 
     /** The seconds of the next work, or 0. */

@@ -241,7 +241,10 @@ class AttemptLoopTest {
                                 ListingBarrier.open(),
                                 new FailFast(leases.path().resolve("stop")),
                                 (attempt, passed) -> {})
-                        .run(SelectedSuite.of(List.of(list)).get(0).work());
+                        .run(new PendingWork(
+                                list.target(),
+                                dispatcher,
+                                SelectedSuite.of(List.of(list)).get(0).work()));
             }
         }
         results.clear();

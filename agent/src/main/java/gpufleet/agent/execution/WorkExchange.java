@@ -1,0 +1,169 @@
+package gpufleet.agent.execution;
+
+import gpufleet.agent.discovery.SelectedSuite;
+import gpufleet.agent.discovery.SuiteTarget;
+import gpufleet.agent.host.Host;
+import gpufleet.agent.host.SecretMasker;
+import gpufleet.agent.job.EventSink;
+import gpufleet.agent.job.OrderReader;
+import gpufleet.agent.protocol.JournalEvent;
+import gpufleet.agent.protocol.Order;
+import gpufleet.agent.schedule.Dispatcher;
+import gpufleet.agent.schedule.ReleaseRule;
+import gpufleet.agent.schedule.WorkItem;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
+
+/**
+ * A shard's side of rebalancing: it follows the controller's orders, and says when it could take more work. It waits for
+ * the controller only so long, and takes back what nobody is known to have taken, so the job ends by itself.
+ */
+final class WorkExchange {
+    /** A cluster's controller polls, and its orders cross a shared file system. */
+    private static final int SLOWER_ON_CLUSTER = Host.NODE == null ? 1 : 4;
+
+    private static final Duration POLL = Duration.ofMillis(10).multipliedBy(SLOWER_ON_CLUSTER);
+    private static final Duration MAX_WAIT_FOR_ORDERS = Duration.ofSeconds(5).multipliedBy(SLOWER_ON_CLUSTER);
+    private static final Duration MAX_WAIT_FOR_DROP = MAX_WAIT_FOR_ORDERS.multipliedBy(2);
+
+    private final OrderReader orders;
+    private final Dispatcher dispatcher;
+    private final SecretMasker masker;
+    private final EventSink journal;
+    private final Map<String, SharedSuite> suites = new LinkedHashMap<>();
+    private final Map<String, Released> released = new HashMap<>();
+    private final Set<String> followed = new HashSet<>();
+    private boolean toldToFinish;
+    private long activeAt = System.nanoTime();
+
+    private record Released(SharedSuite suite, List<String> names, long at) {}
+
+    private static final class SharedSuite {
+        final SelectedSuite selected;
+        final PendingWork pending;
+        boolean saidIdle;
+
+        /** A member whose GPUs others hold would otherwise give work away and take it again for ever. */
+        long finishedAtRelease = -1;
+
+        SharedSuite(SelectedSuite selected, PendingWork pending) {
+            this.selected = selected;
+            this.pending = pending;
+        }
+
+        SuiteTarget target() {
+            return selected.listed().target();
+        }
+    }
+
+    WorkExchange(OrderReader orders, Dispatcher dispatcher, SecretMasker masker, EventSink journal) {
+        this.orders = orders;
+        this.dispatcher = dispatcher;
+        this.masker = masker;
+        this.journal = journal;
+    }
+
+    void share(SelectedSuite selected, PendingWork pending) {
+        suites.put(selected.listed().target().key(), new SharedSuite(selected, pending));
+    }
+
+    /** Returns when the suites are done, and no more work is to be expected. */
+    void run(BooleanSupplier stopped) throws IOException {
+        while (!suites.isEmpty() && !stopped.getAsBoolean()) {
+            for (Order order : orders.poll()) {
+                activeAt = System.nanoTime();
+                follow(order);
+            }
+            takeBackUnconfirmed();
+            for (SharedSuite suite : suites.values()) {
+                sayIfIdle(suite);
+            }
+            if (!released.isEmpty() || !suites.values().stream().allMatch(suite -> suite.pending.isDone())) {
+                activeAt = System.nanoTime();
+            } else if (toldToFinish || !orders.hasController() || isOlder(activeAt, MAX_WAIT_FOR_ORDERS)) {
+                return;
+            }
+            LockSupport.parkNanos(POLL.toNanos());
+        }
+    }
+
+    private void follow(Order order) throws IOException {
+        SharedSuite suite = suites.get(order.suite());
+        if (suite == null) {
+            toldToFinish = order.kind() == Order.Kind.FINISH;
+        } else if (order.kind() == Order.Kind.DROP) {
+            released.remove(order.id());
+        } else if (order.kind() == Order.Kind.TAKE) {
+            take(suite, order);
+        } else if (order.kind() == Order.Kind.RELEASE && followed.add("release " + order.id())) {
+            release(suite, order);
+        }
+    }
+
+    private void release(SharedSuite suite, Order order) throws IOException {
+        int slots = Objects.requireNonNull(suite.selected.event().totals()).slots();
+        List<String> names = new ArrayList<>();
+        suite.pending
+                .release(this::isMovable, new ReleaseRule(slots, Math.max(1, order.slots()), order.pace()))
+                .forEach(work -> names.addAll(work.batch().names()));
+        if (!names.isEmpty()) {
+            released.put(order.id(), new Released(suite, names, System.nanoTime()));
+            suite.finishedAtRelease = dispatcher.finished();
+        }
+        journal.add(new JournalEvent.Released(
+                suite.target().backend().name(),
+                suite.target().suite().name(),
+                order.id(),
+                names,
+                !suite.pending.isEmpty()));
+    }
+
+    /** Work moves by its names, which must therefore reach the controller as they are. */
+    private boolean isMovable(WorkItem work) {
+        return work.isUntouched()
+                && work.batch().only().isEmpty()
+                && work.batch().names().stream()
+                        .allMatch(name -> masker.maskField("name", name).equals(name));
+    }
+
+    private void take(SharedSuite suite, Order order) throws IOException {
+        released.remove(order.id());
+        if (followed.add("take " + order.id())) {
+            SelectedSuite more = suite.selected.other(order.names(), order.shard());
+            more.announceTaken(order, journal);
+            suite.saidIdle = false;
+            suite.pending.add(more.work());
+        }
+    }
+
+    private void takeBackUnconfirmed() throws IOException {
+        for (Map.Entry<String, Released> entry : Map.copyOf(released).entrySet()) {
+            Released work = entry.getValue();
+            if (isOlder(work.at(), MAX_WAIT_FOR_DROP) && work.suite().pending.isEmpty()) {
+                take(work.suite(), Order.take(entry.getKey(), "", work.names(), null));
+            }
+        }
+    }
+
+    private void sayIfIdle(SharedSuite suite) throws IOException {
+        if (!suite.saidIdle && dispatcher.finished() > suite.finishedAtRelease && suite.pending.isIdle()) {
+            suite.saidIdle = true;
+            journal.add(new JournalEvent.Idle(
+                    suite.target().backend().name(), suite.target().suite().name()));
+        }
+    }
+
+    private static boolean isOlder(long at, Duration age) {
+        return System.nanoTime() - at > age.toNanos();
+    }
+}

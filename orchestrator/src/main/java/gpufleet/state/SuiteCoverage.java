@@ -1,0 +1,107 @@
+package gpufleet.state;
+
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
+
+/** What a shard group's jobs, taken together, have left of one suite. Each test counts wherever it has run. */
+public final class SuiteCoverage {
+    private final List<Shard> members;
+    private final List<Shard> failovers;
+    private final boolean split;
+    private final Set<String> left = new HashSet<>();
+
+    /** By number, the names of each shard that a member has taken whole. */
+    private final Map<Integer, List<String>> takenWhole = new HashMap<>();
+
+    public SuiteCoverage(ShardGroup group, String key) {
+        this.members = shards(group.members(), key);
+        this.failovers = shards(group.failovers(), key);
+        this.split = group.members().stream()
+                .anyMatch(member -> member.job().shardAssignments().containsKey(key));
+        Map<SuiteState, Set<String>> unfinished = new HashMap<>();
+        for (Shard shard : shards()) {
+            SuiteState suite = shard.suite();
+            if (suite != null) {
+                Set<String> own = shard.unfinished();
+                unfinished.put(suite, own);
+                left.addAll(own);
+                left.addAll(suite.released());
+                takenWhole.putAll(suite.takenShards());
+            }
+        }
+        unfinished.forEach((suite, own) -> {
+            for (String name : left.isEmpty() ? List.<String>of() : suite.held()) {
+                if (!own.contains(name)) {
+                    left.remove(name);
+                }
+            }
+        });
+    }
+
+    /** The members' parts, and then the second jobs'. */
+    public List<Shard> shards() {
+        return Stream.concat(members.stream(), failovers.stream()).toList();
+    }
+
+    public List<Shard> members() {
+        return members;
+    }
+
+    public boolean isSplit() {
+        return split;
+    }
+
+    public boolean isComplete() {
+        return left.isEmpty()
+                && (split ? unlisted().isEmpty() : shards().stream().anyMatch(Shard::isListed));
+    }
+
+    /** Whether no job has finished this listed test or dynamic unit. */
+    public boolean isLeft(String name) {
+        return left.contains(name);
+    }
+
+    /** The members' shards that no job has listed. */
+    public List<Shard> unlisted() {
+        return members.stream().filter(member -> split && !isListed(member)).toList();
+    }
+
+    public boolean isListed(Shard member) {
+        if (member.isListed() || takenWhole.containsKey(member.number())) {
+            return true;
+        }
+        List<Shard> takers = failovers.stream()
+                .filter(failover -> failover.firstLevel().owners().contains(member.number()))
+                .toList();
+        return !takers.isEmpty()
+                && takers.stream().allMatch(taker -> taker.job().ended() && taker.suite() != null);
+    }
+
+    /** Whether a name that first fell to the member is left, whoever held it last. */
+    public boolean hasLeft(Shard member) {
+        return names(member).anyMatch(left::contains);
+    }
+
+    /** The names that first fell to the member, and need not run again. */
+    public List<String> finished(Shard member) {
+        return names(member).filter(name -> !left.contains(name)).toList();
+    }
+
+    private Stream<String> names(Shard member) {
+        SuiteState suite = member.suite();
+        return suite != null
+                ? SuiteState.names(suite.listed().units(), suite.listed().searches())
+                : takenWhole.getOrDefault(member.number(), List.of()).stream();
+    }
+
+    private static List<Shard> shards(List<JobState> jobs, String key) {
+        return jobs.stream()
+                .filter(job -> job.job().keys().contains(key))
+                .map(job -> new Shard(job, key))
+                .toList();
+    }
+}

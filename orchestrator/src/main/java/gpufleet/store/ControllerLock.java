@@ -1,0 +1,35 @@
+package gpufleet.store;
+
+import java.io.Closeable;
+import java.io.IOException;
+import java.nio.channels.FileChannel;
+import java.nio.channels.OverlappingFileLockException;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+
+/** A lock that one of a run's controllers holds, until it closes it or dies. */
+public final class ControllerLock implements Closeable {
+    private final FileChannel channel;
+    private boolean held;
+
+    ControllerLock(Path file) throws IOException {
+        this.channel = FileChannel.open(file, StandardOpenOption.CREATE, StandardOpenOption.WRITE);
+    }
+
+    /** Returns whether this controller holds it now. On a file system without locks, each does. */
+    public boolean tryAcquire() {
+        try {
+            held = held || channel.tryLock() != null;
+        } catch (OverlappingFileLockException heldInThisProcess) {
+            return false;
+        } catch (IOException noLocks) {
+            held = true;
+        }
+        return held;
+    }
+
+    @Override
+    public void close() throws IOException {
+        channel.close();
+    }
+}
