@@ -192,10 +192,7 @@ public final class SuiteState {
         boolean first = old == null || isMissing(old);
         last = deduplicated(test, old);
         if (first) {
-            meter.observe(test);
-        }
-        if (old != null && first && !released.contains(test.name()) && !completed.contains(test.name())) {
-            meter.finish(old.unit(), old.name(), test.outcome().ran());
+            measure(test, old != null);
         }
         if (old == null || first || replaces(test, old)) {
             entries.put(last.name(), last);
@@ -212,6 +209,13 @@ public final class SuiteState {
         }
         if (old == null && !dynamicUnits.contains(test.unit())) {
             unlisted.add(test.name());
+        }
+    }
+
+    private void measure(Tested test, boolean isListed) {
+        meter.observe(test);
+        if (isListed && !released.contains(test.name()) && !completed.contains(test.name())) {
+            meter.finish(test.unit(), test.name(), test.outcome().ran());
         }
     }
 
