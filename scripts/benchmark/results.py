@@ -40,4 +40,6 @@ def run(lab):
     lab.sh(f"{GPUFLEET} run; {GPUFLEET} run")
     measure("3,000 commands", 'runner = command, list = "seq 3000", command = "echo output"', 3000)
     for tests in (100_000, 1_000_000):
+        # Against the last case, its tests would count as gone.
+        lab.sh("rm -r .gpufleet")
         measure(f"{tests:,} results", 'runner = gtest, command = "awk -f tests.awk --"', tests, f"SETUP=export TESTS={tests}")

@@ -191,9 +191,7 @@ public final class SuiteState {
         Tested old = entries.get(test.name());
         boolean first = old == null || isMissing(old);
         last = deduplicated(test, old);
-        if (first) {
-            measure(test, old != null);
-        }
+        measure(test, old);
         if (old == null || first || replaces(test, old)) {
             entries.put(last.name(), last);
             counts.merge(test.outcome(), 1, Integer::sum);
@@ -212,9 +210,12 @@ public final class SuiteState {
         }
     }
 
-    private void measure(Tested test, boolean isListed) {
+    private void measure(Tested test, @Nullable Tested old) {
+        if (old != null && !isMissing(old)) {
+            return;
+        }
         meter.observe(test);
-        if (isListed && !released.contains(test.name()) && !completed.contains(test.name())) {
+        if (old != null && !released.contains(test.name()) && !completed.contains(test.name())) {
             meter.finish(test.unit(), test.name(), test.outcome().ran());
         }
     }

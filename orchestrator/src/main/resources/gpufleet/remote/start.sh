@@ -20,7 +20,8 @@ fi
 if [ -n "$few_tests" ]; then
   options+=(-XX:+UseG1GC -XX:ParallelGCThreads=1 -XX:CompileThresholdScaling=30)
 else
-  options+=(-XX:+UseSerialGC)
+  # The heap keeps close to what is live, which is mostly the tests' names.
+  options+=(-XX:+UseSerialGC -XX:MaxNewSize=16m -XX:MinHeapFreeRatio=15)
 fi
 
 detach='nohup'

@@ -1,5 +1,6 @@
 package gpufleet.store;
 
+import java.io.StringWriter;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -63,13 +64,14 @@ class GoldenFormatTest {
     @Test
     void everyEventIsWrittenAndReadAsReleased() throws IOException {
         List<JournalEvent> events = StoredExamples.events();
-        List<String> written = events.stream()
-                .map(event -> JournalFormat.line(event, (field, text) -> text).strip())
-                .toList();
+        StringWriter written = new StringWriter();
+        for (JournalEvent event : events) {
+            JournalFormat.writeLine(written, event, (field, text) -> text);
+        }
         List<String> golden = Files.readAllLines(GOLDEN.resolve("journal.jsonl"));
 
         assertThat(events).extracting(Object::getClass).containsOnly(JournalEvent.class.getPermittedSubclasses());
-        assertThat(written).isEqualTo(golden);
+        assertThat(written.toString().lines()).isEqualTo(golden);
         assertThat(golden).map(line -> JournalFormat.parse(line).orElseThrow()).isEqualTo(events);
     }
 

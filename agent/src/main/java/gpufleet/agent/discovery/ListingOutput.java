@@ -1,5 +1,6 @@
 package gpufleet.agent.discovery;
 
+import java.util.Optional;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.protocol.TestUnit;
@@ -20,7 +21,7 @@ final class ListingOutput implements Consumer<String> {
 
     private static final int MAX_LINES = 4 * MAX_TESTS;
 
-    private final List<String> lines = new ArrayList<>();
+    private final List<String> lines = new PackedLines();
     private long characters;
 
     @Override
@@ -47,7 +48,7 @@ final class ListingOutput implements Consumer<String> {
 
     /** Results go by name, so of two tests with one name, one's failure could hide behind the other. */
     static void validate(List<TestUnit> units) throws IOException {
-        Set<String> names = new HashSet<>();
+        int count = 0;
         long characters = 0;
         for (TestUnit unit : units) {
             for (String test : unit.names()) {
@@ -56,14 +57,16 @@ final class ListingOutput implements Consumer<String> {
                 if (test.length() > MAX_NAME_LENGTH / 4 && test.getBytes(UTF_8).length > MAX_NAME_LENGTH) {
                     throw new IOException("a test's name is longer than " + MAX_NAME_LENGTH + " bytes: "
                             + test.substring(0, 60) + "…");
-                } else if (!names.add(test)) {
-                    throw new IOException("the test '" + test + "' is listed twice");
                 } else if (test.indexOf('\0') >= 0) {
                     throw new IOException("the list holds NUL bytes; it must have one name a line");
-                } else if (names.size() > MAX_TESTS || characters > MAX_TOTAL_NAME_LENGTH) {
+                } else if (++count > MAX_TESTS || characters > MAX_TOTAL_NAME_LENGTH) {
                     throw new IOException(tooLong());
                 }
             }
+        }
+        Optional<String> twice = new SortedNames(units.stream().flatMap(unit -> unit.names().stream())).duplicate();
+        if (twice.isPresent()) {
+            throw new IOException("the test '" + twice.get() + "' is listed twice");
         }
     }
 }

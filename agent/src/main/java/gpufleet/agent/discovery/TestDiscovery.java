@@ -110,7 +110,7 @@ public record TestDiscovery(Path checkout, Path state, RecipeShell shell) {
             }
             expectations.load(
                     checkout,
-                    units.stream().flatMap(unit -> unit.tests().stream()).collect(Collectors.toSet()));
+                    new SortedNames(units.stream().flatMap(unit -> unit.tests().stream())));
             runner.disable(expectations.disabledGlobs());
             ListingOutput.validate(units);
             if (target.needsOneProcess() && runner.supportsBatching() && units.size() > 1) {

@@ -32,7 +32,7 @@ final class ResultRecorder implements ResultSink {
     private final String suite;
     private final TestExpectations expectations;
     private final EventSink journal;
-    private final Map<String, Entry> entries = new LinkedHashMap<>();
+    private final ResultTable entries;
     private final Map<String, List<TestResult>> thisRound = new HashMap<>();
     private final Set<String> wholeUnits = new HashSet<>();
     private Set<String> retried = Set.of();
@@ -57,6 +57,7 @@ final class ResultRecorder implements ResultSink {
         this.suite = listed.target().suite().name();
         this.expectations = listed.expectations();
         this.journal = journal;
+        this.entries = new ResultTable(listed);
     }
 
     /** Whether the current round has had one. */
@@ -65,7 +66,7 @@ final class ResultRecorder implements ResultSink {
     }
 
     synchronized List<Entry> where(Predicate<Entry> condition) {
-        return entries.values().stream().filter(condition).toList();
+        return entries.where(condition);
     }
 
     /** From now on only these tests can change, and others only for the worse. */
@@ -108,7 +109,7 @@ final class ResultRecorder implements ResultSink {
 
     /** For a failure of a test that ran only to keep another company. After the first round it has had its own answer. */
     synchronized void recordBystander(TestAttempt seen) throws IOException {
-        Entry old = entries.get(seen.name());
+        Entry old = entries.get(seen.name(), seen.work());
         boolean flaky = old != null && old.hasPassed() && seen.attempt() > 1;
         record(
                 flaky
@@ -135,7 +136,7 @@ final class ResultRecorder implements ResultSink {
         int attempt = seen.attempt();
         RecipeShell.Finished process = seen.process();
         TestResult result = withUniqueName(work, expectations.apply(work.unit(), seen.result(), seen.gpus(), journal));
-        Entry old = entries.get(result.name());
+        Entry old = entries.get(result.name(), work);
         Log log = process == null
                 ? null
                 : result.output().isEmpty()
@@ -176,7 +177,7 @@ final class ResultRecorder implements ResultSink {
 
     /** Dynamic units show only as they run that two have a test of one name. A retry of one could hide the other. */
     private TestResult withUniqueName(WorkItem work, TestResult result) {
-        Entry first = entries.get(result.name());
+        Entry first = entries.get(result.name(), work);
         if (first == null || !work.batch().isDynamic() || first.work().unit().equals(work.unit())) {
             return result;
         }
@@ -218,10 +219,9 @@ final class ResultRecorder implements ResultSink {
             @Nullable ProcessUsage usage,
             @Nullable String after)
             throws IOException {
-        Entry old = entries.get(result.name());
+        Entry old = entries.get(result.name(), work);
         boolean passedBefore = old != null && old.hasPassed();
         entries.put(
-                result.name(),
                 new Entry(
                         work,
                         attempt,

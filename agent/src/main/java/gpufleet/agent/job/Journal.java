@@ -1,5 +1,6 @@
 package gpufleet.agent.job;
 
+import java.io.BufferedOutputStream;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.host.SecretMasker;
@@ -8,11 +9,16 @@ import gpufleet.agent.protocol.JournalFormat;
 import java.io.Closeable;
 import java.io.FileOutputStream;
 import java.io.IOException;
+import java.io.Writer;
+import java.io.OutputStreamWriter;
 import java.nio.file.Path;
 
-/** The job's journal. Lines are only ever added, each in one write, so that any prefix of it is true. */
+/** The job's journal. Lines are only ever added, and count once they have their end, so that any prefix of it is true. */
 public final class Journal implements EventSink, Closeable {
     private final FileOutputStream out;
+    /** A list of a million tests is one line, which must not be held whole. */
+    private final Writer lines;
+
     private final SecretMasker masker;
     private boolean writeFailed;
     private boolean hasFault;
@@ -21,6 +27,7 @@ public final class Journal implements EventSink, Closeable {
     public Journal(Path file, SecretMasker masker) throws IOException {
         this.masker = masker;
         this.out = new FileOutputStream(file.toFile(), true);
+        this.lines = new OutputStreamWriter(new BufferedOutputStream(out, 1 << 16), UTF_8);
     }
 
     @Override
@@ -30,7 +37,8 @@ public final class Journal implements EventSink, Closeable {
         }
         hasFault |= event instanceof JournalEvent.Fault;
         writeFailed = true;
-        out.write(JournalFormat.line(event, masker::maskField).getBytes(UTF_8));
+        JournalFormat.writeLine(lines, event, masker::maskField);
+        lines.flush();
         writeFailed = false;
         unsynced = true;
     }

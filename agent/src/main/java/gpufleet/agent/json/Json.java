@@ -7,6 +7,7 @@ import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.StreamReadConstraints;
 import java.io.IOException;
 import java.io.StringWriter;
+import java.io.Writer;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -42,12 +43,20 @@ public final class Json {
     /** @param texts gives what to write for each text, from its field's name and itself */
     public static String text(Object value, BinaryOperator<String> texts) {
         StringWriter text = new StringWriter();
-        try (JsonGenerator json = FACTORY.createGenerator(text)) {
-            RecordCodec.write(json, value, "", texts);
+        try {
+            append(text, value, texts);
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }
         return text.toString();
+    }
+
+    /** Neither flushes nor closes the writer. */
+    public static void append(Writer out, Object value, BinaryOperator<String> texts) throws IOException {
+        try (JsonGenerator json = FACTORY.createGenerator(out)) {
+            json.disable(JsonGenerator.Feature.AUTO_CLOSE_TARGET).disable(JsonGenerator.Feature.FLUSH_PASSED_TO_STREAM);
+            RecordCodec.write(json, value, "", texts);
+        }
     }
 
     public static <T extends Stored> T read(Path file, Class<T> type) throws IOException {

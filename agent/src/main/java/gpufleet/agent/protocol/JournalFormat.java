@@ -8,6 +8,7 @@ import gpufleet.agent.json.Json;
 import gpufleet.agent.json.RecordCodec;
 import gpufleet.agent.json.StoredNames;
 import java.io.IOException;
+import java.io.Writer;
 import java.util.Arrays;
 import java.util.Map;
 import java.util.Optional;
@@ -27,8 +28,9 @@ public final class JournalFormat {
     }
 
     /** @param texts gives what to write for each text, from its field's name and itself */
-    public static String line(JournalEvent event, BinaryOperator<String> texts) {
-        return Json.text(Map.of(name(event.getClass()), event), texts) + "\n";
+    public static void writeLine(Writer out, JournalEvent event, BinaryOperator<String> texts) throws IOException {
+        Json.append(out, Map.of(name(event.getClass()), event), texts);
+        out.write('\n');
     }
 
     public static Optional<JournalEvent> parse(String line) {

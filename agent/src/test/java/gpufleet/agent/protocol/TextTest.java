@@ -1,5 +1,6 @@
 package gpufleet.agent.protocol;
 
+import java.io.StringWriter;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -34,9 +35,11 @@ class TextTest {
     }
 
     @Property(seed = "2")
-    void aJournalLineHoldsAnyText(@ForAll String text) {
+    void aJournalLineHoldsAnyText(@ForAll String text) throws IOException {
         JournalEvent event = new JournalEvent.Notice(text);
-        String line = JournalFormat.line(event, (field, same) -> same);
+        StringWriter written = new StringWriter();
+        JournalFormat.writeLine(written, event, (field, same) -> same);
+        String line = written.toString();
 
         assertThat(line.indexOf('\n')).isEqualTo(line.length() - 1);
         assertThat(JournalFormat.parse(line)).contains(event);

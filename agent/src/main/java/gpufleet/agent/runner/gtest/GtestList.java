@@ -1,6 +1,11 @@
 package gpufleet.agent.runner.gtest;
 
+import java.util.ArrayList;
+import gpufleet.agent.json.Json;
+import com.fasterxml.jackson.core.JsonParser;
+import com.fasterxml.jackson.core.JsonToken;
 import com.fasterxml.jackson.core.JacksonException;
+import com.fasterxml.jackson.core.JsonStreamContext;
 import com.fasterxml.jackson.jr.ob.JSON;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -14,7 +19,7 @@ import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** The tests that {@code --gtest_list_tests} gives, by test suite. */
+/** The tests that {@code --gtest_list_tests} gives, by test suite. Each rank may give them again. */
 final class GtestList {
     private static final Pattern LINE =
             Pattern.compile("(\\[\\d+,\\d+\\]<stdout>:|\\[\\d+\\] | *\\d+: )?(.*?)(?:  #.*)?");
@@ -23,22 +28,30 @@ final class GtestList {
 
     private static final Pattern TEST = Pattern.compile(" ?  ([^\\s#]+)");
 
+    /** Where the names are in {@code {"testsuites": [{"name": …, "testsuite": [{"name": …}]}]}}. */
+    private static final int SUITE_DEPTH = 3;
+
+    private static final int TEST_DEPTH = 5;
+
     private GtestList() {}
 
     /** GoogleTest writes this since 1.8.1. Unlike the text, it cannot be mixed with what the program prints. */
-    static Map<String, Set<String>> fromJson(Path file) throws IOException {
-        Map<String, Set<String>> suites = new LinkedHashMap<>();
-        try {
-            for (Object entry : (List<?>)
-                    Objects.requireNonNull(JSON.std.mapFrom(file.toFile()).get("testsuites"))) {
-                Map<?, ?> suite = (Map<?, ?>) entry;
-                String prefix = suite.get("name") + ".";
-                for (Object test : (List<?>) Objects.requireNonNull(suite.get("testsuite"))) {
-                    suites.computeIfAbsent(prefix, key -> new LinkedHashSet<>())
-                            .add(prefix + ((Map<?, ?>) test).get("name"));
+    static Map<String, List<String>> fromJson(Path file) throws IOException {
+        Map<String, List<String>> suites = new LinkedHashMap<>();
+        // Read as it comes, since a tree of a million tests would not fit.
+        try (JsonParser json = Json.FACTORY.createParser(file.toFile())) {
+            String suite = "";
+            while (json.nextToken() != null) {
+                JsonStreamContext object = json.getParsingContext();
+                if (json.currentToken() == JsonToken.VALUE_STRING && "name".equals(object.getCurrentName())) {
+                    if (object.getNestingDepth() == SUITE_DEPTH) {
+                        suite = json.getText() + ".";
+                    } else if (object.getNestingDepth() == TEST_DEPTH) {
+                        suites.computeIfAbsent(suite, key -> new ArrayList<>()).add(suite + json.getText());
+                    }
                 }
             }
-        } catch (JacksonException | RuntimeException e) {
+        } catch (JacksonException e) {
             // GoogleTest copies a parameter's bytes as they are, which need not be UTF-8.
             return Map.of();
         }
@@ -46,8 +59,8 @@ final class GtestList {
     }
 
     /** @throws IOException if a line within the list may be a test's, and cannot be read as one */
-    static Map<String, Set<String>> fromText(List<String> lines) throws IOException {
-        Map<String, Set<String>> suites = new LinkedHashMap<>();
+    static Map<String, List<String>> fromText(List<String> lines) throws IOException {
+        Map<String, List<String>> suites = new LinkedHashMap<>();
         Map<String, String> headingOfRank = new HashMap<>();
         for (String tagged : lines) {
             Matcher line = LINE.matcher(tagged);
@@ -60,7 +73,7 @@ final class GtestList {
             if (!line.group(2).startsWith("  ")) {
                 headingOfRank.put(rank, line.group(2));
             } else if (suite.matches() && test.matches()) {
-                suites.computeIfAbsent(suite.group(1), key -> new LinkedHashSet<>())
+                suites.computeIfAbsent(suite.group(1), key -> new ArrayList<>())
                         .add(suite.group(1) + test.group(1));
             } else if (test.matches() || (suite.matches() && !suites.isEmpty())) {
                 throw new IOException("a line of GoogleTest's list cannot be read: '" + tagged.strip() + "' under '"

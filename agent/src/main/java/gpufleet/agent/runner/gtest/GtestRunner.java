@@ -53,7 +53,7 @@ public record GtestRunner(RunnerOptions options) implements Runner {
         List<TestUnit> units = new ArrayList<>();
         if (listing.exit().ok() && !ran) {
             Path json = jsonList(listing.tempDir());
-            Map<String, Set<String>> suites = Files.exists(json) ? GtestList.fromJson(json) : Map.of();
+            Map<String, List<String>> suites = Files.exists(json) ? GtestList.fromJson(json) : Map.of();
             (suites.isEmpty() ? GtestList.fromText(listing.lines()) : suites)
                     .forEach((suite, tests) -> split(suite, tests, units));
         }
@@ -98,8 +98,8 @@ public record GtestRunner(RunnerOptions options) implements Runner {
         return tempDir.resolve("gpufleet-list.json");
     }
 
-    private static void split(String suite, Set<String> tests, List<TestUnit> units) {
-        List<String> all = List.copyOf(tests);
+    private static void split(String suite, List<String> tests, List<TestUnit> units) {
+        List<String> all = tests.stream().distinct().toList();
         int longest = all.stream().mapToInt(String::length).max().orElse(0) + 1;
         int most = Math.max(1, MAX_FILTER_LENGTH / longest);
         for (int from = 0; from < all.size(); from += most) {
