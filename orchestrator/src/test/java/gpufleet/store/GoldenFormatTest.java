@@ -1,6 +1,5 @@
 package gpufleet.store;
 
-import java.io.StringWriter;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -22,6 +21,7 @@ import gpufleet.model.ServerAddress;
 import gpufleet.state.LaunchState;
 import gpufleet.verdict.Verdict;
 import java.io.IOException;
+import java.io.StringWriter;
 import java.lang.reflect.RecordComponent;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -31,21 +31,37 @@ record BuildEnvironment(Job job, RecipeShell shell) {
     private static final String DESCRIBE = """
             set +eu +o pipefail
             variables after
+            labels=() paths=() kinds=()
             describe() {
-              local path text=none
-              if path=$(type -P -- "$2"); then
-                if [ "$(head -c 2 "$path")" = '#!' ]; then
-                  text="$(cksum <"$path") $("$path" --version 2>&1 </dev/null | head -n 20)"
-                else
-                  text=$(stat -L -c '%s %Y' "$path" 2>/dev/null || stat -L -f '%z %m' "$path")
-                  case $3$path$(readlink "$path") in named*|*cache*) text="$text $("$path" --version 2>&1 </dev/null | head -n 20)" ;; esac
-                fi
+              local path
+              if type -P -- "$2" >/dev/null && path=$(type -P -- "$2"); then
+                labels+=("$1") paths+=("$path") kinds+=("$3")
+              else
+                echo "tool $1=none"
               fi
-              printf 'tool %s=%q\\n' "$1" "$text"
             }
             for name in CC CXX FC CUDACXX CUDAHOSTCXX HIPCXX; do
               for word in ${!name}; do describe "$name:${word##*/}" "$word"; done
             done
+            """;
+
+    /** Every job pays for this, so one process looks at all the files. */
+    private static final String PRINT = """
+            links=$(ls -ld -- "${paths[@]}")
+            index=0
+            for path in "${paths[@]}"; do
+              IFS= read -r text
+              start=
+              IFS= read -r -n 2 start <"$path"
+              target=
+              [[ $links == *cache* ]] && target=$(readlink "$path")
+              if [ "$start" = '#!' ]; then
+                text="$(cksum <"$path") $("$path" --version 2>&1 </dev/null | head -n 20)"
+              else
+                case ${kinds[index]}$path$target in named*|*cache*) text="$text $("$path" --version 2>&1 </dev/null | head -n 20)" ;; esac
+              fi
+              printf 'tool %s=%q\\n' "${labels[index++]}" "$text"
+            done < <(stat -L -c '%s %Y' -- "${paths[@]}" 2>/dev/null || stat -L -f '%z %m' -- "${paths[@]}")
             """;
 
     private static final String VARIABLES = """
@@ -60,7 +76,7 @@ record BuildEnvironment(Job job, RecipeShell shell) {
     @Nullable
     Map<String, String> fingerprint() throws IOException {
         Map<String, Map<String, String>> printed = new HashMap<>();
-        boolean ok = shell.inspect(VARIABLES, DESCRIBE + describeCalls(), line -> {
+        boolean ok = shell.inspect(VARIABLES, DESCRIBE + describeCalls() + PRINT, line -> {
                     String[] words = line.split("[ =]", 3);
                     if (words.length == 3) {
                         printed.computeIfAbsent(words[0], kind -> new HashMap<>())

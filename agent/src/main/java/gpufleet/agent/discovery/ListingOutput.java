@@ -1,14 +1,11 @@
 package gpufleet.agent.discovery;
 
-import java.util.Optional;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.protocol.TestUnit;
 import java.io.IOException;
-import java.util.ArrayList;
-import java.util.HashSet;
 import java.util.List;
-import java.util.Set;
+import java.util.Optional;
 import java.util.function.Consumer;
 
 /** The output of a command that lists tests, up to the stated limits. Past them, the command is cut off. */

@@ -4,6 +4,7 @@ import java.util.AbstractList;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+
 /** Lines that share their strings, since an object for each would take three times the room of a long list's text. */
 final class PackedLines extends AbstractList<String> {
     private static final int PER_BLOCK = 1024;

@@ -1,12 +1,12 @@
 package gpufleet.agent.discovery;
 
-import java.util.Arrays;
-import java.util.stream.IntStream;
-import java.util.Iterator;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
-import java.util.stream.Stream;
 import java.util.AbstractSet;
+import java.util.Arrays;
+import java.util.Iterator;
+import java.util.Optional;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** A suite's names, numbered. A million of them take a tenth of the room that a hash table would. */
 public final class SortedNames extends AbstractSet<String> {

@@ -20,7 +20,6 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -108,9 +107,7 @@ public record TestDiscovery(Path checkout, Path state, RecipeShell shell) {
                                 ? runner.preview(unit)
                                 : List.of(unit));
             }
-            expectations.load(
-                    checkout,
-                    new SortedNames(units.stream().flatMap(unit -> unit.tests().stream())));
+            expectations.load(checkout, new SortedNames(units.stream().flatMap(unit -> unit.tests().stream())));
             runner.disable(expectations.disabledGlobs());
             ListingOutput.validate(units);
             if (target.needsOneProcess() && runner.supportsBatching() && units.size() > 1) {

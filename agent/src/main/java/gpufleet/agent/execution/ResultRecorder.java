@@ -16,7 +16,6 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -221,14 +220,8 @@ final class ResultRecorder implements ResultSink {
             throws IOException {
         Entry old = entries.get(result.name(), work);
         boolean passedBefore = old != null && old.hasPassed();
-        entries.put(
-                new Entry(
-                        work,
-                        attempt,
-                        result,
-                        log,
-                        passedBefore || result.outcome().isPass(),
-                        after));
+        entries.put(new Entry(
+                work, attempt, result, log, passedBefore || result.outcome().isPass(), after));
         hasFailure = hasFailure || result.outcome().isFailure();
         journal.add(new JournalEvent.Tested(
                 System.currentTimeMillis(),

@@ -1,19 +1,19 @@
 package gpufleet.agent.execution;
 
+import gpufleet.agent.discovery.ListedSuite;
+import gpufleet.agent.discovery.SortedNames;
+import gpufleet.agent.discovery.SuiteTarget;
+import gpufleet.agent.execution.ResultRecorder.Entry;
+import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.runner.TestResult;
+import gpufleet.agent.schedule.WorkItem;
 import java.util.BitSet;
 import java.util.LinkedHashMap;
 import java.util.List;
-import gpufleet.agent.discovery.ListedSuite;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import gpufleet.agent.protocol.Outcome;
 import java.util.function.Predicate;
-import gpufleet.agent.discovery.SortedNames;
 import java.util.stream.Stream;
-import gpufleet.agent.discovery.SuiteTarget;
-import gpufleet.agent.runner.TestResult;
-import gpufleet.agent.schedule.WorkItem;
-import gpufleet.agent.execution.ResultRecorder.Entry;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The latest entry of each of a suite's tests. Most tests pass at once and never run again, and of those it keeps one bit.

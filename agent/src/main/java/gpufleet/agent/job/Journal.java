@@ -1,16 +1,16 @@
 package gpufleet.agent.job;
 
-import java.io.BufferedOutputStream;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.host.SecretMasker;
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.JournalFormat;
+import java.io.BufferedOutputStream;
 import java.io.Closeable;
 import java.io.FileOutputStream;
 import java.io.IOException;
-import java.io.Writer;
 import java.io.OutputStreamWriter;
+import java.io.Writer;
 import java.nio.file.Path;
 
 /** The job's journal. Lines are only ever added, and count once they have their end, so that any prefix of it is true. */

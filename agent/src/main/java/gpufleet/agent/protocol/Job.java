@@ -75,13 +75,16 @@ public record Job(
     @StoredNames("name setup gpus jobs leasing secrets")
     public record Machine(
             String name, String setup, List<String> gpus, int jobs, Leasing leasing, List<String> secrets) {
+        /** Asking reads the control group's files each time. */
+        private static final int CPUS = Runtime.getRuntime().availableProcessors();
+
         public Machine withGpus(List<String> others) {
             return new Machine(name, setup, others, jobs, leasing, secrets);
         }
 
         /** The most processes at once. Only the server itself can ask. */
         public int concurrency() {
-            return jobs > 0 ? jobs : Runtime.getRuntime().availableProcessors();
+            return jobs > 0 ? jobs : CPUS;
         }
 
         public int concurrency(Suite suite) {

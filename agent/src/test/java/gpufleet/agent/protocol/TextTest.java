@@ -1,6 +1,5 @@
 package gpufleet.agent.protocol;
 
-import java.io.StringWriter;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -8,6 +7,7 @@ import gpufleet.agent.util.Bash;
 import gpufleet.agent.util.LineSplitter;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.io.StringWriter;
 import java.util.ArrayList;
 import java.util.List;
 import net.jqwik.api.ForAll;

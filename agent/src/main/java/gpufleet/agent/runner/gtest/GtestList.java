@@ -1,21 +1,17 @@
 package gpufleet.agent.runner.gtest;
 
-import java.util.ArrayList;
-import gpufleet.agent.json.Json;
-import com.fasterxml.jackson.core.JsonParser;
-import com.fasterxml.jackson.core.JsonToken;
 import com.fasterxml.jackson.core.JacksonException;
+import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonStreamContext;
-import com.fasterxml.jackson.jr.ob.JSON;
+import com.fasterxml.jackson.core.JsonToken;
+import gpufleet.agent.json.Json;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
-import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -73,8 +69,7 @@ final class GtestList {
             if (!line.group(2).startsWith("  ")) {
                 headingOfRank.put(rank, line.group(2));
             } else if (suite.matches() && test.matches()) {
-                suites.computeIfAbsent(suite.group(1), key -> new ArrayList<>())
-                        .add(suite.group(1) + test.group(1));
+                suites.computeIfAbsent(suite.group(1), key -> new ArrayList<>()).add(suite.group(1) + test.group(1));
             } else if (test.matches() || (suite.matches() && !suites.isEmpty())) {
                 throw new IOException("a line of GoogleTest's list cannot be read: '" + tagged.strip() + "' under '"
                         + headingOfRank.getOrDefault(rank, "") + "'; with lists = false the program runs as one unit");
