@@ -80,6 +80,11 @@
       <version>1.15.0</version>
     </dependency>
     <dependency>
+      <groupId>org.apache.commons</groupId>
+      <artifactId>commons-math3</artifactId>
+      <version>3.6.1</version>
+    </dependency>
+    <dependency>
       <!-- This and the launcher make the class paths on which the junit runner is tested. -->
       <groupId>junit</groupId>
       <artifactId>junit</artifactId>

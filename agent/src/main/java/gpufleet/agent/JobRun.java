@@ -1,5 +1,7 @@
 package gpufleet.agent;
 
+import gpufleet.agent.protocol.Session;
+import gpufleet.agent.session.SessionHost;
 import gpufleet.agent.build.IncrementalBuild;
 import gpufleet.agent.checkout.Checkout;
 import gpufleet.agent.checkout.CheckoutLock;
@@ -69,8 +71,8 @@ final class JobRun {
     void run() throws IOException {
         Path state = checkout.stateFolder(job.source() != null);
         try (TempDirectory tempDir = TempDirectory.create();
-                OrphanReaper unused = processes.startReaper(tempDir)) {
-            RecipeShell shell = new RecipeShell(job, paths.own(), root, processes, tempDir, journal.masker());
+                OrphanReaper unused = processes.startReaper(tempDir);
+            RecipeShell shell = new RecipeShell(job, paths.own(), root, processes, tempDir, journal.masker())) {
             if (paths.isSlurmTask()) {
                 runSlurmTask(state, shell);
             } else {
@@ -98,7 +100,12 @@ final class JobRun {
             if (source == null && build.runInPlace(commit, usable.keySet()) && job.goal() != Goal.BUILD) {
                 test(usable, state, shell, detector);
             } else if (source != null && build.run(commit, usable.keySet()) && job.goal() != Goal.BUILD) {
-                build.trackTests(() -> test(usable, state, shell, detector));
+                if (job.goal() == Goal.SESSION) {
+                    // What a person makes there is their own, and no later run removes it.
+                    test(usable, state, shell, detector);
+                } else {
+                    build.trackTests(() -> test(usable, state, shell, detector));
+                }
             }
         }
     }
@@ -190,6 +197,15 @@ final class JobRun {
                     targets.add(new SuiteTarget(job, suite, backend, inventory));
                 }
             }
+        }
+        Session session = job.mode().session();
+        if (session != null) {
+            try (GpuMonitor monitor = new GpuMonitor(detector.monitored(), shell, processes, journal);
+                    Dispatcher dispatcher = new Dispatcher(job.machine(), monitor, processes, journal)) {
+                new SessionHost(paths, shell, processes, dispatcher, journal)
+                        .run(session, targets, new TestDiscovery(root, state, shell));
+            }
+            return;
         }
         TestPipeline.Tester tester = (suites, presumed, barrier) -> {
             try (GpuMonitor monitor = new GpuMonitor(detector.monitored(), shell, processes, journal);

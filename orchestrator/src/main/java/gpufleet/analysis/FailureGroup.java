@@ -53,7 +53,7 @@ public record FailureGroup(String message, List<TestId> tests, List<String> comm
         samples(run, Outcome::isFailure)
                 .forEach(failure -> byMessage
                         .computeIfAbsent(
-                                NUMBER.matcher(headline(failure.test())).replaceAll("#"), key -> new ArrayList<>())
+                                cause(failure), key -> new ArrayList<>())
                         .add(failure));
         Set<List<String>> failing = byMessage.values().stream()
                 .flatMap(List::stream)
@@ -77,6 +77,10 @@ public record FailureGroup(String message, List<TestId> tests, List<String> comm
                                         .flatMap(name -> passes.getOrDefault(name, List.of()).stream())
                                         .toList())))
                 .toList();
+    }
+
+    private static String cause(Sample failure) {
+        return failure.test().outcome() + " " + NUMBER.matcher(headline(failure.test())).replaceAll("#");
     }
 
     /** A bare status says nothing, so the last line of the output speaks for it. */

@@ -1,5 +1,6 @@
 package gpufleet.app;
 
+import gpufleet.report.export.LcovReport;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JournalEvent.Kept;
 import gpufleet.agent.protocol.JournalEvent.Log;
@@ -133,6 +134,8 @@ public final class RunSession implements Summary.LocalFiles {
     }
 
     public void write(ReportFiles files, RunReport report) throws IOException {
+        ReportFiles.write(
+                report.result().coverage().isEmpty() ? null : coverage(), out -> LcovReport.write(report.result(), out));
         ReportFiles.write(files.json(), out -> JsonReport.write(report.result(), out));
         ReportFiles.write(files.junit(), out -> JunitReport.write(report.result(), out));
         ReportFiles.write(files.html(), out -> HtmlReport.write(report, workspace.rerun(), this, out));
@@ -186,6 +189,11 @@ public final class RunSession implements Summary.LocalFiles {
     @Override
     public Path artifacts(String server, Kept kept) {
         return run.mirrorOfLog(server, kept.number()).artifacts();
+    }
+
+    @Override
+    public Path coverage() {
+        return run.folder().resolve("coverage.lcov");
     }
 
     private void cancel(ProgressListener progress) {

@@ -1,5 +1,7 @@
 package gpufleet.app;
 
+import gpufleet.model.PinnedCommit;
+import gpufleet.model.Plan;
 import gpufleet.util.UsageException;
 import org.jspecify.annotations.Nullable;
 
@@ -29,6 +31,14 @@ public record RunSource(
         if (worktree != null && (ref != null || noBuild)) {
             throw new UsageException("--worktree says what to test, so it cannot go with --ref or --no-build");
         }
+    }
+
+    /** The commit of an earlier run or, if that was of a working tree, that tree as it is now. */
+    public static RunSource sameAs(Plan plan) {
+        PinnedCommit pin = plan.pin();
+        return pin == null || pin.worktree() != null
+                ? new RunSource(null, pin == null ? null : pin.worktree(), pin == null, null, false, false, false)
+                : at(pin.commit());
     }
 
     public static RunSource at(@Nullable String ref) {

@@ -1,5 +1,8 @@
 package gpufleet.app;
 
+import gpufleet.connection.Connection;
+import gpufleet.remote.JobFolder;
+import gpufleet.state.JobState;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Secrets;
 import gpufleet.cleanup.Cleaner;
@@ -109,6 +112,19 @@ public final class Workspace implements AutoCloseable {
         return plan(new Planner(config(), request), request, source);
     }
 
+    /** The same, connecting to its servers meanwhile. */
+    Plan planAndConnect(RunRequest request, RunSource source) throws IOException {
+        Planner planner = new Planner(config(), request);
+        connections.connectEarly(planner.addresses());
+        return plan(planner, request, source);
+    }
+
+    /** For a command that asks its servers many times. */
+    public ConnectionFactory keepConnections() {
+        connections.keep();
+        return connections;
+    }
+
     /** Plans and records a run, connecting to its servers meanwhile. Following it starts its jobs. */
     public RunSession create(RunRequest request, RunSource source) throws IOException {
         Planner planner = new Planner(config(), request);
@@ -135,6 +151,18 @@ public final class Workspace implements AutoCloseable {
     /** Records a run that is nobody's latest, and no part of the history. */
     RunSession createTrial(Plan plan) throws IOException {
         return new RunSession(this, store().trials().create(plan));
+    }
+
+    /** Here, and on the servers where its job has ended. */
+    void removeTrial(RunRecord run) throws IOException {
+        store().trials().remove(run.plan().run());
+        for (JobState job : run.states()) {
+            if (job.ended() && job.job().slurm() == null) {
+                try (Connection connection = connections.open(job.serverJob().address())) {
+                    new JobFolder(connection, job.serverJob()).scripts().query("rm -rf \"$job\"; true");
+                }
+            }
+        }
     }
 
     /** @param id a run's id or the start of one, or null for the latest */

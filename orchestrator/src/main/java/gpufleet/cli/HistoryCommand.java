@@ -73,7 +73,8 @@ final class HistoryCommand extends BaseCommand {
                                     entry.run(),
                                     Text.shortId(entry.commit()),
                                     Text.spaced(entry.outcome())
-                                            + (entry.cause().isEmpty() ? "" : " [" + entry.cause() + "]"),
+                                            + (entry.attempts() == 0 ? "" : " " + entry.failedAttempts() + " of " + entry.attempts())
++ (entry.cause().isEmpty() ? "" : " [" + entry.cause() + "]"),
                                     Text.duration(entry.seconds()))));
         }
         if (places.size() > MAX_PLACES) {

@@ -1,5 +1,7 @@
 package gpufleet.cli;
 
+import gpufleet.app.LogFollower;
+import java.util.function.Predicate;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.protocol.JournalEvent.Built;
@@ -45,6 +47,11 @@ final class LogsCommand extends RecordedRunCommand {
     @Option(names = "--build", description = "The build steps, even if they succeeded.")
     private boolean build;
 
+    @Option(
+            names = {"-f", "--follow"},
+            description = "Print the output of the builds and tests as it is written, until the run ends.")
+    private boolean follow;
+
     /** @param others the further tests of the same process */
     private record Titled(Log log, String title, List<Titled> others) {}
 
@@ -57,6 +64,9 @@ final class LogsCommand extends RecordedRunCommand {
             if (!names.contains(server)) {
                 throw new UsageException("the run has no server '" + server + "'" + DidYouMean.hint(server, names));
             }
+        }
+        if (follow) {
+            return follow(run);
         }
         session.refresh();
         boolean whole = true;
@@ -74,6 +84,16 @@ final class LogsCommand extends RecordedRunCommand {
                                     ? "Nothing that failed left any output. --test and --build show the rest."
                                     : "Nothing of that name left any output.");
         }
+        return whole ? 0 : Verdict.INCOMPLETE.exitCode();
+    }
+
+    private int follow(RunRecord run) throws IOException {
+        if (!tests.isEmpty()) {
+            throw new UsageException("--follow shows whole processes, which can hold many tests, so it cannot go with --test");
+        }
+        Predicate<String> wanted = title -> title.startsWith("build ")
+                || (!build && (backends.isEmpty() || backends.contains(title.replaceFirst("/.*", ""))));
+        boolean whole = new LogFollower(workspace(), run).follow(servers, wanted, line -> out().println(Text.sanitize(line)));
         return whole ? 0 : Verdict.INCOMPLETE.exitCode();
     }
 

@@ -1,5 +1,6 @@
 package gpufleet.cli;
 
+import gpufleet.cli.options.OverrideOptions;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Job.Mode;
 import gpufleet.app.ReportFiles;
@@ -32,6 +33,9 @@ final class RunCommand extends BaseCommand {
     @Mixin
     private ReportOptions reports = new ReportOptions();
 
+    @Mixin
+    private OverrideOptions overrides = new OverrideOptions();
+
     @Option(names = "--jobs", paramLabel = "N", description = "The most units at once on a server, in place of JOBS.")
     private @Nullable Integer jobs;
 
@@ -44,7 +48,7 @@ final class RunCommand extends BaseCommand {
     @Option(
             names = "--repeat",
             paramLabel = "N",
-            description = "Every test must pass N times running, with no retries.")
+            description = "Run every test N times, with no retries, and say how many of those failed.")
     private int repeat = 1;
 
     @Option(names = "--fail-fast", description = "Start nothing more, on any server, once a test has failed for good.")
@@ -93,7 +97,7 @@ final class RunCommand extends BaseCommand {
         if (!targets.dryRun) {
             files.removeStale();
         }
-        RunOptions options = new RunOptions(jobs, retries, repeat, failFast, failOnFlaky, seed, false, clean);
+        RunOptions options = new RunOptions(jobs, retries, repeat, failFast, failOnFlaky, seed, false, clean, overrides.overrides());
         RunSession run = targets.create(this, filters.request(Goal.TEST, targets, options), filters, local);
         return run == null ? 0 : detach ? console().detach(run) : console().finish(run, files);
     }

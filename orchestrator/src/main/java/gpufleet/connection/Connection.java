@@ -18,6 +18,13 @@ public interface Connection extends AutoCloseable {
     /** The sinks must not block. */
     Channel start(OutputStream out, OutputStream err) throws IOException;
 
+    /**
+     * Runs a command on a terminal that is joined to this program's own, and returns its exit status.
+     *
+     * @param command for the login shell, so of plain words alone
+     */
+    int runOnTerminal(String command) throws IOException;
+
     default boolean isOpen() {
         return true;
     }

@@ -13,5 +13,10 @@ public final class LocalConnection implements Connection {
     }
 
     @Override
+    public int runOnTerminal(String command) throws IOException {
+        return new ProcessBuilder("bash", "--norc", "-c", "exec " + command).inheritIO().start().onExit().join().exitValue();
+    }
+
+    @Override
     public void close() {}
 }

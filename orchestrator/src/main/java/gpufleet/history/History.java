@@ -34,7 +34,7 @@ public final class History implements Closeable {
     private final RunStore store;
 
     /** @param cause what triage said, if it was asked */
-    public record Entry(String run, String commit, Outcome outcome, double seconds, String cause) {}
+    public record Entry(String run, String commit, Outcome outcome, double seconds, String cause, int attempts, int failedAttempts) {}
 
     /** @param before 0 unless two runs are compared */
     public record Timing(TestId test, double seconds, double before) {}
@@ -164,7 +164,9 @@ public final class History implements Closeable {
     /** A test's results in the latest runs, oldest first. */
     public List<Entry> results(TestId test, int runs, boolean onlyNightly) throws IOException {
         return db.query(
-                "SELECT l.id, l.revision, r.outcome, r.millis, coalesce((SELECT cause FROM causes WHERE run = r.run AND test = r.test), '') FROM "
+                "SELECT l.id, l.revision, r.outcome, r.millis, coalesce((SELECT cause FROM causes WHERE run = r.run AND test = r.test), ''),"
+                        + " (SELECT attempts FROM repeats WHERE run = r.run AND test = r.test),"
+                        + " (SELECT failed FROM repeats WHERE run = r.run AND test = r.test) FROM "
                         + RECENT
                         + " l CROSS JOIN results r ON r.run = l.seq"
                         + " AND r.test = (SELECT id FROM tests WHERE place = ? AND backend = ? AND suite = ? AND name = ?) ORDER BY l.id",
@@ -173,7 +175,9 @@ public final class History implements Closeable {
                         row.getString(2),
                         OutcomeCodes.outcome(row.getInt(3)),
                         row.getLong(4) / 1000.0,
-                        row.getString(5)),
+                        row.getString(5),
+                        row.getInt(6),
+                        row.getInt(7)),
                 onlyNightly,
                 runs,
                 test.place(),

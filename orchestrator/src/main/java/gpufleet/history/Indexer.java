@@ -40,7 +40,7 @@ final class Indexer {
     static final int ALL = 2;
 
     /** The format. A database of any other is made again. */
-    static final int VERSION = 1;
+    static final int VERSION = 2;
 
     static final String SCHEMA = """
             CREATE TABLE IF NOT EXISTS runs (seq INTEGER PRIMARY KEY, id TEXT UNIQUE, stamp, tested, branch, home, revision, verdict,
@@ -49,6 +49,7 @@ final class Indexer {
             CREATE TABLE IF NOT EXISTS results (run INTEGER, test INTEGER, outcome INTEGER, millis INTEGER, PRIMARY KEY (run, test)) WITHOUT ROWID;
             CREATE INDEX IF NOT EXISTS troubles ON results (run, test) WHERE outcome BETWEEN 1 AND 4;
             CREATE TABLE IF NOT EXISTS causes (run INTEGER, test INTEGER, cause, PRIMARY KEY (run, test)) WITHOUT ROWID;
+            CREATE TABLE IF NOT EXISTS repeats (run INTEGER, test INTEGER, attempts, failed, PRIMARY KEY (run, test)) WITHOUT ROWID;
             CREATE TABLE IF NOT EXISTS cells (run INTEGER, place, backend, cover, PRIMARY KEY (run, place, backend)) WITHOUT ROWID;
             CREATE TABLE IF NOT EXISTS machines (run INTEGER, server, backend, what, value, PRIMARY KEY (run, server, backend, what)) WITHOUT ROWID;
             CREATE TABLE IF NOT EXISTS figures (run INTEGER, suite, test, figure, backend, model, value, baseline);
@@ -177,6 +178,12 @@ final class Indexer {
                     test.backend(),
                     place
                 });
+        db.each(
+                "INSERT OR REPLACE INTO repeats SELECT ?, id, ?, ? FROM tests WHERE name = ? AND suite = ? AND backend = ? AND place = ?",
+                tests.stream().filter(test -> test.failedAttempts() != null).toList(),
+                test -> new Object[] {
+                    seq, test.attempts(), Objects.requireNonNull(test.failedAttempts()), test.name(), test.suite(), test.backend(), place
+                });
         for (Tested test : tests) {
             for (Metric metric : test.metrics()) {
                 db.update(
@@ -246,7 +253,7 @@ final class Indexer {
     private void remove(String id) throws IOException {
         long seq = db.number("SELECT seq FROM runs WHERE id = ?", id);
         for (String table :
-                seq == 0 ? List.<String>of() : List.of("results", "causes", "cells", "machines", "figures")) {
+                seq == 0 ? List.<String>of() : List.of("results", "causes", "repeats", "cells", "machines", "figures")) {
             db.update("DELETE FROM " + table + " WHERE run = ?", seq);
         }
         db.update("DELETE FROM runs WHERE seq = ?", seq);

@@ -13,7 +13,7 @@ import gpufleet.state.JobState;
 import gpufleet.state.Shard;
 import gpufleet.state.ShardGroup;
 import gpufleet.state.SlurmSubmission;
-import gpufleet.state.SuiteCoverage;
+import gpufleet.state.RemainingWork;
 import gpufleet.state.SuiteState;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -42,15 +42,15 @@ public final class FailoverPlanner {
         if (!group.failovers().isEmpty() || group.keys().isEmpty()) {
             return List.of();
         }
-        Map<String, SuiteCoverage> suites = new TreeMap<>();
-        group.keys().forEach(key -> suites.put(key, new SuiteCoverage(group, key)));
+        Map<String, RemainingWork> suites = new TreeMap<>();
+        group.keys().forEach(key -> suites.put(key, new RemainingWork(group, key)));
         return group.submissions().isEmpty()
                 ? moveToOtherMembers(group, suites)
                 : submitAgain(group.submissions().get(0), suites);
     }
 
     /** Slurm finds other nodes, so each shard keeps its number. */
-    private static List<ServerJob> submitAgain(SlurmSubmission submission, Map<String, SuiteCoverage> suites) {
+    private static List<ServerJob> submitAgain(SlurmSubmission submission, Map<String, RemainingWork> suites) {
         Set<JobState> lost = Set.copyOf(submission.lostShards());
         if (lost.isEmpty() || !submission.tasks().stream().allMatch(JobState::stopped)) {
             return List.of();
@@ -63,7 +63,7 @@ public final class FailoverPlanner {
         Job job = submission.submitter().job();
         Map<String, ShardAssignment> shards = new TreeMap<>();
         job.shardAssignments().forEach((key, first) -> {
-            SuiteCoverage suite = Objects.requireNonNull(suites.get(key));
+            RemainingWork suite = Objects.requireNonNull(suites.get(key));
             List<Shard> again = suite.members().stream()
                     .filter(shard -> numbers.contains(shard.number()))
                     .toList();
@@ -73,7 +73,7 @@ public final class FailoverPlanner {
         return List.of(secondJob(submission.submitter(), job.withSlurm(again), shards));
     }
 
-    private static List<ServerJob> moveToOtherMembers(ShardGroup group, Map<String, SuiteCoverage> suites) {
+    private static List<ServerJob> moveToOtherMembers(ShardGroup group, Map<String, RemainingWork> suites) {
         Map<JobState, Map<String, ShardAssignment>> shards = new HashMap<>();
         suites.forEach((key, suite) -> {
             // A failed build would fail for the others too.
@@ -97,7 +97,7 @@ public final class FailoverPlanner {
     }
 
     /** @param worthListing whether a member's shard is to be tried again if nobody has listed it */
-    private static List<Shard> open(SuiteCoverage suite, Predicate<JobState> worthListing) {
+    private static List<Shard> open(RemainingWork suite, Predicate<JobState> worthListing) {
         return suite.members().stream()
                 .filter(member -> suite.isListed(member) ? suite.hasLeft(member) : worthListing.test(member.job()))
                 .toList();
@@ -131,7 +131,7 @@ public final class FailoverPlanner {
                 .map(JournalEvent.Listed::totals);
     }
 
-    private static List<String> finished(SuiteCoverage suite, List<Shard> members) {
+    private static List<String> finished(RemainingWork suite, List<Shard> members) {
         return members.stream()
                 .flatMap(member -> suite.finished(member).stream())
                 .toList();

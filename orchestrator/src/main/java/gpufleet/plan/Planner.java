@@ -64,7 +64,8 @@ public final class Planner {
                 request.labels(),
                 request.nightly(),
                 ChangeImpact.affected(config.changes(), inputs.changed(), notes),
-                null);
+                null,
+                request.options().overrides().isEmpty() ? null : request.options().overrides());
         List<ServerJob> assignments = new ArrayList<>();
         for (Server server : servers) {
             List<Selector> only = inputs.unfinished() == null ? null : unfinished(server, inputs.unfinished());
@@ -81,7 +82,7 @@ public final class Planner {
                             run,
                             server,
                             pin,
-                            new TestFilter(filter.tests(), filter.labels(), filter.nightly(), filter.affected(), only),
+                            filter.withSelectors(only),
                             inputs),
                     server.requiresBackends(),
                     inputs.timingCache().of(server.name()).hardware(),

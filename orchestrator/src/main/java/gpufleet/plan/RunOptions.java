@@ -1,5 +1,6 @@
 package gpufleet.plan;
 
+import gpufleet.agent.protocol.Overrides;
 import gpufleet.agent.protocol.SuitePolicy;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -13,12 +14,17 @@ public record RunOptions(
         boolean failOnFlaky,
         @Nullable Integer seed,
         boolean nightly,
-        boolean clean) {
+        boolean clean,
+        Overrides overrides) {
     public static final RunOptions DEFAULT = ofBuild(false, false);
 
     /** Leaves all about the tests to the configuration. */
     public static RunOptions ofBuild(boolean nightly, boolean clean) {
-        return new RunOptions(null, null, 1, false, false, null, nightly, clean);
+        return new RunOptions(null, null, 1, false, false, null, nightly, clean, Overrides.NONE);
+    }
+
+    public static RunOptions of(@Nullable Integer seed, Overrides overrides) {
+        return new RunOptions(null, null, 1, false, false, seed, false, false, overrides);
     }
 
     SuitePolicy applyTo(SuitePolicy policy) {

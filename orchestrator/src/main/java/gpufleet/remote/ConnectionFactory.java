@@ -1,5 +1,8 @@
 package gpufleet.remote;
 
+import java.util.concurrent.atomic.AtomicReference;
+import org.jspecify.annotations.Nullable;
+import java.util.Optional;
 import gpufleet.agent.util.Tasks;
 import gpufleet.connection.Connection;
 import gpufleet.connection.LocalConnection;
@@ -17,7 +20,9 @@ import org.slf4j.LoggerFactory;
 public final class ConnectionFactory implements AutoCloseable {
     private final Map<ServerAddress, Future<Connection>> early = new ConcurrentHashMap<>();
 
+    private final Map<ServerAddress, AtomicReference<@Nullable Connection>> kept = new ConcurrentHashMap<>();
     private final Connector connector;
+    private volatile boolean keeps;
 
     public interface Connector {
         Connection connect(ServerAddress address) throws IOException;
@@ -34,7 +39,30 @@ public final class ConnectionFactory implements AutoCloseable {
                 address -> early.computeIfAbsent(address, key -> Tasks.submit(() -> connector.connect(address))));
     }
 
+    /** From now on each server has one connection, which lasts until it breaks or this is closed. */
+    public void keep() {
+        // Threads that race to start the logger make it complain.
+        LoggerFactory.getLogger(ConnectionFactory.class).debug("connections are kept");
+        keeps = true;
+    }
+
     public Connection open(ServerAddress address) throws IOException {
+        if (!keeps) {
+            return openAnew(address);
+        }
+        AtomicReference<@Nullable Connection> place = kept.computeIfAbsent(address, none -> new AtomicReference<>());
+        synchronized (place) {
+            Connection connection = place.get();
+            if (connection == null || !connection.isOpen()) {
+                Optional.ofNullable(place.getAndSet(null)).ifPresent(Connection::close);
+                connection = openAnew(address);
+                place.set(connection);
+            }
+            return new KeptConnection(connection);
+        }
+    }
+
+    private Connection openAnew(ServerAddress address) throws IOException {
         Future<Connection> begun = early.remove(address);
         Connection connection = begun == null ? null : Tasks.await(begun);
         // Planning can take long enough for a link to drop.
@@ -48,12 +76,14 @@ public final class ConnectionFactory implements AutoCloseable {
                 : SshClientSelector.open(address.connection().client(), new SshSettings(address, unattended));
     }
 
-    /** Closes those that were opened early and never asked for. */
+    /** Closes those that were kept, and those that were opened early and never asked for. */
     @Override
     public void close() {
         early.values()
                 .forEach(unused -> Tasks.detach(
                         unused, connection -> Tasks.await(connection).close()));
         early.clear();
+        kept.values().forEach(place -> Optional.ofNullable(place.get()).ifPresent(Connection::close));
+        kept.clear();
     }
 }

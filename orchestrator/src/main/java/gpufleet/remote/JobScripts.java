@@ -39,7 +39,7 @@ public final class JobScripts {
     }
 
     /** Starts a script whose input stays open until it is closed. */
-    RemoteProcess start(String text, OutputStream sink) throws IOException {
+    public RemoteProcess start(String text, OutputStream sink) throws IOException {
         return new RemoteProcess(connection, preamble + text, null, sink);
     }
 
@@ -48,6 +48,11 @@ public final class JobScripts {
         // running.
         byte[] whole = ("{\n" + preamble + text + "\n}").getBytes(UTF_8);
         RemoteProcess.run(connection, "eval \"$(cat)\"", new ByteArrayInputStream(whole), sink);
+    }
+
+    /** Runs a script with these streams for its own, and returns its exit status. */
+    public int runForStatus(String text, InputStream in, OutputStream out, OutputStream err) throws IOException {
+        return RemoteProcess.runForStatus(connection, preamble + text, in, out, err);
     }
 
     /** Runs a script and returns its lines. */

@@ -35,7 +35,12 @@ public final class RemoteProcess implements AutoCloseable {
     /** @param input null to hold the script's input open until {@link #close} */
     RemoteProcess(Connection connection, String text, @Nullable InputStream input, OutputStream sink)
             throws IOException {
-        this.channel = connection.start(new AfterMarker(sink), new Errors());
+        this(connection, text, input, sink, OutputStream.nullOutputStream());
+    }
+
+    private RemoteProcess(Connection connection, String text, @Nullable InputStream input, OutputStream sink, OutputStream errorSink)
+            throws IOException {
+        this.channel = connection.start(new AfterMarker(sink), new Errors(errorSink));
         this.sending = Tasks.submit(() -> send("printf '\\0gpufleet\\n'\n" + text + "\0", input));
     }
 
@@ -49,6 +54,33 @@ public final class RemoteProcess implements AutoCloseable {
                 }
             }
         }
+    }
+
+    /** Runs a command of the user's, for however long it takes, and returns its exit status. */
+    static int runForStatus(Connection connection, String text, InputStream input, OutputStream out, OutputStream err)
+            throws IOException {
+        // A server gives no status for a process that a signal has ended, but a shell that waits for it does.
+        try (RemoteProcess script = new RemoteProcess(connection, "(" + text + "); exit", input, out, err)) {
+            OptionalInt status = OptionalInt.empty();
+            while (status.isEmpty()) {
+                status = script.channel.await(Duration.ofSeconds(1));
+            }
+            if (status.getAsInt() < 0 || !script.begun || !connection.isOpen()) {
+                throw ServerException.linkLost("the link broke");
+            }
+            return status.getAsInt();
+        } catch (InterruptedException e) {
+            throw new InterruptedIOException();
+        }
+    }
+
+    /** Ends the input of a script whose input is held open. */
+    public void endInput() {
+        Future<?> earlier = sending;
+        sending = Tasks.submit(() -> {
+            earlier.get();
+            return send("", InputStream.nullInputStream());
+        });
     }
 
     /** Adds to the input of a script whose input is held open. A link that is stuck does not hold the caller up. */
@@ -102,6 +134,9 @@ public final class RemoteProcess implements AutoCloseable {
             byte[] buffer = new byte[1 << 15];
             for (int count = input.read(buffer); count >= 0; count = input.read(buffer)) {
                 to.write(buffer, 0, count);
+                if (input.available() == 0) {
+                    to.flush();
+                }
                 activeAt = System.nanoTime();
             }
             to.close();
@@ -136,12 +171,17 @@ public final class RemoteProcess implements AutoCloseable {
         }
     }
 
-    private final class Errors extends OutputStream {
+    private final class Errors extends ChunkOutputStream {
+        private final OutputStream sink;
+
+        Errors(OutputStream sink) {
+            this.sink = sink;
+        }
+
         @Override
-        public void write(int b) {
-            if (errors.size() < MAX_ERROR_BYTES) {
-                errors.write(b);
-            }
+        public void write(byte[] bytes, int offset, int length) throws IOException {
+            errors.write(bytes, offset, Math.max(0, Math.min(length, MAX_ERROR_BYTES - errors.size())));
+            sink.write(bytes, offset, length);
         }
     }
 }

@@ -6,6 +6,7 @@ import java.io.Writer;
 import java.nio.charset.StandardCharsets;
 import org.jline.terminal.Terminal;
 import org.jline.terminal.TerminalBuilder;
+import org.jline.terminal.spi.SystemStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,6 +17,14 @@ import org.jspecify.annotations.Nullable;
 public record ConsoleOutput(PrintWriter out, @Nullable Terminal terminal) {
 
     public static final ConsoleOutput DISCARD = new ConsoleOutput(new PrintWriter(Writer.nullWriter()), null);
+
+    /** Whether this program's input and output are both a terminal. From Java 22 to 24, a pipe has a console too. */
+    @SuppressWarnings("SystemConsoleNull")
+    public static boolean isTerminal() {
+        return System.console() != null
+                && TerminalBuilder.builder().provider("exec").getProviders("exec", new IllegalStateException()).stream()
+                        .anyMatch(provider -> provider.isSystemStream(SystemStream.Input) && provider.isSystemStream(SystemStream.Output));
+    }
 
     /** JLine is loaded only if there may be a terminal. */
     @SuppressWarnings("SystemConsoleNull") // Where a JDK gives a pipe a console, JLine then finds it dumb.

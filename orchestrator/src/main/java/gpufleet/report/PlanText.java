@@ -22,7 +22,8 @@ public final class PlanText {
     public static String headline(Plan plan) {
         return Text.line("run " + plan.run() + ": " + source(plan) + " on "
                 + Text.count(plan.servers().size(), "server")
-                + (plan.goal() == Job.Goal.TEST ? ", seed " + plan.seed() : ""));
+                + (plan.goal() == Job.Goal.TEST ? ", seed " + plan.seed() : "")
+                + (plan.filter().overrides() == null ? "" : ", with " + Bash.join(plan.filter().overridesOrNone().options())));
     }
 
     public static String source(Plan plan) {
@@ -43,6 +44,9 @@ public final class PlanText {
                                 + (pin.worktree() == null ? " of " + plan.fork() : "") + ")");
         if (!plan.filter().tests().isEmpty()) {
             lines.add("tests: " + String.join(" ", plan.filter().tests()));
+        }
+        if (plan.filter().overrides() != null) {
+            lines.add("with: " + Bash.join(plan.filter().overridesOrNone().options()));
         }
         plan.notes().forEach(note -> lines.add("note: " + note));
         plan.servers().forEach(server -> describe(server, lines));

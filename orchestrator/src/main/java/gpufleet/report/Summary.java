@@ -1,5 +1,11 @@
 package gpufleet.report;
 
+import java.util.ArrayDeque;
+import java.util.Deque;
+import gpufleet.analysis.FailureGroup;
+import java.util.HashMap;
+import java.util.Objects;
+import gpufleet.verdict.TestId;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent.Kept;
@@ -27,7 +33,7 @@ import org.jspecify.annotations.Nullable;
 
 /** How a run ends on the console: the matrix, each thing that went wrong, and the verdict. */
 public final class Summary {
-    /** After this many, a failure gets one line: by then they tend to share a cause. */
+    /** After this many, a cause gets one line. */
     private static final int MAX_IN_FULL = 50;
 
     private static final int MAX_CHANGES = 10;
@@ -46,6 +52,9 @@ public final class Summary {
         Path log(String server, Log log);
 
         Path artifacts(String server, Kept kept);
+
+        /** Of all servers together. */
+        Path coverage();
     }
 
     public Summary(RunResult result, ConsoleOutput console, RerunCommand rerun, LocalFiles files) {
@@ -80,13 +89,17 @@ public final class Summary {
                     .forEach((folder, count) ->
                             notes.add(server.name() + ": " + Text.count(count, "artifact") + " in " + shown(folder)));
         }
+        if (!result.coverage().isEmpty()) {
+            notes.add("the coverage of each line is in " + shown(files.coverage()));
+        }
         if (!notes.isEmpty()) {
             out.println();
             notes.forEach(note -> out.println("note: " + Text.line(note)));
         }
+        printFailures();
         for (ServerResult server : result.servers()) {
             server.tests().stream()
-                    .filter(test -> test.outcome().needsAttention() && test.outcome() != Outcome.NOT_RUN)
+                    .filter(test -> test.outcome() == Outcome.FLAKY)
                     .forEach(test -> printTest(server, test, ""));
             if (result.verdict() != Verdict.CANCELLED) {
                 printNotRun(server);
@@ -146,9 +159,42 @@ public final class Summary {
         return file.startsWith(here) ? here.relativize(file) : file;
     }
 
+    /** Each cause is shown once, with the first test that has it, and then the other tests are named. */
+    private void printFailures() {
+        Map<TestId, Deque<Map.Entry<ServerResult, Tested>>> failures = new HashMap<>();
+        for (ServerResult server : result.servers()) {
+            server.tests().stream()
+                    .filter(test -> test.outcome().isFailure())
+                    .forEach(test -> failures.computeIfAbsent(TestId.of(server, test), id -> new ArrayDeque<>())
+                            .add(Map.entry(server, test)));
+        }
+        for (FailureGroup group : FailureGroup.in(result)) {
+            List<Map.Entry<ServerResult, Tested>> tests = group.tests().stream()
+                    .map(id -> Objects.requireNonNull(failures.get(id)).remove())
+                    .toList();
+            printTest(tests.get(0).getKey(), tests.get(0).getValue(), "");
+            if (tests.size() > 1) {
+                indented(Text.count(tests.size() - 1L, "other test") + " failed like this"
+                        + (group.commonFactors().isEmpty() ? "" : ", all with " + String.join(" and ", group.commonFactors())) + ":");
+            }
+            for (Map.Entry<ServerResult, Tested> other : tests.subList(1, tests.size())) {
+                indented("  " + Text.line(title(other.getKey(), other.getValue()) + attempts(other.getValue())));
+            }
+        }
+    }
+
+    private static String title(ServerResult server, Tested test) {
+        return server.name() + Text.node(test) + " " + test.backend() + "/" + test.suite() + " " + test.name();
+    }
+
+    private static String attempts(Tested test) {
+        return test.failedAttempts() != null
+                ? " (" + test.failedAttempts() + " of " + test.attempts() + " runs failed)"
+                : test.attempts() > 1 ? " (" + test.attempts() + " attempts)" : "";
+    }
+
     private void printTest(ServerResult server, Tested test, String others) {
-        String title = server.name() + Text.node(test) + " " + test.backend() + "/" + test.suite() + " " + test.name()
-                + others;
+        String title = title(server, test) + others;
         if (++inFull > MAX_IN_FULL) {
             out.println(console.paint(Style.of(test.outcome()), Text.label(test.outcome())) + " "
                     + Text.line(title + ": " + test.message()));
@@ -157,7 +203,7 @@ public final class Summary {
         heading(Style.of(test.outcome()), Text.label(test.outcome()), title);
         boolean inTail = test.log() != null && test.log().tail().contains(test.message());
         String message = inTail ? test.message().lines().findFirst().orElse("") : test.message();
-        indented(message + (test.attempts() > 1 ? " (" + test.attempts() + " attempts)" : ""));
+        indented(message + attempts(test));
         printLog(server, test.log());
         indented("rerun: " + rerun.test(result.plan(), server.name(), test));
     }

@@ -26,6 +26,8 @@ public final class JobState {
     private final List<JournalEvent.Fault> faults = new ArrayList<>();
     private final List<String> notices = new ArrayList<>();
     private final List<JournalEvent.Kept> artifacts = new ArrayList<>();
+    private final Map<String, JournalEvent.Covered> coverage = new LinkedHashMap<>();
+    private JournalEvent.@Nullable Ready ready;
     private final Map<Phase, Double> phases = new EnumMap<>(Phase.class);
     private boolean failedFast;
     private JournalEvent.@Nullable Submitted submitted;
@@ -94,6 +96,10 @@ public final class JobState {
             suite(released.backend(), released.suite()).ifPresent(suite -> suite.release(released));
         } else if (event instanceof JournalEvent.Took took) {
             suite(took.backend(), took.suite()).ifPresent(suite -> suite.take(took));
+        } else if (event instanceof JournalEvent.Covered covered) {
+            coverage.put(Job.key(covered.backend(), covered.suite()), covered);
+        } else if (event instanceof JournalEvent.Ready session) {
+            ready = session;
         } else if (event instanceof JournalEvent.Submitted ids) {
             submitted = ids;
         } else if (event instanceof JournalEvent.FailedFast) {
@@ -198,6 +204,14 @@ public final class JobState {
 
     public synchronized List<JournalEvent.Kept> artifacts() {
         return List.copyOf(artifacts);
+    }
+
+    public synchronized List<JournalEvent.Covered> coverage() {
+        return List.copyOf(coverage.values());
+    }
+
+    public synchronized JournalEvent.@Nullable Ready ready() {
+        return ready;
     }
 
     /** The seconds spent in each phase that has ended. */

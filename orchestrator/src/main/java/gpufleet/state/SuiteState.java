@@ -304,7 +304,8 @@ public final class SuiteState {
                 test.passedBefore(),
                 test.remainder(),
                 test.after(),
-                test.measurements());
+                test.measurements(),
+                test.failedAttempts());
     }
 
     private static String same(String text, String held) {

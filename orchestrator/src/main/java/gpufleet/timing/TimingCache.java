@@ -80,7 +80,8 @@ public record TimingCache(
                 allServers.put(
                         state.name(), learn(allServers.getOrDefault(state.name(), of(state.name())), state, paces));
             }
-            if (state.job().listsTests()) {
+            // A sanitizer, or a runner's option, can make a test take any time.
+            if (state.job().listsTests() && state.job().filter().overrides() == null) {
                 owners.computeIfAbsent(owner(state.name(), state.serverJob().pool()), key -> new ArrayList<>())
                         .add(state);
             }

@@ -68,7 +68,8 @@ public record Trial(ServerJob server, String commit, List<Tested> tests, List<St
                 List.of(),
                 true,
                 null,
-                tests.stream().map(RerunSelector::selectorOf).distinct().toList());
+                tests.stream().map(RerunSelector::selectorOf).distinct().toList(),
+                job.filter().overrides());
         Job again = new Job(
                 Json.FORMAT,
                 run,
@@ -108,7 +109,7 @@ public record Trial(ServerJob server, String commit, List<Tested> tests, List<St
                         .filter(suite ->
                                 tests.stream().anyMatch(test -> test.suite().equals(suite.name())))
                         .map(suite -> needsOneProcess(suite) ? suite.inOneProcess() : suite)
-                        .map(suite -> suite.withPolicy(suite.policy().forTrial(tries - 1)))
+                        .map(suite -> suite.withPolicy(suite.policy().forTrial(tries - 1, suite.policy().metrics())))
                         .toList());
     }
 

@@ -4,7 +4,7 @@ import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.state.JobState;
 import gpufleet.state.Shard;
-import gpufleet.state.SuiteCoverage;
+import gpufleet.state.RemainingWork;
 import gpufleet.state.SuiteState;
 import java.util.Collections;
 import java.util.HashMap;
@@ -20,7 +20,7 @@ import java.util.Set;
  * not split, or if a member has run all of a unit of which it had a part.
  */
 final class DuplicateResults {
-    private final SuiteCoverage suite;
+    private final RemainingWork suite;
 
     /**
      * @param isGap whether it only says that the job did not get to the test
@@ -37,7 +37,7 @@ final class DuplicateResults {
         }
     }
 
-    DuplicateResults(SuiteCoverage suite) {
+    DuplicateResults(RemainingWork suite) {
         this.suite = suite;
     }
 

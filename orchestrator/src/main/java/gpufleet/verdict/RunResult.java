@@ -1,5 +1,6 @@
 package gpufleet.verdict;
 
+import java.util.stream.Stream;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent.Presence;
@@ -38,23 +39,15 @@ public record RunResult(
         @Nullable String commit,
         List<ServerResult> servers,
         List<String> problems,
-        List<String> notes) {
+        List<String> notes,
+        List<SuiteCoverage> coverage) {
+
+    private static final int MAX_SUGGESTIONS = 3;
 
     public static RunResult of(Plan plan, List<JobState> states) {
         List<String> problems = new ArrayList<>();
         Map<String, ServerResult> pooled = new HashMap<>();
-        for (ShardGroup group : ShardGroup.among(states)) {
-            if (group.submissions().isEmpty()) {
-                ShardGroupEvaluator pool = new ShardGroupEvaluator(group);
-                List<ServerResult> members = pool.results();
-                members.forEach(member -> pooled.put(member.name(), member));
-                problems.addAll(pool.problems(members));
-            } else {
-                ClusterEvaluator cluster = new ClusterEvaluator(group);
-                pooled.put(group.name(), cluster.result());
-                problems.addAll(cluster.problems());
-            }
-        }
+        ShardGroup.among(states).forEach(group -> evaluate(group, pooled, problems));
         Set<String> named = new HashSet<>();
         List<ServerResult> servers = states.stream()
                 .filter(state -> named.add(state.name()))
@@ -87,15 +80,32 @@ public record RunResult(
                             .ifPresent(drop -> problems.add(
                                     drop + "; if that is meant, 'gpufleet baseline --accept' accepts it")));
         }
+        List<SuiteCoverage> coverage = SuiteCoverage.in(states);
+        coverage.forEach(suite -> (suite.isTooLow() ? problems : notes).add(suite.describe()));
+        SuiteCoverage.missing(states).forEach(suite -> problems.add(suite + ": no job has given its coverage"));
+        boolean lacksCoverage = coverage.stream().anyMatch(suite -> suite.isTooLow() && suite.whole());
         String commit = plan.pin() != null ? plan.pin().commit() : commits.size() == 1 ? commits.get(0) : null;
         boolean cancelled = states.stream().anyMatch(JobState::cancelled);
         return new RunResult(
                 plan,
-                cancelled ? Verdict.CANCELLED : verdict(plan, servers, problems),
+                cancelled ? Verdict.CANCELLED : lacksCoverage ? Verdict.RED : verdict(plan, servers, problems),
                 commit,
                 servers,
                 problems,
-                notes);
+                notes, coverage);
+    }
+
+    private static void evaluate(ShardGroup group, Map<String, ServerResult> results, List<String> problems) {
+        if (group.submissions().isEmpty()) {
+            ShardGroupEvaluator pool = new ShardGroupEvaluator(group);
+            List<ServerResult> members = pool.results();
+            members.forEach(member -> results.put(member.name(), member));
+            problems.addAll(pool.problems(members));
+        } else {
+            ClusterEvaluator cluster = new ClusterEvaluator(group);
+            results.put(group.name(), cluster.result());
+            problems.addAll(cluster.problems());
+        }
     }
 
     public List<SuiteResult> suites() {
@@ -176,6 +186,18 @@ public record RunResult(
                 .toList();
     }
 
+    private static String suggestion(String asked, List<JobState> states) {
+        String nearest = states.stream()
+                .flatMap(state -> state.suites().values().stream())
+                .flatMap(suite -> Stream.ofNullable(suite.listed().unmatched()))
+                .flatMap(unmatched -> Stream.ofNullable(unmatched.nearest()))
+                .flatMap(names -> names.getOrDefault(asked, List.of()).stream())
+                .distinct()
+                .limit(MAX_SUGGESTIONS)
+                .collect(Collectors.joining("', '"));
+        return (nearest.isEmpty() ? "" : "the nearest: '" + nearest + "'; ") + "'gpufleet list' shows their names";
+    }
+
     /** A test in a dynamic unit is in no list, so results count too. */
     private static List<String> filtersThatMatchedNothing(
             Plan plan, List<JobState> states, List<ServerResult> servers) {
@@ -189,10 +211,11 @@ public record RunResult(
         List<String> problems = new ArrayList<>();
         Predicate<TestPattern> unmatched = pattern -> !matched.contains(pattern.text())
                 && tests.stream().noneMatch(test -> pattern.matchesOrIsWithin(test.name()));
-        TestPattern.compileAll(filter.tests()).stream()
+        filter.tests().stream()
+                .map(text -> TestPattern.canBeBare(text) ? TestPattern.ofBareName(text) : new TestPattern(text))
                 .filter(unmatched)
                 .forEach(pattern ->
-                        problems.add("no test matches '" + pattern.text() + "'; 'gpufleet list' shows their names"));
+                        problems.add("no test matches '" + pattern.text() + "'; " + suggestion(pattern.text(), states)));
         TestPattern.compileAll(plan.changeMapPatterns()).stream()
                 .filter(unmatched)
                 .forEach(pattern ->

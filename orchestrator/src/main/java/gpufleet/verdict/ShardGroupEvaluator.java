@@ -6,7 +6,7 @@ import gpufleet.agent.protocol.JournalEvent.SuiteTotals;
 import gpufleet.state.JobState;
 import gpufleet.state.Shard;
 import gpufleet.state.ShardGroup;
-import gpufleet.state.SuiteCoverage;
+import gpufleet.state.RemainingWork;
 import gpufleet.state.SuiteState;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -24,12 +24,12 @@ import java.util.stream.Stream;
  */
 final class ShardGroupEvaluator {
     private final ShardGroup group;
-    private final Map<String, SuiteCoverage> suites = new HashMap<>();
+    private final Map<String, RemainingWork> suites = new HashMap<>();
 
     ShardGroupEvaluator(ShardGroup group) {
         this.group = group;
         if (!group.keys().isEmpty()) {
-            group.allKeys().forEach(key -> suites.put(key, new SuiteCoverage(group, key)));
+            group.allKeys().forEach(key -> suites.put(key, new RemainingWork(group, key)));
         }
     }
 
@@ -42,7 +42,7 @@ final class ShardGroupEvaluator {
         Map<String, ServerResult> failovers = new HashMap<>();
         group.failovers().forEach(failover -> failovers.put(failover.title(), jobs.get(failover)));
         Set<String> complete = new HashSet<>(suites.keySet());
-        complete.removeIf(key -> !coverage(key).isComplete());
+        complete.removeIf(key -> !remaining(key).isComplete());
         List<ServerResult> results = new ArrayList<>();
         for (JobState member : group.members()) {
             ServerResult own = Objects.requireNonNull(jobs.get(member));
@@ -64,7 +64,7 @@ final class ShardGroupEvaluator {
             List<SuiteTotals> wholes = listed.stream()
                     .flatMap(suite -> Stream.ofNullable(suite.listed().totals()))
                     .toList();
-            List<String> uncovered = coverage(key).unlisted().stream()
+            List<String> uncovered = remaining(key).unlisted().stream()
                     .map(shard -> shard.job().title())
                     .toList();
             String where = group.wording().title() + ": " + key + ": ";
@@ -109,12 +109,12 @@ final class ShardGroupEvaluator {
     }
 
     private List<SuiteState> listed(String key) {
-        return coverage(key).shards().stream()
+        return remaining(key).shards().stream()
                 .flatMap(shard -> Stream.ofNullable(shard.suite()))
                 .toList();
     }
 
-    private SuiteCoverage coverage(String key) {
+    private RemainingWork remaining(String key) {
         return Objects.requireNonNull(suites.get(key));
     }
 }

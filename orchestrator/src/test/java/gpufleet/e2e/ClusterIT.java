@@ -72,6 +72,13 @@ class ClusterIT {
                 .doesNotContain("build job");
         assertThat(box.gpufleet("list", "--server", "login").exits(0).out()).hasLineCount(9);
         assertThat(box.lines("built")).hasSize(2);
+        assertThat(box.gpufleet("gpus", "--server", "login").exits(0).out()).containsPattern("login +n2 +gpu:2");
+        Tmux terminal = new Tmux(box);
+        terminal.type("gpufleet shell login; echo ended $?");
+        terminal.await("\\(gpufleet login\\)");
+        terminal.type("echo $SLURMD_NODENAME step $SLURM_STEP_ID mask $CUDA_VISIBLE_DEVICES $TOKEN; exit 4");
+        terminal.await("^n[12] step 0 mask [01] s3cret\\s(?s).*ended 4");
+        assertThat(box.grep("s3cret", fleet.home("login").resolve(".gpufleet"))).isEmpty();
         assertThat(box.gpufleet("run", "--dry-run", "t3").exits(0).out()).contains("1 shard with");
     }
 

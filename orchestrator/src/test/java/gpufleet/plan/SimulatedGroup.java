@@ -71,7 +71,9 @@ final class SimulatedGroup {
         Rebalancer rebalancer = group == null ? null : new Rebalancer(group, "c", (from, to) -> {});
         List<Agent> live = new ArrayList<>(agents);
         for (int step = 0; !live.isEmpty(); step++) {
-            assertThat(step).as("the run ends").isLessThan(1_000_000);
+            if (step > 1_000_000) {
+                throw new AssertionError("the run does not end");
+            }
             double now = step * poll;
             live.forEach(agent -> agent.runUntil(now));
             live.removeIf(agent -> agent.state.stopped());
@@ -215,11 +217,7 @@ final class SimulatedGroup {
                     time,
                     "",
                     null,
-                    usage,
-                    null,
-                    null,
-                    null,
-                    null);
+                    usage, null, null, null, null, null);
         }
     }
 }

@@ -102,6 +102,11 @@ final class InProcessServers implements AutoCloseable {
             }
 
             @Override
+            public int runOnTerminal(String command) {
+                throw new UnsupportedOperationException("a test's JVM has no terminal");
+            }
+
+            @Override
             public void close() {}
         };
     }

@@ -41,7 +41,18 @@ final class GeneratedFiles {
 
     /** @param edited whether something other than a step or a test may have written it */
     @StoredNames("owner stamp edited")
-    record Entry(String owner, String stamp, boolean edited) {}
+    record Entry(String owner, String stamp, boolean edited) {
+        /** Spelt out, since the generated ones take a short job a tenth of its time to link. */
+        @Override
+        public boolean equals(@Nullable Object other) {
+            return other instanceof Entry that && owner.equals(that.owner) && stamp.equals(that.stamp) && edited == that.edited;
+        }
+
+        @Override
+        public int hashCode() {
+            return Objects.hash(owner, stamp, edited);
+        }
+    }
 
     /** @param complete false while a step runs, and so after one was killed */
     @StoredNames("format complete files")
@@ -232,7 +243,7 @@ final class GeneratedFiles {
 
     private void save(boolean complete) throws IOException {
         Stored next = new Stored(Json.FORMAT, complete, new TreeMap<>(entries));
-        if (!next.equals(saved)) {
+        if (complete != saved.complete() || !next.files().equals(saved.files())) {
             Json.write(file, next);
             saved = next;
         }

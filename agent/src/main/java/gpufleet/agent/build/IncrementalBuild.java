@@ -217,7 +217,7 @@ public final class IncrementalBuild {
                 Duration.ofMillis(step.timeoutMillis()));
         RecipeShell.Finished ran;
         try (TempDirectory tmp = shell.newTempDir()) {
-            ran = shell.run(task, tmp, line -> {});
+            ran = shell.run("build " + step.name(), task, tmp, line -> {});
         }
         if (ran.exit().ok()) {
             journal.add(new JournalEvent.Built(step.name(), true, ran.exit().seconds(), ran.log(false)));

@@ -230,7 +230,7 @@ final class StaleFiles {
     }
 
     private void save(Origin next) throws IOException {
-        if (!next.equals(origin)) {
+        if (!Json.text(next).equals(Json.text(origin))) {
             Json.write(file, next);
             origin = next;
         }

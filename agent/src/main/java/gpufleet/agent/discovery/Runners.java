@@ -1,5 +1,6 @@
 package gpufleet.agent.discovery;
 
+import gpufleet.agent.protocol.Overrides;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.runner.Runner;
@@ -19,9 +20,9 @@ import java.nio.file.Path;
 public final class Runners {
     private Runners() {}
 
-    public static Runner of(Suite suite, Backend backend, Path checkout) {
+    public static Runner of(Suite suite, Backend backend, Path checkout, Overrides overrides) {
         RunnerOptions keys =
-                new RunnerOptions(suite, checkout.resolve(suite.dir()).normalize());
+                new RunnerOptions(suite, checkout.resolve(suite.dir()).normalize(), overrides);
         return switch (suite.runner()) {
             case COMMAND -> new CommandRunner(keys);
             case HAT -> new HatRunner(keys, backend);

@@ -19,29 +19,14 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The tests of a suite that this job runs, and the event that says so.
- *
- * @param exactNames the job's patterns that are the very name of a test in any of its suites
  */
-public record SelectedSuite(
-        ListedSuite listed, JournalEvent.Listed event, List<WorkItem> work, Set<String> exactNames) {
+public record SelectedSuite(ListedSuite listed, JournalEvent.Listed event, List<WorkItem> work, AskedNames asked) {
 
     /** A job's suites are selected together, since a name that any of them lists is not taken for a pattern. */
     public static List<SelectedSuite> of(List<ListedSuite> suites) {
-        Set<String> patterns = new HashSet<>();
-        for (ListedSuite suite : suites) {
-            Job job = suite.target().job();
-            patterns.addAll(job.filter().tests());
-            patterns.addAll(Objects.requireNonNullElse(job.filter().affected(), List.of()));
-            suite.target().suite().policy().labels().forEach(label -> patterns.addAll(label.tests()));
-        }
-        Set<String> exact = new HashSet<>();
-        for (ListedSuite suite : patterns.isEmpty() ? List.<ListedSuite>of() : suites) {
-            suite.units()
-                    .forEach(unit ->
-                            unit.names().stream().filter(patterns::contains).forEach(exact::add));
-        }
+        AskedNames asked = AskedNames.among(suites);
         return suites.stream()
-                .map(suite -> new TestSelector(suite, exact, suite.target().shard(), Set.of()).select())
+                .map(suite -> new TestSelector(suite, asked, suite.target().shard(), Set.of()).select())
                 .toList();
     }
 
@@ -55,7 +40,7 @@ public record SelectedSuite(
         ShardAssignment own = Objects.requireNonNull(listed.target().shard());
         ShardAssignment.Level theirs = new ShardAssignment.Level(
                 own.levels().get(0).map(), Stream.ofNullable(shard).toList());
-        return new TestSelector(listed, exactNames, new ShardAssignment(List.of(theirs), List.of()), Set.copyOf(names))
+        return new TestSelector(listed, asked, new ShardAssignment(List.of(theirs), List.of()), Set.copyOf(names))
                 .select();
     }
 

@@ -25,9 +25,9 @@ public record SuiteTarget(Job job, Suite suite, Backend backend, GpuInventory in
             export CUDF_PANDAS_RMM_MODE=${CUDF_PANDAS_RMM_MODE-cuda} GTEST_CUDF_RMM_MODE=${GTEST_CUDF_RMM_MODE-cuda}
             """;
 
-    /** The lines of bash that keep what follows to these GPUs, and to its share of them. */
+    /** The lines of bash that follow the set-up: they keep a command to these GPUs, and to its share of them. */
     public String confineTo(List<Device> devices) {
-        return inventory.confineTo(devices) + (devices.isEmpty() || suite.gpuMemory() == 0 ? "" : NO_PREALLOCATION);
+        return job.filter().overridesOrNone().exports() + inventory.confineTo(devices) + (devices.isEmpty() || suite.gpuMemory() == 0 ? "" : NO_PREALLOCATION);
     }
 
     public String key() {
@@ -55,8 +55,14 @@ public record SuiteTarget(Job job, Suite suite, Backend backend, GpuInventory in
                 new HashMap<>(Map.of("GPUFLEET_SEED", seed, "PYTHONHASHSEED", seed, "GTEST_RANDOM_SEED", seed));
         env.putAll(backend.env());
         env.putAll(suite.env());
+        env.putAll(job.filter().overridesOrNone().env());
         env.put("GPUFLEET_BACKEND", backend.name());
         return env;
+    }
+
+    /** Whether every test runs as often as the job repeats, even after it has failed. With retries, the first answer counts. */
+    public boolean countsFailures() {
+        return job.mode().repeat() > 1 && suite.policy().retries() == 0;
     }
 
     /** Whether the recipe says so, or the last run had a failure that shows only then. */

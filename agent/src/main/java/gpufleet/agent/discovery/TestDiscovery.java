@@ -1,5 +1,6 @@
 package gpufleet.agent.discovery;
 
+import gpufleet.agent.runner.support.CoverageData;
 import gpufleet.agent.gpu.Device;
 import gpufleet.agent.host.ProcessMeter;
 import gpufleet.agent.host.TempDirectory;
@@ -46,7 +47,7 @@ public record TestDiscovery(Path checkout, Path state, RecipeShell shell) {
                 || !Files.isRegularFile(cacheFile(target))) {
             return Optional.empty();
         }
-        Runner runner = Runners.of(target.suite(), target.backend(), checkout);
+        Runner runner = Runners.of(target.suite(), target.backend(), checkout, target.job().filter().overridesOrNone());
         try (TempDirectory tmp = shell.newTempDir()) {
             Optional<Path> file = runner.cacheableListing(tmp.path());
             if (file.isEmpty()) {
@@ -59,7 +60,7 @@ public record TestDiscovery(Path checkout, Path state, RecipeShell shell) {
     }
 
     public ListedSuite list(SuiteTarget target) throws IOException {
-        Runner runner = Runners.of(target.suite(), target.backend(), checkout);
+        Runner runner = Runners.of(target.suite(), target.backend(), checkout, target.job().filter().overridesOrNone());
         ListingOutput output = new ListingOutput();
         try (TempDirectory tmp = shell.newTempDir()) {
             Optional<String> command = runner.listCommand(tmp.path());
@@ -83,6 +84,8 @@ public record TestDiscovery(Path checkout, Path state, RecipeShell shell) {
                     runner,
                     new Runner.Listing(output.lines(), ran == null ? NO_COMMAND : ran.exit(), tmp.path()),
                     ran);
+            // Listing imports every test's module, as a plain run would.
+            new CoverageData(target.key()).keep(tmp.path());
             if (listed.listing().hasRemaining()) {
                 Files.write(cacheFile(target), listed.listing().array());
             }

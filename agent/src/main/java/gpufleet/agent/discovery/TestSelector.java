@@ -1,5 +1,6 @@
 package gpufleet.agent.discovery;
 
+import java.util.stream.Stream;
 import gpufleet.agent.gpu.ResourceRequest;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JournalEvent;
@@ -28,11 +29,13 @@ import org.jspecify.annotations.Nullable;
 
 /** The part of one suite on one backend that a job's filter takes, as work to do. */
 final class TestSelector {
+    private static final int MAX_NAMES_TO_CORRECT = 5;
+
     private final ListedSuite listed;
     private final TestFilter filter;
     private final Runner runner;
     private final LabelResolver labels;
-    private final Set<String> listedAnywhere;
+    private final AskedNames names;
     private final Predicate<String> disabled;
     private final List<TestPattern> asked;
     private final @Nullable List<TestPattern> affected;
@@ -55,12 +58,8 @@ final class TestSelector {
     private int totalTests;
     private long digest;
 
-    /**
-     * @param listedAnywhere the patterns that are the very name of a test in any of the job's suites
-     * @param taken names that count as the shard's, whatever the assignment says
-     */
-    TestSelector(
-            ListedSuite listed, Set<String> listedAnywhere, @Nullable ShardAssignment assignment, Set<String> taken) {
+    /** @param taken names that count as the shard's, whatever the assignment says */
+    TestSelector(ListedSuite listed, AskedNames names, @Nullable ShardAssignment assignment, Set<String> taken) {
         Job job = listed.target().job();
         Suite suite = listed.target().suite();
         this.listed = listed;
@@ -71,14 +70,14 @@ final class TestSelector {
         this.splittable = suite.isSplittable();
         this.runner = listed.runner();
         this.labels = new LabelResolver(
-                suite, runner, listedAnywhere, listed.target().backend().needs() != Needs.NONE);
-        this.listedAnywhere = listedAnywhere;
+                suite, runner, names.exact(), listed.target().backend().needs() != Needs.NONE);
+        this.names = names;
         this.disabled = listed.expectations()::isDisabled;
-        this.asked = TestPattern.compileAmong(listedAnywhere, filter.tests());
+        this.asked = names.compile(filter.tests());
         List<String> changed = filter.affected();
         this.affected = changed == null || changed.contains(suite.name())
                 ? null
-                : TestPattern.compileAmong(listedAnywhere, changed);
+                : TestPattern.compileAmong(names.exact(), changed);
         matched.addAll(changed != null && affected == null ? List.of(suite.name()) : List.of());
         this.rerun = new RerunFilter(listed.target());
         this.failingUnits =
@@ -113,7 +112,7 @@ final class TestSelector {
                         leftForNight.isEmpty() ? null : leftForNight,
                         assignment == null ? null : searches),
                 work,
-                listedAnywhere);
+                names);
     }
 
     private JournalEvent.@Nullable Unmatched unmatched() {
@@ -121,7 +120,15 @@ final class TestSelector {
                 && listed.units().stream().anyMatch(unit -> unit.tests().isEmpty());
         JournalEvent.Unmatched unmatched = listed.expectations()
                 .unmatched(hasUnknownTests ? null : listed.units(), rerun.unlisted(listed.units()));
-        return listed.problem() != null || unmatched.equals(JournalEvent.Unmatched.NONE) ? null : unmatched;
+        Map<String, List<String>> nearest = new LinkedHashMap<>();
+        filter.tests().stream()
+                .filter(text -> taken.isEmpty() && !matched.contains(text) && !names.exact().contains(text))
+                .limit(MAX_NAMES_TO_CORRECT)
+                .forEach(text -> nearest.put(text, AskedNames.nearest(text, listed)));
+        nearest.values().removeIf(List::isEmpty);
+        return listed.problem() != null || (unmatched.isEmpty() && nearest.isEmpty())
+                ? null
+                : unmatched.withNearest(nearest.isEmpty() ? null : nearest);
     }
 
     private void add(TestUnit unit) {
@@ -279,8 +286,11 @@ final class TestSelector {
         List<String> sought = (asked.isEmpty() && affected != null ? affected : asked)
                 .stream()
                         .filter(pattern ->
-                                plain && !listedAnywhere.contains(pattern.text()) && runner.mayContain(unit, pattern))
+                                plain && !names.exact().contains(pattern.text()) && runner.mayContain(unit, pattern))
                         .map(TestPattern::text)
+                        .flatMap(text -> names.bare().contains(text) && Character.isLowerCase(text.charAt(0))
+                                ? Stream.of(text, "*#" + text)
+                                : Stream.of(text))
                         .toList();
         boolean nightlyOnly = labels.of(unit.name()).stream().anyMatch(labels::nightlyOnly) && !filter.nightly();
         if (!sought.isEmpty() && !nightlyOnly) {

@@ -109,7 +109,7 @@ final class AttemptLoop {
             boolean all = pass <= job.mode().repeat();
             int attempt = pass;
             runAgain(
-                    recorder.where(e -> e.result().outcome().isPass()
+                    recorder.where(e -> (e.result().outcome().isPass() || (all && failsAgainToCount(e)))
                             && e.attempt() < attempt
                             && (all
                                     || expectations.isNew(
@@ -124,6 +124,10 @@ final class AttemptLoop {
             context.journal().add(new JournalEvent.FailedFast(System.currentTimeMillis()));
         }
         return failedFast();
+    }
+
+    private boolean failsAgainToCount(Entry entry) {
+        return target.countsFailures() && entry.result().outcome().isFailure() && entry.isTest() && entry.after() == null;
     }
 
     private @Nullable SuiteTimings timings() {

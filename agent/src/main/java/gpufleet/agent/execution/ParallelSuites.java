@@ -1,5 +1,6 @@
 package gpufleet.agent.execution;
 
+import gpufleet.agent.evidence.KernelLog;
 import gpufleet.agent.discovery.ListedSuite;
 import gpufleet.agent.discovery.ListingBarrier;
 import gpufleet.agent.discovery.SelectedSuite;
@@ -132,14 +133,22 @@ public final class ParallelSuites {
         SharingAdvice advice = new SharingAdvice(target);
         BiConsumer<WorkItem, ProcessUsage> usages = fallbackDetector::add;
         ProcessExecutor executor = new ShellExecutor(
-                listed, shell, monitor, barrier, usages.andThen((work, usage) -> advice.add(usage)), workers, journal);
+                listed, shell, monitor, barrier, usages.andThen((work, usage) -> advice.add(usage)), workers, new KernelLog(shell, target.inventory().devices()), journal);
         SuiteContext context =
                 new SuiteContext(listed, executor, new ResultRecorder(listed, journal), monitor, journal);
         ArtifactCollector artifacts = new ArtifactCollector(target, checkout, shell, journal);
+        CoverageCombiner coverage = new CoverageCombiner(listed, shell, journal);
         boolean failedFast;
         do {
             failedFast = runPending(context, pending, artifacts);
         } while (!failFast.isTriggered() && moreWork.getAsBoolean());
+        synchronized (artifactsLock(target)) {
+            // The project's own reports are written now, and may be among its artifacts.
+            artifacts.watch();
+            if (coverage.run()) {
+                artifacts.collect(1, false);
+            }
+        }
         Optional<String> saving = advice.text(selected.work().size());
         if (saving.isPresent()) {
             journal.notice(saving.get());
@@ -150,11 +159,15 @@ public final class ParallelSuites {
                 journal);
     }
 
+    private Object artifactsLock(SuiteTarget target) {
+        return target.suite().policy().artifacts().isEmpty() ? target : artifactsLock;
+    }
+
     /** Returns whether the job is to fail fast. */
     private boolean runPending(SuiteContext context, PendingWork pending, ArtifactCollector artifacts)
             throws IOException {
         SuiteTarget target = context.listed().target();
-        synchronized (target.suite().policy().artifacts().isEmpty() ? target : artifactsLock) {
+        synchronized (artifactsLock(target)) {
             if (failFast.isTriggeredHere()) {
                 return true;
             }

@@ -34,6 +34,10 @@ final class ResultRecorder implements ResultSink {
     private final ResultTable entries;
     private final Map<String, List<TestResult>> thisRound = new HashMap<>();
     private final Set<String> wholeUnits = new HashSet<>();
+    /** By test, the attempts in which it has failed, if those are counted. */
+    private final Map<String, Set<Integer>> failedAttempts = new HashMap<>();
+
+    private final boolean countsFailures;
     private Set<String> retried = Set.of();
     private volatile boolean hasFailure;
 
@@ -57,6 +61,7 @@ final class ResultRecorder implements ResultSink {
         this.expectations = listed.expectations();
         this.journal = journal;
         this.entries = new ResultTable(listed);
+        this.countsFailures = listed.target().countsFailures();
     }
 
     /** Whether the current round has had one. */
@@ -141,6 +146,9 @@ final class ResultRecorder implements ResultSink {
                 : result.output().isEmpty()
                         ? process.log(result.outcome().needsAttention())
                         : process.logWithTail(result.output());
+        if (countsFailures && result.outcome().isFailure()) {
+            failedAttempts.computeIfAbsent(result.name(), name -> new HashSet<>()).add(attempt);
+        }
         if (attempt > 1) {
             thisRound.computeIfAbsent(work.unit(), key -> new ArrayList<>()).add(result);
         }
@@ -196,12 +204,12 @@ final class ResultRecorder implements ResultSink {
                 && (old.attempt() == attempt || result.outcome().isFailure() || result.outcome() == Outcome.FLAKY);
     }
 
-    private static TestResult outcomeAfter(Entry old, TestResult now) {
+    private TestResult outcomeAfter(Entry old, TestResult now) {
         TestResult before = old.result();
         if (before.outcome().isFailure()) {
             return now.outcome().isFailure()
                     ? now
-                    : now.outcome().isPass() ? before.withOutcome(Outcome.FLAKY, before.message()) : before;
+                    : now.outcome().isPass() && !countsFailures ? before.withOutcome(Outcome.FLAKY, before.message()) : before;
         }
         if (before.outcome().isPass() && now.outcome().isFailure()) {
             return now.withOutcome(
@@ -219,7 +227,8 @@ final class ResultRecorder implements ResultSink {
             @Nullable String after)
             throws IOException {
         Entry old = entries.get(result.name(), work);
-        boolean passedBefore = old != null && old.hasPassed();
+        Set<Integer> failed = failedAttempts.get(result.name());
+        boolean passedBefore = (old != null && old.hasPassed()) || (failed != null && failed.size() < attempt);
         entries.put(new Entry(
                 work, attempt, result, log, passedBefore || result.outcome().isPass(), after));
         hasFailure = hasFailure || result.outcome().isFailure();
@@ -238,6 +247,7 @@ final class ResultRecorder implements ResultSink {
                 (passedBefore && result.outcome().isFailure()) ? true : null,
                 result.name().equals(work.batch().remainder()) ? true : null,
                 after,
-                result.measurements().isEmpty() ? null : result.measurements()));
+                result.measurements().isEmpty() ? null : result.measurements(),
+                failed == null ? null : failed.size()));
     }
 }

@@ -1,5 +1,9 @@
 package gpufleet.agent.execution;
 
+import gpufleet.agent.runner.support.CoverageData;
+import gpufleet.agent.evidence.FailureEvidence;
+import gpufleet.agent.evidence.KernelLog;
+import java.util.stream.Stream;
 import gpufleet.agent.discovery.ListedSuite;
 import gpufleet.agent.discovery.ListingBarrier;
 import gpufleet.agent.discovery.SuiteTarget;
@@ -37,6 +41,7 @@ record ShellExecutor(
         ListingBarrier barrier,
         BiConsumer<WorkItem, ProcessUsage> usages,
         WorkerNumbers workers,
+        KernelLog kernel,
         EventSink journal)
         implements ProcessExecutor {
     @Override
@@ -45,6 +50,8 @@ record ShellExecutor(
         int worker = workers.take();
         try {
             Map<String, String> env = target.env();
+            // Python then loses no output when it dies, and says where it was.
+            Stream.of("PYTHONUNBUFFERED", "PYTHONFAULTHANDLER").forEach(name -> env.putIfAbsent(name, "1"));
             env.put("GPUFLEET_TEST", batch.name());
             env.put("GPUFLEET_ATTEMPT", Integer.toString(attempt));
             env.put("GPUFLEET_WORKER", Integer.toString(worker));
@@ -79,6 +86,7 @@ record ShellExecutor(
             // The wait at the barrier does not count against its time limit.
             LongSupplier progress = () -> barrier.isPending() ? System.nanoTime() : invocation.progress();
             ProcessGpuUsage gpuUsage = monitor.begin(batch.name(), lease);
+            FailureEvidence evidence = new FailureEvidence(shell, kernel, lease.devices());
             RecipeShell.Task task = new RecipeShell.Task(
                     invocation.command(),
                     target.suite().dir(),
@@ -86,18 +94,22 @@ record ShellExecutor(
                     mask,
                     work.request().timeout(),
                     progress,
-                    gpuUsage.meter);
-            RecipeShell.Finished process = shell.run(task, tmp, line -> {
-                sanitizer.read(line);
-                memory.read(line);
-                invocation.read(line);
-                metrics.read(line, invocation);
-                List<TestResult> finished = isFirst ? invocation.takeFinished() : List.of();
-                if (!finished.isEmpty()) {
-                    preview(work, batch, lease, finished);
+                    gpuUsage.meter,
+                    watch(work, batch, invocation, evidence));
+            RecipeShell.Finished process = shell.run(target.key() + " " + batch.name(), task, tmp, line -> {
+                if (evidence.read(line)) {
+                    sanitizer.read(line);
+                    memory.read(line);
+                    invocation.read(line);
+                    metrics.read(line, invocation);
+                    preview(work, batch, lease, isFirst ? invocation.takeFinished() : List.of());
                 }
             });
             barrier.await();
+            if (new CoverageData(target.key()).keep(tmp.path())) {
+                // A job that is lost before it has combined the data must not pass without it.
+                journal.add(new JournalEvent.Covered(target.backend().name(), target.suite().name(), null, null));
+            }
             ParsedOutput parsed = invocation.finish(process.exit());
             shell.appendToLog(process, FailureOutputs.in(tmp.path()));
             for (String notice : invocation.notices()) {
@@ -110,15 +122,27 @@ record ShellExecutor(
                     && resolution.results().stream()
                             .allMatch(result -> result.outcome().isPass());
             monitor.end(gpuUsage, process.exit(), passed);
-            Resolution measured = metrics.apply(resolution);
+            Resolution measured = metrics.apply(evidence.addTo(resolution, process, target.suite().dir()));
             ProcessUsage usage = gpuUsage.usage(process.number(), process.exit().seconds(), metrics.metrics());
             usages.accept(work, usage);
             return new ProcessResult(measured, process, usage, memory.seen());
         }
     }
 
+    private SlowTestWatch watch(WorkItem work, Batch batch, Runner.Invocation invocation, FailureEvidence evidence) {
+        return new SlowTestWatch(
+                listed.target(),
+                work.request().timeout(),
+                () -> invocation.running().stream().findFirst().orElse(batch.name()),
+                journal,
+                processes -> evidence.collect(processes, monitor::usedMemory));
+    }
+
     /** Shows how far a long process has got, and keeps that much if it is cancelled. */
     private void preview(WorkItem work, Batch batch, Lease lease, List<TestResult> finished) {
+        if (finished.isEmpty()) {
+            return;
+        }
         try {
             TestPatterns only = new TestPatterns(batch.only());
             for (TestResult seen : finished) {

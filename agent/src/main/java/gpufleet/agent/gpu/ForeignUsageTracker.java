@@ -1,5 +1,6 @@
 package gpufleet.agent.gpu;
 
+import java.util.Optional;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -22,6 +23,7 @@ public final class ForeignUsageTracker {
     private @Nullable Long firstErrors;
     private long untraced;
     private long ownBytes;
+    private volatile long usedBytes;
     private int misses;
 
     public ForeignUsageTracker(Device device) {
@@ -57,6 +59,7 @@ public final class ForeignUsageTracker {
      * @param visible whether a process can be seen from here
      */
     public void update(GpuSample sample, boolean idle, LongPredicate own, LongPredicate visible) {
+        usedBytes = Optional.ofNullable(sample.devices().get(device.parentId())).map(GpuSample.DeviceSample::used).orElse(0L);
         GpuSample.DeviceSample measured = sample.devices().get(device.parentId());
         if (!checkHealth(measured, sample.errorText()) || measured == null) {
             return;
@@ -82,6 +85,11 @@ public final class ForeignUsageTracker {
         foreignPids = foreign.stream().map(GpuSample.GpuProcess::pid).collect(Collectors.toSet());
         ownBytes = traced + rest - untraced;
         usage = new ForeignGpuUsage(foreignBytes + untraced, foreign, null, usage.sampleNumber() + 1);
+    }
+
+    /** Everyone's; 0 if unknown. */
+    public long usedBytes() {
+        return usedBytes;
     }
 
     private boolean checkHealth(GpuSample.@Nullable DeviceSample measured, String errorText) {

@@ -27,15 +27,15 @@ import org.jspecify.annotations.Nullable;
  * by time of arrival. A run takes nothing while an earlier one waits, so no request starves; and since it has the same
  * place on every GPU, no two wait for each other.
  */
-final class LeaseFile implements Closeable {
+public final class LeaseFile implements Closeable {
     /** It has many divisors, so that shares of a third or a fifth waste nothing. */
-    static final int WHOLE = 240;
+    public static final int WHOLE = 240;
 
     private final FileChannel channel;
     private @Nullable FileLock queueLock;
 
     LeaseFile(Path folder, String id) throws IOException {
-        Path file = folder.resolve("gpufleet-" + id.replaceAll("[^\\w-]", "_") + ".lease");
+        Path file = folder.resolve(name(id));
         if (!Files.exists(file, LinkOption.NOFOLLOW_LINKS)
                 && !(Files.isDirectory(folder) && Files.isWritable(folder))) {
             throw new IOException("it is not a folder that this account can write to");
@@ -49,6 +49,10 @@ final class LeaseFile implements Closeable {
         channel = FileChannel.open(file, StandardOpenOption.READ, StandardOpenOption.WRITE, LinkOption.NOFOLLOW_LINKS);
         // Cleaners of /tmp go by the time of the last access.
         channel.read(ByteBuffer.allocate(1));
+    }
+
+    public static String name(String deviceId) {
+        return "gpufleet-" + deviceId.replaceAll("[^\\w-]", "_") + ".lease";
     }
 
     /** Returns the locks on that many of the GPU's granules, or none if other runs hold them or came earlier. */

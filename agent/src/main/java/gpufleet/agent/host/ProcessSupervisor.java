@@ -113,10 +113,19 @@ public final class ProcessSupervisor {
         }
         boolean ended = await(process, command);
         Duration took = Duration.ofNanos(System.nanoTime() - start);
-        if (!ended || took.compareTo(MIN_DURATION_TO_SCAN) > 0 || !drained(output, POLL_MILLIS)) {
-            List<String> programs = ProcessTree.terminate(
-                    process.toHandle(), mark, command.meter().members(), olderPids);
-            command.meter().setLeftovers(ended ? programs : List.of());
+        try {
+            if (!ended && !stopped) {
+                command.observer()
+                        .timedOut(ProcessTree.members(process.toHandle(), mark, command.meter().members(), olderPids).stream()
+                                .map(StallObserver.Member::of)
+                                .toList());
+            }
+        } finally {
+            if (!ended || took.compareTo(MIN_DURATION_TO_SCAN) > 0 || !drained(output, POLL_MILLIS)) {
+                List<String> programs = ProcessTree.terminate(
+                        process.toHandle(), mark, command.meter().members(), olderPids);
+                command.meter().setLeftovers(ended ? programs : List.of());
+            }
         }
         // A child that escaped with the pipe must not hold up the job.
         drained(output, TimeUnit.SECONDS.toMillis(5));
@@ -135,6 +144,13 @@ public final class ProcessSupervisor {
         while (!stopped && end - System.nanoTime() > 0) {
             LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(1));
         }
+    }
+
+    /** The first lines of a script that someone else starts. Its processes count as this job's, and end with it. */
+    public String adopt() {
+        String mark = jobMark + started.incrementAndGet() + "/";
+        running.add(mark);
+        return LimitMark.script(mark) + "export " + Bash.quote(ProcessTree.MARK + "=" + mark) + "\n";
     }
 
     /** Makes every running and later command end with {@link JobStoppedException}. */
@@ -200,7 +216,7 @@ public final class ProcessSupervisor {
         return builder;
     }
 
-    private boolean await(Process process, ShellCommand command) {
+    private boolean await(Process process, ShellCommand command) throws IOException {
         long deadline = System.nanoTime() + command.limit().toNanos();
         long progress = 0;
         try {
@@ -214,6 +230,10 @@ public final class ProcessSupervisor {
                         ? deadline
                         : System.nanoTime() + command.limit().toNanos();
                 progress = now;
+                long left = deadline - System.nanoTime();
+                if (left > 0) {
+                    command.observer().running(command.limit().minusNanos(left));
+                }
             }
         } catch (InterruptedException e) {
             stop();

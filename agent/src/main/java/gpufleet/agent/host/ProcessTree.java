@@ -51,15 +51,8 @@ final class ProcessTree {
      */
     static List<String> terminate(
             @Nullable ProcessHandle leader, String mark, Collection<ProcessHandle> known, PidSnapshot existing) {
-        // Parents first: one that outlives its children would report their deaths as crashes.
-        Set<ProcessHandle> members = new LinkedHashSet<>();
-        if (leader != null && leader.isAlive()) {
-            members.add(leader);
-            leader.descendants().forEach(members::add);
-        }
-        members.addAll(known);
         long start = System.nanoTime();
-        refresh(members, leader, mark, existing);
+        Set<ProcessHandle> members = members(leader, mark, known, existing);
         List<String> programs = new ArrayList<>();
         for (ProcessHandle member : members) {
             programs.add(ProcFs.read(member.pid(), "comm").strip());
@@ -76,6 +69,19 @@ final class ProcessTree {
             killGroup(leader.pid());
         }
         return programs;
+    }
+
+    /** Parents first: one that outlives its children would report their deaths as crashes. */
+    static Set<ProcessHandle> members(
+            @Nullable ProcessHandle leader, String mark, Collection<ProcessHandle> known, PidSnapshot existing) {
+        Set<ProcessHandle> members = new LinkedHashSet<>();
+        if (leader != null && leader.isAlive()) {
+            members.add(leader);
+            leader.descendants().forEach(members::add);
+        }
+        members.addAll(known);
+        refresh(members, leader, mark, existing);
+        return members;
     }
 
     private static void refresh(

@@ -14,7 +14,7 @@ public final class JobAbortedException extends IOException {
         this(status, message, null);
     }
 
-    JobAbortedException(JobStatus status, String message, @Nullable Log log) {
+    public JobAbortedException(JobStatus status, String message, @Nullable Log log) {
         super(message);
         this.fault = new Fault(status, message, log);
     }

@@ -1,5 +1,8 @@
 package gpufleet.agent.job;
 
+import java.io.Closeable;
+import gpufleet.agent.host.StallObserver;
+import java.nio.charset.StandardCharsets;
 import gpufleet.agent.host.CappedLog;
 import gpufleet.agent.host.Host;
 import gpufleet.agent.host.ProcessMeter;
@@ -32,7 +35,7 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Runs the recipe's commands: after the set-up, in their folder, with a private TMPDIR and a log. */
-public final class RecipeShell {
+public final class RecipeShell implements Closeable {
     private static final int LOG_END_BYTES = 2 << 20;
     private static final int MAX_LINE_BYTES = 1 << 16;
     private static final Duration SETUP_LIMIT = Duration.ofMinutes(10);
@@ -45,6 +48,7 @@ public final class RecipeShell {
     private final String setup;
     private final SecretMasker masker;
     private final AtomicInteger logs;
+    private final LogIndex index;
     private final AtomicInteger tempDirs = new AtomicInteger();
 
     /**
@@ -58,7 +62,12 @@ public final class RecipeShell {
             String afterSetup,
             Duration limit,
             LongSupplier progress,
-            ProcessMeter meter) {
+            ProcessMeter meter,
+            StallObserver observer) {
+        public Task(String command, String dir, Map<String, String> env, String afterSetup, Duration limit, LongSupplier progress, ProcessMeter meter) {
+            this(command, dir, env, afterSetup, limit, progress, meter, StallObserver.NONE);
+        }
+
         public Task(String command, String dir, Duration limit) {
             this(command, dir, Map.of(), "", limit, () -> 0, new ProcessMeter());
         }
@@ -90,6 +99,7 @@ public final class RecipeShell {
         this.checkout = checkout;
         this.processes = processes;
         this.tempDir = tempDir;
+        this.index = new LogIndex(folder);
         this.logs = new AtomicInteger(job.firstLog());
         String users = Bash.prelude(job.machine().setup(), " || exit")
                 + Bash.prelude(job.recipe().setup(), " || exit");
@@ -196,14 +206,45 @@ public final class RecipeShell {
         }
     }
 
-    /** Logs both streams, and hands their lines to the reader. */
-    public Finished run(Task task, TempDirectory tmp, Consumer<String> reader) throws IOException {
-        return execute(task, tmp, reader, true);
+    public void appendToLog(Finished command, String text) throws IOException {
+        try (OutputStream log = command.output().appendix();
+                OutputStream masked = masker.filter(log, true)) {
+            masked.write(text.getBytes(StandardCharsets.UTF_8));
+        }
+    }
+
+    /**
+     * Logs both streams, and hands their lines to the reader.
+     *
+     * @param title for those who follow the log live
+     */
+    public Finished run(String title, Task task, TempDirectory tmp, Consumer<String> reader) throws IOException {
+        int number = logs.incrementAndGet();
+        index.started(number, masker.maskField("name", title));
+        Finished ran = execute(number, task, tmp, reader, true);
+        index.ended(number);
+        return ran;
+    }
+
+    /** All of the task as a script that another process can run. */
+    public String standalone(Task task, TempDirectory tmp) {
+        StringBuilder exports = new StringBuilder();
+        env(task, tmp).forEach((name, value) -> exports.append("export " + Bash.quote(name + "=" + value) + "\n"));
+        return exports + "cd " + Bash.quote(checkout.toString()) + " || exit\n" + script(task);
+    }
+
+    public Path checkout() {
+        return checkout;
+    }
+
+    @Override
+    public void close() throws IOException {
+        index.close();
     }
 
     /** Logs both streams, and hands only standard output to the reader. */
     public Finished capture(Task task, TempDirectory tmp, Consumer<String> reader) throws IOException {
-        return execute(task, tmp, reader, false);
+        return execute(logs.incrementAndGet(), task, tmp, reader, false);
     }
 
     public Finished capture(Task task, Consumer<String> reader) throws IOException {
@@ -212,8 +253,7 @@ public final class RecipeShell {
         }
     }
 
-    private Finished execute(Task task, TempDirectory tmp, Consumer<String> reader, boolean merged) throws IOException {
-        int number = logs.incrementAndGet();
+    private Finished execute(int number, Task task, TempDirectory tmp, Consumer<String> reader, boolean merged) throws IOException {
         CappedLog log = new CappedLog(folder.resolve(JobFiles.log(number)), LOG_END_BYTES);
         Finished ran;
         try (log;
@@ -221,18 +261,22 @@ public final class RecipeShell {
                 OutputStream out = new Tee(
                         masker.filter(log, true),
                         new LineSplitter(MAX_LINE_BYTES, line -> reader.accept(AnsiEscapes.strip(line))))) {
-            Map<String, String> env = new HashMap<>(task.env());
-            env.put("GPUFLEET_SERVER", job.machine().name());
-            env.put("GPUFLEET_CHECKOUT", checkout.toString());
-            env.put("TMPDIR", tmp.path().toString());
-            ShellCommand command =
-                    new ShellCommand(script(task), checkout, env, task.limit(), task.progress(), task.meter());
+            ShellCommand command = new ShellCommand(
+                    script(task), checkout, env(task, tmp), task.limit(), task.progress(), task.meter(), task.observer());
             ran = new Finished(processes.run(command, out, merged ? null : err), number, log);
         }
         if (!ran.exit().ok()) {
             DiskFullDetector.check(log.isEmpty() ? "" : log.tail(), checkout, tmp.path(), folder);
         }
         return ran;
+    }
+
+    private Map<String, String> env(Task task, TempDirectory tmp) {
+        Map<String, String> env = new HashMap<>(task.env());
+        env.put("GPUFLEET_SERVER", job.machine().name());
+        env.put("GPUFLEET_CHECKOUT", checkout.toString());
+        env.put("TMPDIR", tmp.path().toString());
+        return env;
     }
 
     private String script(Task task) {

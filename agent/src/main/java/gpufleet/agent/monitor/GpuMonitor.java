@@ -60,6 +60,11 @@ public final class GpuMonitor implements Closeable, GpuHealth {
         return sampler.foreignUsage(device);
     }
 
+    /** Everyone's, in bytes, at the last sample; 0 if unknown. */
+    public long usedMemory(Device device) {
+        return sampler.usedMemory(device);
+    }
+
     public ProcessGpuUsage begin(String name, Lease lease) {
         ProcessGpuUsage process = new ProcessGpuUsage(name, lease);
         memory.add(process.meter);

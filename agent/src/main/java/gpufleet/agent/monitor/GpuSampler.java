@@ -49,6 +49,11 @@ final class GpuSampler {
         return trackers.isEmpty();
     }
 
+    long usedMemory(Device device) {
+        ForeignUsageTracker tracker = trackers.get(device.id());
+        return tracker == null ? 0 : tracker.usedBytes();
+    }
+
     ForeignGpuUsage foreignUsage(Device device) {
         ForeignUsageTracker tracker = trackers.get(device.id());
         return tracker == null ? ForeignGpuUsage.NONE : tracker.usage();

@@ -48,11 +48,13 @@ public record Job(
     }
 
     /** How far the job goes. */
-    @StoredNames("build list test")
+    @StoredNames("build list test session")
     public enum Goal {
         BUILD,
         LIST,
-        TEST;
+        TEST,
+        /** It builds, and then serves its {@link Mode#session}. */
+        SESSION;
 
         @Override
         public String toString() {
@@ -114,13 +116,18 @@ public record Job(
     /**
      * @param repeat how often each test must pass. One that fails at once gets its suite's retries instead
      * @param cleanAfterMillis how long ago the last build from nothing may be; 0 to make one now, null for no limit
+     * @param session null unless that is the job's goal
      */
-    @StoredNames("repeat failFast seed cleanAfterMillis")
+    @StoredNames("repeat failFast seed cleanAfterMillis session")
     public record Mode(
             int repeat,
             boolean failFast,
             int seed,
-            @Nullable Long cleanAfterMillis) {
+            @Nullable Long cleanAfterMillis,
+            @Nullable Session session) {
+        public Mode(int repeat, boolean failFast, int seed, @Nullable Long cleanAfterMillis) {
+            this(repeat, failFast, seed, cleanAfterMillis, null);
+        }
         /** GoogleTest takes no larger one. */
         public static final int MAX_SEED = 99_999;
     }
@@ -167,6 +174,29 @@ public record Job(
                 slurm == null ? null : slurm.withShards(1, List.of()));
     }
 
+    /** @param gpus those to choose from; empty for all that the machine may use */
+    public Job forSession(Session session, List<String> gpus) {
+        return new Job(format, run, Goal.SESSION, source, gpus.isEmpty() ? machine : machine.withGpus(gpus), recipe, forcedSteps, filter,
+                new Mode(1, false, mode.seed(), null, session), Map.of(), Map.of(), Map.of(), slurm);
+    }
+
+    /** With only these tests, outside any pool. */
+    public Job withOnly(List<TestFilter.Selector> tests) {
+        List<Recipe.Backend> backends = recipe.backends().stream()
+                .filter(backend -> tests.stream().anyMatch(test -> test.backend().equals(backend.name())))
+                .toList();
+        return new Job(format, run, goal, source, machine, recipe.with(backends, recipe.suites()), forcedSteps, filter.withSelectors(tests),
+                mode, baseTests, timings, Map.of(), slurm == null ? null : slurm.withShards(1, List.of()));
+    }
+
+    public Job inRun(String other) {
+        return new Job(format, other, goal, source, machine, recipe, forcedSteps, filter, mode, baseTests, timings, shardAssignments, slurm);
+    }
+
+    public Job withMachine(Machine other) {
+        return new Job(format, run, goal, source, other, recipe, forcedSteps, filter, mode, baseTests, timings, shardAssignments, slurm);
+    }
+
     public Job withSlurm(SlurmSpec other) {
         return with(goal, recipe, shardAssignments, other);
     }
@@ -191,7 +221,7 @@ public record Job(
 
     /** Whether its own agent is to list the suites. */
     public boolean listsTests() {
-        return goal != Goal.BUILD && (slurm == null || slurm.task() != SlurmSpec.SUBMITTER);
+        return (goal == Goal.LIST || goal == Goal.TEST) && (slurm == null || slurm.task() != SlurmSpec.SUBMITTER);
     }
 
     /** Its logs' numbers are above this, so that a server's name and a number find any log. */

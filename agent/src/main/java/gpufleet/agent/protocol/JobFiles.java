@@ -6,6 +6,12 @@ public final class JobFiles {
     public static final String JOURNAL = "journal.jsonl";
     public static final String LOGS = "logs";
 
+    /** Which logs are being written, and of what. */
+    public static final String LOG_INDEX = "logs.index";
+
+    /** It changes while a controller attends the job's {@link Session}, and then says {@code over}. */
+    public static final String SESSION = "session";
+
     /** The controller creates it to stop the job. */
     public static final String CANCEL = "cancel";
 

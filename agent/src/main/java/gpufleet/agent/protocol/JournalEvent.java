@@ -96,10 +96,24 @@ public sealed interface JournalEvent {
      * The recipe's patterns that match no listed test. A dynamic unit may yet report one.
      *
      * @param tests those that were to run again, and are not listed
+     * @param nearest for each asked name that matches nothing here, the names most like it; null if there are none
      */
-    @StoredNames("metrics disabled knownFailures tests")
-    record Unmatched(List<String> metrics, List<String> disabled, List<String> knownFailures, List<String> tests) {
+    @StoredNames("metrics disabled knownFailures tests nearest")
+    record Unmatched(List<String> metrics, List<String> disabled, List<String> knownFailures, List<String> tests,
+            @Nullable Map<String, List<String>> nearest) {
         public static final Unmatched NONE = new Unmatched(List.of(), List.of(), List.of(), List.of());
+
+        public Unmatched(List<String> metrics, List<String> disabled, List<String> knownFailures, List<String> tests) {
+            this(metrics, disabled, knownFailures, tests, null);
+        }
+
+        public boolean isEmpty() {
+            return metrics.isEmpty() && disabled.isEmpty() && knownFailures.isEmpty() && tests.isEmpty();
+        }
+
+        public Unmatched withNearest(@Nullable Map<String, List<String>> names) {
+            return new Unmatched(metrics, disabled, knownFailures, tests, names);
+        }
     }
 
     /** The unit gave another answer when it was split, or shared a process. */
@@ -143,6 +157,29 @@ public sealed interface JournalEvent {
             @Nullable Integer shard)
             implements JournalEvent {}
 
+    /** A test, or a process that has not said which, has been running for that long. */
+    @StoredNames(event = "Slow", value = "backend suite name seconds")
+    record Slow(String backend, String suite, String name, double seconds) implements JournalEvent {}
+
+    /**
+     * A later one of the same suite replaces it.
+     *
+     * @param coverage what this job's tests have run; null until their data has been combined
+     * @param log why that failed; else null
+     */
+    @StoredNames(event = "Covered", value = "backend suite coverage log")
+    record Covered(String backend, String suite, @Nullable Coverage coverage, @Nullable Log log) implements JournalEvent {}
+
+    /**
+     * The job holds the checkout and these GPUs for its {@link Session}.
+     *
+     * @param script the file that bash is to run, on the job's own host
+     * @param slurmJob the allocation within which it is to run, on that {@code node}; else null
+     */
+    @StoredNames(event = "Ready", value = "backend script gpus slurmJob node")
+    record Ready(String backend, String script, List<GpuInfo> gpus, @Nullable String slurmJob, @Nullable String node)
+            implements JournalEvent {}
+
     /** These dynamic units and parameterized tests have reported all that they will. */
     @StoredNames(event = "Settled", value = "backend suite names")
     record Settled(String backend, String suite, List<String> names) implements JournalEvent {}
@@ -154,11 +191,12 @@ public sealed interface JournalEvent {
      * @param remainder true if it stands for those tests of its unit that a crash kept from running; else null
      * @param after for a test that passes alone, the test after which it fails; else null
      * @param measurements what its framework measured besides its time; null if nothing
+     * @param failedAttempts in a run that repeats every test, how many of its attempts have failed; else null
      */
     @StoredNames(
             event = "Tested",
             value = "at backend suite unit name outcome attempts seconds message log usage passedBefore remainder after"
-                    + " measurements")
+                    + " measurements failedAttempts")
     record Tested(
             long at,
             String backend,
@@ -174,7 +212,8 @@ public sealed interface JournalEvent {
             @Nullable Boolean passedBefore,
             @Nullable Boolean remainder,
             @Nullable String after,
-            @Nullable Map<String, Double> measurements)
+            @Nullable Map<String, Double> measurements,
+            @Nullable Integer failedAttempts)
             implements JournalEvent {
         /** In place of a name in {@code after}, if no one test is enough. */
         public static final String AFTER_SEVERAL = "other tests of its unit";
@@ -204,6 +243,7 @@ public sealed interface JournalEvent {
                     null,
                     null,
                     null,
+                    null,
                     null);
         }
 
@@ -226,6 +266,7 @@ public sealed interface JournalEvent {
                     1,
                     seconds,
                     message,
+                    null,
                     null,
                     null,
                     null,

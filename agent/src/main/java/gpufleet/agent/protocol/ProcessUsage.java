@@ -25,7 +25,18 @@ public record ProcessUsage(
         @Nullable Boolean seenOnGpu,
         @Nullable List<Metric> metrics,
         @Nullable String node) {
+    /** A shorter process meets a few samples at best, which may show nothing but its start. */
+    private static final double MIN_SECONDS_FOR_A_PEAK = 1;
+
     public ProcessUsage {
         gpus = List.copyOf(gpus);
+    }
+
+    public @Nullable Long reportedMemory() {
+        return seconds < MIN_SECONDS_FOR_A_PEAK ? null : memory;
+    }
+
+    public @Nullable Long reportedGpuMemory() {
+        return seconds < MIN_SECONDS_FOR_A_PEAK ? null : gpuMemory;
     }
 }

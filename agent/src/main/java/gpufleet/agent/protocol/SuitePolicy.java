@@ -96,7 +96,7 @@ public record SuitePolicy(
     }
 
     /** For finding out why tests fail: however many do, each is tried again. */
-    public SuitePolicy forTrial(int retryCount) {
+    public SuitePolicy forTrial(int retryCount, List<Metric.Rule> rules) {
         return new SuitePolicy(
                 retryCount,
                 List.of(Integer.MAX_VALUE),
@@ -107,7 +107,7 @@ public record SuitePolicy(
                 knownFailures,
                 null,
                 List.of(),
-                metrics,
+                rules,
                 maxDrop,
                 disabledRegex);
     }

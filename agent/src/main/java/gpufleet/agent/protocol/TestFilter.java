@@ -12,14 +12,19 @@ import org.jspecify.annotations.Nullable;
  * @param nightly whether tests with a nightly-only label run too
  * @param affected the tests or suites that a change can affect; null for all
  * @param selectors what did not pass last time; null for all
+ * @param overrides null if there are none. They can choose tests too, so a run with any counts as filtered
  */
-@StoredNames("tests labels nightly affected selectors=only")
+@StoredNames("tests labels nightly affected selectors=only overrides")
 public record TestFilter(
         List<String> tests,
         List<String> labels,
         boolean nightly,
         @Nullable List<String> affected,
-        @Nullable List<Selector> selectors) {
+        @Nullable List<Selector> selectors,
+        @Nullable Overrides overrides) {
+    public TestFilter(List<String> tests, List<String> labels, boolean nightly, @Nullable List<String> affected, @Nullable List<Selector> selectors) {
+        this(tests, labels, nightly, affected, selectors, null);
+    }
     public static final TestFilter ALL = new TestFilter(List.of(), List.of(), false, null, null);
 
     /** @param test null for the whole unit; {@code unit} is null for the whole suite */
@@ -31,6 +36,14 @@ public record TestFilter(
             @Nullable String test) {}
 
     public boolean isNarrowing() {
-        return !tests.isEmpty() || !labels.isEmpty() || affected != null || selectors != null;
+        return !tests.isEmpty() || !labels.isEmpty() || affected != null || selectors != null || overrides != null;
+    }
+
+    public Overrides overridesOrNone() {
+        return overrides == null ? Overrides.NONE : overrides;
+    }
+
+    public TestFilter withSelectors(@Nullable List<Selector> only) {
+        return new TestFilter(tests, labels, nightly, affected, only, overrides);
     }
 }

@@ -55,6 +55,17 @@ public final class TestPattern {
         }
     }
 
+    public static boolean canBeBare(String text) {
+        return text.matches("(?s)[\\w*?]+(?:\\[.*)?");
+    }
+
+    /** It also matches a name of which it is a later part, as a function's or a method's is. */
+    public static TestPattern ofBareName(String text) {
+        return new TestPattern(
+                text,
+                Pattern.compile("(?:.*(?:::|[#./]))?" + regex(text) + CONTENTS, Pattern.DOTALL).asMatchPredicate());
+    }
+
     /** A pattern that is a listed test's very name means that test alone. */
     public static List<TestPattern> compileAmong(Set<String> listed, List<String> texts) {
         return texts.stream()

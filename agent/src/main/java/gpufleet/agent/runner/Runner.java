@@ -27,6 +27,11 @@ public interface Runner {
         return invocation(batch, tempDir);
     }
 
+    /** The command that runs one test with the terminal for its input and output, so that a debugger works. */
+    default String debugCommand(Batch batch, Path tempDir, List<String> gpuNumbers) throws IOException {
+        return invocation(batch, tempDir, gpuNumbers).command();
+    }
+
     /** What the framework says of a listed test, or of a dynamic unit. */
     default TestMetadata metadata(String name) {
         return TestMetadata.NONE;
@@ -113,6 +118,11 @@ public interface Runner {
         /** The test that the line just read is about, if that can be told. */
         default Optional<String> currentTest() {
             return Optional.empty();
+        }
+
+        /** The tests that are running now, as far as that can be told. */
+        default List<String> running() {
+            return currentTest().stream().toList();
         }
 
         /** The results that have become known since the last call. {@link #finish} gives them again, and has the last word. */

@@ -51,6 +51,10 @@ public record TestResult(
         return new TestResult(name, other, seconds, why, output, origin, measurements);
     }
 
+    public TestResult withOutput(String other) {
+        return new TestResult(name, outcome, seconds, message, other, origin, measurements);
+    }
+
     public TestResult withOrigin(Origin other) {
         return new TestResult(name, outcome, seconds, message, output, other, measurements);
     }

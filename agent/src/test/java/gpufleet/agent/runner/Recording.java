@@ -1,5 +1,6 @@
 package gpufleet.agent.runner;
 
+import gpufleet.agent.protocol.Overrides;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.jr.ob.JSON;
@@ -77,7 +78,7 @@ record Recording(String tool, String name) {
             Runner runner = Runners.of(
                     new Suite(WHOLE, kind, ".", keys, List.of(), Map.of(), 1, null, 1, 0, 0, null),
                     new Recipe.Backend("cpu", Recipe.Needs.NONE, Map.of(), null),
-                    dir.path());
+                    dir.path(), Overrides.NONE);
             Path list = file(tool.equals("ctest") ? "list.json" : "list.txt");
             List<String> listing = Files.exists(list) ? Files.readAllLines(list) : List.of();
             List<TestUnit> units =

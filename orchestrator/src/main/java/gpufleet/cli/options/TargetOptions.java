@@ -1,5 +1,6 @@
 package gpufleet.cli.options;
 
+import picocli.CommandLine.Mixin;
 import gpufleet.app.RunSession;
 import gpufleet.app.RunSource;
 import gpufleet.plan.RunRequest;
@@ -19,15 +20,8 @@ public final class TargetOptions {
     @Option(names = "--backend", split = ",", paramLabel = "NAME", description = "Only these backends.")
     public List<String> backends = new ArrayList<>();
 
-    @Option(names = "--ref", paramLabel = "REF", description = "A branch, tag or commit, in place of BRANCH.")
-    private @Nullable String ref;
-
-    @Option(
-            names = "--worktree",
-            arity = "0..1",
-            paramLabel = "DIR",
-            description = "Test the working tree here, or at DIR, with its edits and untracked files.")
-    private @Nullable String worktree;
+    @Mixin
+    private SourceOptions code = new SourceOptions();
 
     @Option(names = "--dry-run", description = "Show the plan, and contact no server.")
     public boolean dryRun;
@@ -42,8 +36,7 @@ public final class TargetOptions {
     public @Nullable RunSession create(BaseCommand command, RunRequest request, FilterOptions filters, boolean inPlace)
             throws IOException {
         if (inPlace
-                && (ref != null
-                        || worktree != null
+                && (code.isGiven()
                         || filters.changedSince != null
                         || request.options().clean())) {
             throw new UsageException(
@@ -53,8 +46,8 @@ public final class TargetOptions {
             throw new UsageException("--clean builds from nothing, so it cannot go with --no-build");
         }
         RunSource source = new RunSource(
-                ref,
-                worktree,
+                code.ref,
+                code.worktree,
                 filters.noBuild || inPlace,
                 filters.changedSince,
                 filters.failed,

@@ -30,6 +30,9 @@ import org.slf4j.LoggerFactory;
 final class JschConnection implements Connection {
     private static final int KEEP_ALIVE_MILLIS = 10_000;
     private static final int CHANNEL_MILLIS = 30_000;
+
+    /** As OpenSSH's client says of a command that a signal has ended. */
+    private static final int KILLED = 255;
     private static final String ML_KEM = "mlkem768x25519-sha256";
     private static final int FIRST_JAVA_WITH_ML_KEM = 24;
 
@@ -121,6 +124,19 @@ final class JschConnection implements Connection {
     public Channel start(OutputStream out, OutputStream err) throws IOException {
         try {
             return new Exec((ChannelExec) session.openChannel("exec"), out, err);
+        } catch (JSchException e) {
+            throw ServerException.linkLost("the link broke: " + e.getMessage());
+        }
+    }
+
+    @Override
+    public int runOnTerminal(String command) throws IOException {
+        try {
+            int status = JschTerminal.run((ChannelExec) session.openChannel("exec"), command);
+            if (status < 0 && !session.isConnected()) {
+                throw ServerException.linkLost("the link broke");
+            }
+            return status < 0 ? KILLED : status;
         } catch (JSchException e) {
             throw ServerException.linkLost("the link broke: " + e.getMessage());
         }

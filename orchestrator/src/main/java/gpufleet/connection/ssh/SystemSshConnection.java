@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
 final class SystemSshConnection implements Connection {
     private static final String READY = "gpufleet-ready";
     private static final List<String> OPTIONS = List.of(
-            "-T",
+            
             "-x",
             "-a",
             "-oBatchMode=yes",
@@ -40,6 +40,7 @@ final class SystemSshConnection implements Connection {
     private final SshSettings settings;
     private final List<ProcessChannel> channels = new CopyOnWriteArrayList<>();
     private @Nullable Path socket;
+    private @Nullable ProcessChannel master;
 
     private SystemSshConnection(SshSettings settings) {
         this.settings = settings;
@@ -64,8 +65,8 @@ final class SystemSshConnection implements Connection {
         socket = Files.createTempDirectory(Path.of("/tmp"), "gpufleet-ssh").resolve("s");
         ByteArrayOutputStream out = new ByteArrayOutputStream();
         ByteArrayOutputStream err = new ByteArrayOutputStream();
-        Channel master = ssh(
-                List.of("-oControlMaster=yes", "-oControlPersist=no", "-oLogLevel=INFO"),
+        master = ssh(
+                List.of("-T", "-oControlMaster=yes", "-oControlPersist=no", "-oLogLevel=INFO"),
                 "echo " + READY + "; exec cat",
                 out,
                 err);
@@ -84,7 +85,7 @@ final class SystemSshConnection implements Connection {
         String last = output.substring(output.lastIndexOf('\n') + 1);
         if (output.contains("Host key verification failed")) {
             // Only when verbose does it show the fingerprint of an unknown key.
-            String verbose = OpenSsh.run(words(List.of("-v", "-oControlMaster=no"), "true"))
+            String verbose = OpenSsh.run(words(List.of("-T", "-v", "-oControlMaster=no"), "true"))
                     .stderr();
             String key = Pattern.compile("Server host key: (.*)")
                     .matcher(verbose)
@@ -103,10 +104,25 @@ final class SystemSshConnection implements Connection {
 
     @Override
     public Channel start(OutputStream out, OutputStream err) throws IOException {
-        return ssh(List.of("-oControlMaster=no", "-oLogLevel=ERROR"), COMMAND, out, err);
+        return ssh(List.of("-T", "-oControlMaster=no", "-oLogLevel=ERROR"), COMMAND, out, err);
     }
 
-    private Channel ssh(List<String> options, String command, OutputStream out, OutputStream err) throws IOException {
+    @Override
+    public int runOnTerminal(String command) throws IOException {
+        return settings.process(words(List.of("-tt", "-oControlMaster=no", "-oLogLevel=QUIET"), command))
+                .inheritIO()
+                .start()
+                .onExit()
+                .join()
+                .exitValue();
+    }
+
+    @Override
+    public boolean isOpen() {
+        return master == null || master.isAlive();
+    }
+
+    private ProcessChannel ssh(List<String> options, String command, OutputStream out, OutputStream err) throws IOException {
         ProcessChannel channel = new ProcessChannel(settings.process(words(options, command)), out, err);
         channels.removeIf(old -> !old.isAlive());
         channels.add(channel);

@@ -93,7 +93,8 @@ public final class SlurmLauncher implements Launcher {
         return String.join("\n", scripts.query("tail -n 3 \"$job/" + task.folder() + ".log\" 2>/dev/null; true"));
     }
 
-    List<String> slurm(String command) throws IOException {
+    /** Runs a command after the server's set-up, which may have to load Slurm. */
+    public List<String> slurm(String command) throws IOException {
         return scripts.query(
                 ScriptPrelude.script(submitter.address(), submitter.job().machine(), "", secrets.get())
                         + "slurm() { cd \"$checkout\" 2>/dev/null; { eval \"$setup\"; } >/dev/null 2>&1; set +eux; }; slurm\n"

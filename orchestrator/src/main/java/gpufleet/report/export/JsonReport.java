@@ -1,5 +1,8 @@
 package gpufleet.report.export;
 
+import org.jspecify.annotations.Nullable;
+import gpufleet.agent.protocol.Overrides;
+import gpufleet.verdict.SuiteCoverage;
 import com.fasterxml.jackson.core.JsonEncoding;
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
@@ -30,9 +33,11 @@ public final class JsonReport {
             json.writeStringField("commit", result.commit());
             json.writeStringField("verdict", result.verdict().toString());
             json.writeNumberField("seed", result.plan().seed());
+            writeOverrides(json, result.plan().filter().overrides());
             json.writeBooleanField("nothing_ran", result.tests().stream().allMatch(test -> test.attempts() == 0));
             writeTexts(json, "problems", result.problems());
             writeTexts(json, "notes", result.notes());
+            writeCoverage(json, result.coverage());
             json.writeArrayFieldStart("servers");
             for (ServerResult server : result.servers()) {
                 writeServer(json, server);
@@ -47,6 +52,34 @@ public final class JsonReport {
             json.writeEndArray();
             json.writeEndObject();
             json.writeRaw('\n');
+        }
+    }
+
+    private static void writeOverrides(JsonGenerator json, @Nullable Overrides overrides) throws IOException {
+        if (overrides != null) {
+            json.writeObjectFieldStart("overrides");
+            json.writeStringField("runner_args", overrides.runnerArgs());
+            json.writeStringField("wrap", overrides.wrap());
+            json.writeObjectFieldStart("env");
+            for (Map.Entry<String, String> variable : overrides.env().entrySet()) {
+                json.writeStringField(variable.getKey(), variable.getValue());
+            }
+            json.writeEndObject();
+            json.writeEndObject();
+        }
+    }
+
+    private static void writeCoverage(JsonGenerator json, List<SuiteCoverage> suites) throws IOException {
+        if (!suites.isEmpty()) {
+            json.writeArrayFieldStart("coverage");
+            for (SuiteCoverage suite : suites) {
+                json.writeStartObject();
+                json.writeStringField("suite", suite.suite());
+                json.writeNumberField("percent", suite.coverage().percent());
+                json.writeNumberField("fail_under", suite.coverage().failUnder());
+                json.writeEndObject();
+            }
+            json.writeEndArray();
         }
     }
 
@@ -99,12 +132,15 @@ public final class JsonReport {
         json.writeStringField("name", test.name());
         json.writeStringField("outcome", test.outcome().toString());
         json.writeNumberField("attempts", test.attempts());
+        if (test.failedAttempts() != null) {
+            json.writeNumberField("failed_attempts", test.failedAttempts());
+        }
         json.writeNumberField("seconds", test.seconds());
         json.writeStringField("message", Text.sanitize(test.message()));
         ProcessUsage usage = test.usage();
         writeTexts(json, "cards", usage == null ? List.of() : usage.gpus());
-        json.writeObjectField("peak_memory", usage == null ? null : usage.memory());
-        json.writeObjectField("peak_gpu_memory", usage == null ? null : usage.gpuMemory());
+        json.writeObjectField("peak_memory", usage == null ? null : usage.reportedMemory());
+        json.writeObjectField("peak_gpu_memory", usage == null ? null : usage.reportedGpuMemory());
         json.writeObjectField("seen_on_gpu", usage == null ? null : usage.seenOnGpu());
         if (usage != null && usage.node() != null) {
             json.writeStringField("node", usage.node());

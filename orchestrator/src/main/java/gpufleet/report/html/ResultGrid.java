@@ -40,8 +40,8 @@ record ResultGrid(List<Column> columns, List<String> words, List<Row> rows) {
                                         new Column(server.place(), test.backend()), none -> (long) columns.size()),
                                 word.apply(test.outcome().toString()),
                                 Math.round(test.seconds() * 1000),
-                                kibibytes(usage == null ? null : usage.memory()),
-                                kibibytes(usage == null ? null : usage.gpuMemory()),
+                                kibibytes(usage == null ? null : usage.reportedMemory()),
+                                kibibytes(usage == null ? null : usage.reportedGpuMemory()),
                                 word.apply(test.message()),
                                 word.apply(server.name()
                                         + Text.node(test)

@@ -1,5 +1,6 @@
 package gpufleet.report.progress;
 
+import java.util.Set;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.SlurmSpec;
@@ -13,10 +14,12 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 
-/** A plain line for each thing that happens, for a pipe or cron. Tests that pass get none. */
+/** A plain line for each thing that happens, for a pipe or cron. Tests get none of their own, unless they are slow. */
 public final class PlainProgress implements ProgressListener {
     private final PrintWriter out;
     private final Map<String, String> lastOfCluster = new ConcurrentHashMap<>();
+
+    private final Set<String> failing = ConcurrentHashMap.newKeySet();
 
     public PlainProgress(PrintWriter out) {
         this.out = out;
@@ -30,7 +33,13 @@ public final class PlainProgress implements ProgressListener {
                 && (slurm.task() > SlurmSpec.BUILD
                         || event instanceof JournalEvent.Ended
                         || (slurm.task() == SlurmSpec.BUILD && event instanceof JournalEvent.CheckedOut));
+        // The summary names each failure, and a pipe keeps all that it is sent.
+        boolean testFailed = event instanceof JournalEvent.Tested && failureLine(event).isPresent();
+        if (testFailed && failing.add(server.name())) {
+            message(server.title() + ": the first test has failed");
+        }
         failureLine(event)
+                .filter(line -> !testFailed)
                 .or(() -> brief ? Optional.empty() : routine(server, event))
                 .ifPresent(text -> message(server.title() + ": " + text));
     }
@@ -60,6 +69,9 @@ public final class PlainProgress implements ProgressListener {
         if (event instanceof JournalEvent.Tested test && test.outcome().isFailure() && !test.isProvisional()) {
             return Optional.of(
                     Text.label(test.outcome()) + " " + test.backend() + "/" + test.suite() + " " + test.name());
+        } else if (event instanceof JournalEvent.Slow slow) {
+            return Optional.of("SLOW " + slow.backend() + "/" + slow.suite() + " " + slow.name() + " has been running for "
+                    + Text.duration(slow.seconds()));
         } else if (event instanceof JournalEvent.Fault fault) {
             return Optional.of(Text.label(fault.status()) + " "
                     + fault.message().lines().findFirst().orElse(""));

@@ -1,5 +1,7 @@
 package gpufleet.agent.runner.ctest;
 
+import gpufleet.agent.util.Bash;
+import java.util.Objects;
 import com.fasterxml.jackson.core.JacksonException;
 import com.fasterxml.jackson.jr.ob.JSON;
 import gpufleet.agent.protocol.TestUnit;
@@ -26,7 +28,7 @@ final class CtestList {
     private final Map<String, TestMetadata> metadata = new HashMap<>();
     private final List<TestUnit> units = new ArrayList<>();
 
-    private record Test(String name, int number, Map<String, Object> properties) {
+    private record Test(String name, int number, List<String> command, Map<String, Object> properties) {
         List<String> texts(String property) {
             Object value = properties.get(property);
             return value instanceof List<?> items
@@ -91,6 +93,22 @@ final class CtestList {
                 : Stream.empty();
     }
 
+    /** The test's own program and arguments; empty if CTest has not found the program. */
+    List<String> command(String name) {
+        return Objects.requireNonNull(tests.get(name)).command();
+    }
+
+    /** Lines of bash that give the test's program its folder and variables. */
+    String prelude(String name) {
+        Test test = Objects.requireNonNull(tests.get(name));
+        StringBuilder lines = new StringBuilder();
+        if (test.properties().get("WORKING_DIRECTORY") instanceof String dir) {
+            lines.append("cd " + Bash.quote(dir) + " || exit\n");
+        }
+        test.texts("ENVIRONMENT").forEach(assignment -> lines.append("export " + Bash.quote(assignment) + "\n"));
+        return lines.toString();
+    }
+
     TestMetadata metadata(String name) {
         return metadata.getOrDefault(name, TestMetadata.NONE);
     }
@@ -103,7 +121,8 @@ final class CtestList {
                 properties.put(String.valueOf(property.get("name")), property.get("value"));
             }
         }
-        Test test = new Test(String.valueOf(entry.get("name")), tests.size() + 1, properties);
+        Test test = new Test(String.valueOf(entry.get("name")), tests.size() + 1,
+                entry.get("command") instanceof List<?> words ? words.stream().map(String::valueOf).toList() : List.of(), properties);
         if (tests.put(test.name(), test) != null) {
             throw new IOException("the test '" + test.name() + "' is listed twice");
         }

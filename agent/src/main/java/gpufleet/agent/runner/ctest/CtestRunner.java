@@ -90,6 +90,15 @@ public final class CtestRunner implements Runner {
     }
 
     /** By number, so that a name can hold anything. The names in its output show that the numbers were right. */
+    /** CTest would keep the terminal from the test, so its program is started without it. */
+    @Override
+    public String debugCommand(Batch batch, Path tempDir, List<String> gpuNumbers) throws IOException {
+        String test = batch.tests().get(0);
+        return list.command(test).isEmpty()
+                ? invocation(batch, tempDir, gpuNumbers).command()
+                : list.prelude(test) + options.wrapped(Bash.join(list.command(test)));
+    }
+
     private CtestInvocation invocation(String ctest, Batch batch) {
         String numbers =
                 batch.tests().stream().map(test -> "," + list.number(test)).collect(Collectors.joining());
@@ -97,6 +106,6 @@ public final class CtestRunner implements Runner {
     }
 
     private String ctest() {
-        return options.get("command").orElse("ctest").strip();
+        return options.withRunnerArgs(options.get("command").orElse("ctest"));
     }
 }

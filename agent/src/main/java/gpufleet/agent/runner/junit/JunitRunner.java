@@ -44,7 +44,7 @@ public final class JunitRunner extends ListeningRunner {
                         + ")\"");
         String path = Bash.quote(classes() + ":") + "\""
                 + options.get("classpath").orElseThrow().strip() + "\"" + Bash.quote(":" + ownJar());
-        return java + " -ea -cp " + path + " "
+        return options.withRunnerArgs(java) + " -ea -cp " + path + " "
                 + Bash.join(List.of(LISTENER, EventFile.in(tempDir).toString(), verb, argument));
     }
 

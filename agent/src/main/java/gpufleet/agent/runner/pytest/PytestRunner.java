@@ -49,7 +49,22 @@ public final class PytestRunner extends ListeningRunner {
 
     @Override
     public Invocation invocation(Batch batch, Path tempDir) throws IOException {
-        String wanted = "--gpufleet-wanted=" + EventFile.writeWanted(tempDir, batch.tests());
+        return EventFile.invocation(
+                (lists("pytest") ? "" : AS_XDIST_WORKER)
+                        + install(tempDir)
+                        + options.wrapped(command(tempDir, want(batch, tempDir))),
+                tempDir);
+    }
+
+    /** A debugger needs the terminal, which xdist's workers lack. */
+    @Override
+    public String debugCommand(Batch batch, Path tempDir, List<String> gpuNumbers) throws IOException {
+        return "export GPUFLEET_DEBUG=1\n" + install(tempDir)
+                + options.wrapped(command(tempDir, want(batch, tempDir)) + " -s" + (lists("pytest") ? " -n0" : ""));
+    }
+
+    /** Returns the option that selects the batch's tests. */
+    private String want(Batch batch, Path tempDir) throws IOException {
         EventFile.write(
                 tempDir.resolve("gpufleet-listed"),
                 batch.tests().stream()
@@ -57,9 +72,7 @@ public final class PytestRunner extends ListeningRunner {
                         .distinct()
                         .flatMap(file -> testsByFile.getOrDefault(file, List.of()).stream())
                         .toList());
-        return EventFile.invocation(
-                (lists("pytest") ? "" : AS_XDIST_WORKER) + install(tempDir) + options.wrapped(command(tempDir, wanted)),
-                tempDir);
+        return "--gpufleet-wanted=" + EventFile.writeWanted(tempDir, batch.tests());
     }
 
     /** The plug-in needs the whole list of a file, to tell a test that is not wanted from one that was not listed. */
@@ -85,7 +98,7 @@ public final class PytestRunner extends ListeningRunner {
     /** Returns the line that lets Python find it. */
     private static String install(Path tempDir) throws IOException {
         Path folder = Files.createDirectory(tempDir.resolve("gpufleet-plugin"));
-        for (String module : List.of(PLUGIN + ".py", "gpufleet_ids.py", "gpufleet_imports.py")) {
+        for (String module : List.of(PLUGIN + ".py", "gpufleet_ids.py", "gpufleet_imports.py", "gpufleet_coverage.py")) {
             try (InputStream source = Objects.requireNonNull(PytestRunner.class.getResourceAsStream(module))) {
                 Files.copy(source, folder.resolve(module));
             }

@@ -105,6 +105,15 @@ public final class EventFile {
             }
 
             @Override
+            public List<String> running() {
+                try {
+                    return EventFile.read(tempDir).running.stream().distinct().toList();
+                } catch (IOException unreadable) {
+                    return List.of();
+                }
+            }
+
+            @Override
             public ParsedOutput finish(ExitStatus exit) throws IOException {
                 return EventFile.read(tempDir).parsedOutput(capturedOutput(tempDir));
             }

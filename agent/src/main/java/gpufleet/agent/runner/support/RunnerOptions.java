@@ -1,5 +1,6 @@
 package gpufleet.agent.runner.support;
 
+import gpufleet.agent.protocol.Overrides;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.util.Bash;
 import java.nio.file.Path;
@@ -12,7 +13,7 @@ import java.util.regex.Pattern;
  *
  * @param dir where its commands run
  */
-public record RunnerOptions(Suite suite, Path dir) {
+public record RunnerOptions(Suite suite, Path dir, Overrides overrides) {
     private static final Pattern MORE_THAN_A_PROGRAM = Pattern.compile("[;&|<>()`\\n]|^\\w+=|^(?:source|\\.|cd|exit) ");
 
     public Optional<String> get(String key) {
@@ -21,12 +22,21 @@ public record RunnerOptions(Suite suite, Path dir) {
 
     /** The user's command, with these arguments after it. */
     public String command(List<String> arguments) {
-        return (get("command").orElseThrow().strip() + " " + Bash.join(arguments)).strip();
+        return (withRunnerArgs(get("command").orElseThrow()) + " " + Bash.join(arguments)).strip();
+    }
+
+    public String withRunnerArgs(String command) {
+        return (command.strip() + " " + overrides.runnerArgs()).strip();
+    }
+
+    /** The suite's own wrapper is outside, since it may start ranks or a container. */
+    public String wrapped(String command) {
+        return wrap(get("wrap"), wrap(Optional.of(overrides.wrap()).filter(text -> !text.isEmpty()), command));
     }
 
     /** A plain command gets no shell between it and its wrapper, which may not follow children. */
-    public String wrapped(String command) {
-        return get("wrap")
+    private static String wrap(Optional<String> wrapper, String command) {
+        return wrapper
                 .map(wrap -> wrap.strip() + " "
                         + (MORE_THAN_A_PROGRAM
                                         .matcher(command.replaceAll("'[^']*'", ""))
@@ -41,6 +51,6 @@ public record RunnerOptions(Suite suite, Path dir) {
         boolean sanitizer = get("wrap")
                 .filter(wrap -> wrap.matches("(?s)\\s*\\S*compute-sanitizer\\b.*"))
                 .isPresent();
-        return sanitizer ? command : wrapped(command);
+        return sanitizer ? command : wrap(get("wrap"), command);
     }
 }

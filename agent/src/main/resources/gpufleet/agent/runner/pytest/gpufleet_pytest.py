@@ -7,6 +7,7 @@ import time
 import _pytest.capture
 import pytest
 
+from gpufleet_coverage import pytest_load_initial_conftests
 from gpufleet_ids import group_files, match_listed, stable_names
 from gpufleet_imports import foreign_import
 
@@ -66,6 +67,9 @@ def pytest_configure(config):
     config.option.maxfail = 0
     for option in ("lf", "failedfirst", "newfirst", "stepwise", "stepwise_skip"):
         setattr(config.option, option, False)
+    if "GPUFLEET_DEBUG" in os.environ:
+        # The plug-in would end a test that waits in a debugger.
+        config.pluginmanager.set_blocked("timeout")
     selector = Selector(config) if config.getoption("gpufleet_wanted") else None
     if selector:
         config.pluginmanager.register(selector)
@@ -185,13 +189,12 @@ class Lister:
         names = self.uncollected + stable_names([item.nodeid for item in items])
         files = [name.split("::")[0] for name in names]
         marks = [[] for _ in self.uncollected] + [list(item.iter_markers()) for item in items]
-        coverage = getattr(getattr(self.config.pluginmanager.getplugin("_cov"), "options", None), "cov_fail_under", None)
-        # With xdist, one process already runs many files at once. A limit on coverage holds for all tests together.
-        if getattr(self.config.option, "numprocesses", None) or coverage:
+        # With xdist, one process already runs many files at once.
+        if getattr(self.config.option, "numprocesses", None):
             units = dict.fromkeys(files, "pytest")
         else:
             units = group_files((file, joins(own)) for file, own in zip(files, marks))
-        whole = {units[file] for file, own in zip(files, marks) if coverage or any(mark.name in ORDERING_MARKS for mark in own)}
+        whole = {units[file] for file, own in zip(files, marks) if any(mark.name in ORDERING_MARKS for mark in own)}
         tests = [["test", units[file], name] + sorted({mark.name for mark in own}) for name, file, own in zip(names, files, marks)]
         return tests + [["whole", unit] for unit in sorted(whole)]
 

@@ -8,7 +8,7 @@ import java.util.Set;
 import java.util.stream.Stream;
 
 /** What a shard group's jobs, taken together, have left of one suite. Each test counts wherever it has run. */
-public final class SuiteCoverage {
+public final class RemainingWork {
     private final List<Shard> members;
     private final List<Shard> failovers;
     private final boolean split;
@@ -17,7 +17,7 @@ public final class SuiteCoverage {
     /** By number, the names of each shard that a member has taken whole. */
     private final Map<Integer, List<String>> takenWhole = new HashMap<>();
 
-    public SuiteCoverage(ShardGroup group, String key) {
+    public RemainingWork(ShardGroup group, String key) {
         this.members = shards(group.members(), key);
         this.failovers = shards(group.failovers(), key);
         this.split = group.members().stream()

@@ -1,0 +1,83 @@
+package gpufleet.agent.discovery;
+
+import java.util.stream.Collectors;
+import java.util.Comparator;
+import java.util.HashSet;
+import java.util.stream.IntStream;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.stream.Stream;
+import gpufleet.agent.protocol.TestFilter;
+import gpufleet.agent.protocol.TestPattern;
+/**
+ * What a job's patterns mean among the tests of all its suites.
+ *
+ * @param exact the patterns that are the very name of a test
+ * @param bare the asked names that match no test as they stand, and so are taken for the last part of a name
+ */
+public record AskedNames(Set<String> exact, Set<String> bare) {
+    private static final int MAX_SUGGESTIONS = 3;
+    private static final double MIN_SIMILARITY = 0.5;
+
+    static AskedNames among(List<ListedSuite> suites) {
+        Set<String> patterns = new HashSet<>();
+        Set<String> asked = new HashSet<>();
+        for (ListedSuite suite : suites) {
+            TestFilter filter = suite.target().job().filter();
+            asked.addAll(filter.tests());
+            patterns.addAll(filter.tests());
+            patterns.addAll(Objects.requireNonNullElse(filter.affected(), List.of()));
+            suite.target().suite().policy().labels().forEach(label -> patterns.addAll(label.tests()));
+        }
+        Set<String> exact = new HashSet<>();
+        if (!patterns.isEmpty()) {
+            names(suites).filter(patterns::contains).forEach(exact::add);
+        }
+        asked.removeIf(text -> exact.contains(text)
+                || !TestPattern.canBeBare(text)
+                || names(suites).anyMatch(new TestPattern(text)::matches));
+        return new AskedNames(exact, asked);
+    }
+
+    List<TestPattern> compile(List<String> asked) {
+        return TestPattern.compileAmong(exact, asked).stream()
+                .map(pattern -> bare.contains(pattern.text()) ? TestPattern.ofBareName(pattern.text()) : pattern)
+                .toList();
+    }
+
+    /** The suite's tests whose names are most like the text. */
+    static List<String> nearest(String text, ListedSuite suite) {
+        Set<String> wanted = letterPairs(text);
+        boolean isBare = lastPart(text).equals(text);
+        return names(List.of(suite))
+                .map(name -> Map.entry(name, similarity(wanted, letterPairs(isBare ? lastPart(name) : name))))
+                .filter(name -> name.getValue() >= MIN_SIMILARITY)
+                .sorted(Map.Entry.comparingByValue(Comparator.reverseOrder()))
+                .limit(MAX_SUGGESTIONS)
+                .map(Map.Entry::getKey)
+                .toList();
+    }
+
+    private static Stream<String> names(List<ListedSuite> suites) {
+        return suites.stream().flatMap(suite -> suite.units().stream()).flatMap(unit -> unit.names().stream());
+    }
+
+    private static String lastPart(String name) {
+        return name.replaceFirst("(?s)[\\[(].*", "").replaceFirst("(?s).*[:#./]", "");
+    }
+
+    /** Dice's coefficient. */
+    private static double similarity(Set<String> one, Set<String> other) {
+        return 2.0 * one.stream().filter(other::contains).count() / (one.size() + other.size());
+    }
+
+    private static Set<String> letterPairs(String text) {
+        String padded = " " + text.toLowerCase(Locale.ROOT) + " ";
+        return IntStream.range(1, padded.length())
+                .mapToObj(end -> padded.substring(end - 1, end + 1))
+                .collect(Collectors.toSet());
+    }
+}

@@ -1,0 +1,48 @@
+package gpufleet.agent.evidence;
+
+import java.util.concurrent.CompletableFuture;
+import gpufleet.agent.gpu.Device;
+import java.time.Duration;
+import java.util.concurrent.Future;
+import java.util.HashSet;
+import java.io.IOException;
+import java.util.LinkedHashSet;
+import java.util.List;
+import gpufleet.agent.job.RecipeShell;
+import java.util.Set;
+import gpufleet.agent.util.Tasks;
+import gpufleet.agent.gpu.Vendor;
+/** The errors that NVIDIA's driver has written to the kernel's log during a job. Many machines let only root read it. */
+public final class KernelLog {
+    private static final String READ = "{ dmesg || journalctl -k -b -q --no-pager -n 2000; } 2>/dev/null | grep 'NVRM: Xid' | tail -n 200";
+    private static final Duration LIMIT = Duration.ofSeconds(5);
+
+    private final RecipeShell shell;
+
+    /** The log's clock drifts, so what is new is told by what was there before. */
+    private final Future<Set<String>> seen;
+
+    public KernelLog(RecipeShell shell, List<Device> devices) {
+        this.shell = shell;
+        this.seen = hasNvidia(devices) ? Tasks.submit(this::read) : CompletableFuture.completedFuture(new HashSet<>());
+    }
+
+    /** Each is given once. */
+    synchronized List<String> newErrors(List<Device> devices) throws IOException {
+        if (!hasNvidia(devices)) {
+            return List.of();
+        }
+        Set<String> known = Tasks.await(seen);
+        return read().stream().filter(known::add).toList();
+    }
+
+    private Set<String> read() throws IOException {
+        Set<String> lines = new LinkedHashSet<>();
+        shell.query(READ, LIMIT, lines::add);
+        return lines;
+    }
+
+    private static boolean hasNvidia(List<Device> devices) {
+        return devices.stream().anyMatch(device -> device.vendor() == Vendor.NVIDIA);
+    }
+}

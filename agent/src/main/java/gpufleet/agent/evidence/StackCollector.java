@@ -1,0 +1,114 @@
+package gpufleet.agent.evidence;
+
+import java.util.ArrayList;
+import gpufleet.agent.util.Bash;
+import java.util.stream.Collectors;
+import java.time.Duration;
+import gpufleet.agent.util.ExitStatus;
+import java.util.HashMap;
+import java.io.IOException;
+import java.io.InputStream;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.concurrent.locks.LockSupport;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.regex.Pattern;
+import gpufleet.agent.job.RecipeShell;
+import java.util.function.Supplier;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import gpufleet.agent.host.StallObserver.Member;
+
+/** Gets the stacks of a command's processes just before they are ended, in a bounded time. */
+final class StackCollector {
+    private static final int MAX_PROCESSES = 32;
+    private static final Duration ATTACH_LIMIT = Duration.ofSeconds(15);
+    private static final Duration SIGNAL_LIMIT = Duration.ofSeconds(10);
+    private static final Duration TIME_TO_PRINT = Duration.ofMillis(50);
+
+    /** Their stacks show only that they wait for a child. */
+    private static final Pattern LAUNCHER = Pattern.compile("(ba|da|z)?sh|env|setsid|timeout|sleep|g?make|ctest|mpirun|orterun|srun|");
+
+    private static final Pattern PYTHON = Pattern.compile("(?i)(python|pypy)[\\d.]*\\w?");
+
+    private final RecipeShell shell;
+    private final Supplier<List<String>> printed;
+
+    /** @param printed gives what the command has printed since the last call, which is where a signal's dump goes */
+    StackCollector(RecipeShell shell, Supplier<List<String>> printed) {
+        this.shell = shell;
+        this.printed = printed;
+    }
+
+    /** The lines of each process, with its own language's stack before the native one. */
+    Map<Member, List<String>> collect(List<Member> all) throws IOException {
+        Map<Member, List<String>> stacks = new LinkedHashMap<>();
+        all.stream()
+                .filter(member -> !LAUNCHER.matcher(member.name()).matches())
+                .limit(MAX_PROCESSES)
+                .forEach(member -> stacks.put(member, new ArrayList<>()));
+        if (!stacks.isEmpty()) {
+            attach(stacks);
+            signal(stacks);
+        }
+        return stacks;
+    }
+
+    private void attach(Map<Member, List<String>> stacks) throws IOException {
+        Map<String, List<String>> byPid = new HashMap<>();
+        StringBuilder script = new StringBuilder();
+        try (InputStream text = Objects.requireNonNull(StackCollector.class.getResourceAsStream("attach.sh"))) {
+            script.append(new String(text.readAllBytes(), UTF_8));
+        }
+        stacks.forEach((member, lines) -> {
+            byPid.put(Long.toString(member.pid()), lines);
+            script.append("attach " + member.pid() + " " + Bash.quote(member.program()) + " &\n");
+        });
+        ExitStatus exit = shell.query(script + "wait", ATTACH_LIMIT, line -> {
+            String[] words = line.split(" ", 2);
+            byPid.getOrDefault(words[0], new ArrayList<>()).add(words[words.length - 1]);
+        });
+        if (exit.timedOut()) {
+            stacks.values().stream()
+                    .filter(List::isEmpty)
+                    .forEach(lines -> lines.add("could not attach: no answer in " + ATTACH_LIMIT.toSeconds() + " s"));
+        }
+    }
+
+    /** One at a time, since their dumps share a pipe. */
+    private void signal(Map<Member, List<String>> stacks) throws IOException {
+        // Python dies of its dump, and must not see a neighbour do so first.
+        String pythons = stacks.keySet().stream()
+                .filter(member -> PYTHON.matcher(member.name()).matches())
+                .map(member -> " " + member.pid())
+                .collect(Collectors.joining());
+        if (!pythons.isEmpty()) {
+            shell.query("kill -STOP" + pythons, SIGNAL_LIMIT, line -> {});
+        }
+        long deadline = System.nanoTime() + SIGNAL_LIMIT.toNanos();
+        for (Map.Entry<Member, List<String>> each : stacks.entrySet()) {
+            Optional<String> script = signalScript(each.getKey(), each.getValue().isEmpty());
+            if (script.isPresent() && deadline - System.nanoTime() > 0) {
+                printed.get();
+                shell.query("pid=" + each.getKey().pid() + "\n" + script.get(), SIGNAL_LIMIT, line -> {});
+                LockSupport.parkNanos(TIME_TO_PRINT.toNanos());
+                each.getValue().addAll(0, printed.get());
+            }
+        }
+    }
+
+    private static Optional<String> signalScript(Member member, boolean lacksStack) {
+        if (PYTHON.matcher(member.name()).matches()) {
+            return Optional.of("""
+                    prlimit --pid "$pid" --core=0
+                    kill -ABRT "$pid"; kill -CONT "$pid"
+                    for _ in {1..25}; do [[ $(ps -o stat= -p "$pid") == [RSDT]* ]] || break; sleep 0.02; done
+                    """);
+        } else if (member.name().equals("julia")) {
+            return Optional.of("if [[ $OSTYPE == linux* ]]; then kill -USR1 $pid; else kill -INFO $pid; fi; sleep 1");
+        }
+        return Optional.of("kill -QUIT $pid; sleep 0.5").filter(quit -> member.name().equals("java") && lacksStack);
+    }
+}

@@ -1,0 +1,3 @@
+/** What shows why a test hung or crashed. */
+@org.jspecify.annotations.NullMarked
+package gpufleet.agent.evidence;

@@ -1,0 +1,47 @@
+package gpufleet.agent.execution;
+
+import gpufleet.agent.protocol.Coverage;
+import gpufleet.agent.runner.support.CoverageData;
+import java.time.Duration;
+import gpufleet.agent.job.EventSink;
+import java.io.IOException;
+import gpufleet.agent.protocol.JournalEvent;
+import gpufleet.agent.discovery.ListedSuite;
+import java.util.Optional;
+import gpufleet.agent.host.ProcessMeter;
+import gpufleet.agent.job.RecipeShell;
+import gpufleet.agent.discovery.SuiteTarget;
+import gpufleet.agent.host.TempDirectory;
+/** Combines the coverage that a suite's processes have measured in this job, and journals it. The controller judges it. */
+record CoverageCombiner(ListedSuite listed, RecipeShell shell, EventSink journal) {
+    private static final Duration LIMIT = Duration.ofMinutes(30);
+
+    /** Returns whether there was any. */
+    boolean run() throws IOException {
+        SuiteTarget target = listed.target();
+        CoverageData data = new CoverageData(target.key());
+        try (TempDirectory tmp = shell.newTempDir()) {
+            Optional<String> command = data.handTo(tmp.path()) ? listed.runner().listCommand(tmp.path()) : Optional.empty();
+            if (command.isEmpty()) {
+                return false;
+            }
+            // The listing command knows the project's Python and options, and our plug-in turns it to this job.
+            RecipeShell.Finished ran = shell.run(
+                    "coverage of " + target.key(),
+                    new RecipeShell.Task(
+                            command.get(),
+                            target.suite().dir(),
+                            target.env(),
+                            target.confineTo(target.inventory().devices()),
+                            LIMIT,
+                            () -> 0,
+                            new ProcessMeter()),
+                    tmp,
+                    line -> {});
+            Optional<Coverage> coverage = data.result(tmp.path()).filter(all -> ran.exit().ok());
+            journal.add(new JournalEvent.Covered(
+                    target.backend().name(), target.suite().name(), coverage.orElse(null), coverage.isEmpty() ? ran.logWithTail(Optional.ofNullable(ran.log(true)).map(JournalEvent.Log::tail).orElse("")) : null));
+            return true;
+        }
+    }
+}

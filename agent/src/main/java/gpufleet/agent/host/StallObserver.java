@@ -1,0 +1,42 @@
+package gpufleet.agent.host;
+
+import java.time.Duration;
+import java.io.IOException;
+import java.util.List;
+import java.util.stream.Stream;
+/** Is told of a command that makes no progress. */
+public interface StallObserver {
+    StallObserver NONE = new StallObserver() {};
+
+    /** Called several times a second while it runs. */
+    default void running(Duration sinceProgress) throws IOException {}
+
+    /** Its time is up, and these processes are ended when this returns. */
+    default void timedOut(List<Member> processes) throws IOException {}
+
+    /**
+     * @param program the path of its executable
+     * @param rank its number in MPI, Slurm or torchrun; else empty
+     */
+    record Member(long pid, String program, String rank) {
+        static Member of(ProcessHandle process) {
+            return new Member(
+                    process.pid(),
+                    process.info().command().orElse(""),
+                    Stream.of("OMPI_COMM_WORLD_RANK", "PMI_RANK", "RANK", "SLURM_PROCID")
+                            .filter(name -> !name.startsWith("SLURM") || !ProcFs.variable(process.pid(), "SLURM_STEP_ID").isEmpty())
+                            .map(name -> ProcFs.variable(process.pid(), name))
+                            .filter(value -> !value.isEmpty())
+                            .findFirst()
+                            .orElse(""));
+        }
+
+        public String name() {
+            return program.substring(program.lastIndexOf('/') + 1);
+        }
+
+        public String title() {
+            return "process " + pid + " (" + name() + (rank.isEmpty() ? "" : ", rank " + rank) + ")";
+        }
+    }
+}

@@ -1,0 +1,21 @@
+package gpufleet.agent.protocol;
+
+import java.util.List;
+import gpufleet.agent.json.StoredNames;
+/**
+ * What a job holds the checkout and GPUs for, in place of running tests. The controller runs the command itself, so that it has
+ * the user's input and output.
+ *
+ * @param command the words of a {@code COMMAND}
+ * @param gpus how many to lease, or {@code Suite.ALL_GPUS}; a {@code TEST} takes what it usually does
+ */
+@StoredNames("kind command gpus")
+public record Session(Kind kind, List<String> command, int gpus) {
+    @StoredNames("command shell test")
+    public enum Kind {
+        COMMAND,
+        SHELL,
+        /** The one that the job's filter chooses. */
+        TEST
+    }
+}

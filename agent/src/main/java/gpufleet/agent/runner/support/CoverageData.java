@@ -1,0 +1,46 @@
+package gpufleet.agent.runner.support;
+
+import gpufleet.agent.protocol.Coverage;
+import java.nio.file.Files;
+import gpufleet.agent.util.Hashes;
+import java.io.IOException;
+import gpufleet.agent.json.Json;
+import java.util.Optional;
+import java.nio.file.Path;
+/**
+ * The data files in which a suite's processes measure coverage. Each process writes its own, in its TMPDIR, and a last one
+ * combines them.
+ *
+ * @param key the suite's, on its backend
+ */
+public record CoverageData(String key) {
+    /** Takes over the data of a process that has ended. Returns whether it had any. */
+    public boolean keep(Path tempDir) throws IOException {
+        Path own = tempDir.resolve("gpufleet-coverage");
+        boolean any = own.toFile().exists();
+        if (any) {
+            Files.move(own, Files.createDirectories(store(tempDir)).resolve(tempDir.getFileName()));
+        }
+        return any;
+    }
+
+    /** Gives all that was kept to the process that combines it. Returns false if there is none. */
+    public boolean handTo(Path tempDir) throws IOException {
+        boolean any = Files.exists(store(tempDir));
+        if (any) {
+            Files.move(store(tempDir), tempDir.resolve("gpufleet-combine"));
+        }
+        return any;
+    }
+
+    /** What that process has made of it; empty if it failed. */
+    public Optional<Coverage> result(Path tempDir) throws IOException {
+        Path file = tempDir.resolve("gpufleet-coverage.json");
+        return Files.exists(file) ? Optional.of(Json.parse(Files.readAllBytes(file), Coverage.class)) : Optional.empty();
+    }
+
+    /** Beside the processes' folders, so that it goes when the job ends. */
+    private Path store(Path tempDir) {
+        return tempDir.resolveSibling("coverage-" + Long.toHexString(Hashes.of(key, 0)));
+    }
+}

@@ -1,0 +1,192 @@
+package gpufleet.agent.session;
+
+import java.util.ArrayList;
+import gpufleet.agent.util.Bash;
+import gpufleet.agent.runner.Batch;
+import java.util.Comparator;
+import gpufleet.agent.gpu.Device;
+import gpufleet.agent.schedule.DispatchRound;
+import gpufleet.agent.schedule.Dispatcher;
+import java.time.Duration;
+import gpufleet.agent.job.EventSink;
+import java.nio.file.Files;
+import gpufleet.agent.host.Host;
+import java.io.IOException;
+import gpufleet.agent.job.JobAbortedException;
+import gpufleet.agent.protocol.JobFiles;
+import gpufleet.agent.job.JobPaths;
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.protocol.JournalEvent;
+import gpufleet.agent.gpu.Lease;
+import java.util.List;
+import gpufleet.agent.discovery.ListedSuite;
+import java.util.concurrent.locks.LockSupport;
+import java.util.Map;
+import java.nio.file.Path;
+import gpufleet.agent.host.ProcessMeter;
+import gpufleet.agent.host.ProcessSupervisor;
+import gpufleet.agent.job.RecipeShell;
+import gpufleet.agent.gpu.ResourceRequest;
+import gpufleet.agent.protocol.RunnerKind;
+import gpufleet.agent.discovery.SelectedSuite;
+import gpufleet.agent.protocol.Session;
+import gpufleet.agent.protocol.SuitePolicy;
+import gpufleet.agent.discovery.SuiteTarget;
+import gpufleet.agent.host.TempDirectory;
+import gpufleet.agent.discovery.TestDiscovery;
+import gpufleet.agent.protocol.TestUnit;
+import gpufleet.agent.schedule.WorkItem;
+import gpufleet.agent.schedule.WorkQueue;
+import gpufleet.agent.protocol.Recipe.Suite;
+
+/** Leases GPUs for a session, writes the script that starts it, and holds on until the controller is done or gone. */
+public record SessionHost(
+        JobPaths paths, RecipeShell shell, ProcessSupervisor processes, Dispatcher dispatcher, EventSink journal) {
+    private static final Duration POLL = Duration.ofMillis(50);
+
+    /** The script on the server that listens to the controller gives up sooner. This is for when it was killed. */
+    private static final Duration MAX_SILENCE = Duration.ofSeconds(60);
+
+    private static final int NAMES_SHOWN = 8;
+
+    private interface Script {
+        /** Returns the bash that runs the session. */
+        String write(Lease lease, TempDirectory tmp) throws IOException;
+    }
+
+    /** @param targets the job's suites on the backends that the server has */
+    public void run(Session session, List<SuiteTarget> targets, TestDiscovery discovery) throws IOException {
+        SuiteTarget first = targets.stream()
+                .min(Comparator.comparing(target -> target.inventory().devices().isEmpty()))
+                .orElseThrow(() -> new JobAbortedException(JobStatus.GPU_FAULT, "it has the hardware of none of the backends"));
+        List<SuiteTarget> ofBackend = targets.stream()
+                .filter(target -> target.backend().name().equals(first.backend().name()))
+                .toList();
+        if (session.kind() == Session.Kind.TEST) {
+            debug(ofBackend, discovery);
+            return;
+        }
+        // Suites can disagree, so a suite's variables hold only if it is the only one.
+        Suite suite = new Suite(
+                "session", RunnerKind.COMMAND, ".", Map.of(), List.of(),
+                ofBackend.size() == 1 ? first.suite().env() : Map.of(), 0, SuitePolicy.NONE, session.gpus(), 0, 0, null);
+        SuiteTarget target = new SuiteTarget(first.job(), suite, first.backend(), first.inventory());
+        hold(target, target.usualRequest(), (lease, tmp) -> session.kind() == Session.Kind.SHELL
+                ? shell(target, lease, tmp)
+                : script(target, "exec -- " + Bash.join(session.command()), Map.of(), lease, tmp));
+    }
+
+    /** The user's own start-up file comes first, so that it cannot undo the set-up or the choice of GPUs. */
+    private String shell(SuiteTarget target, Lease lease, TempDirectory tmp) throws IOException {
+        String prompt = "set +eu +o pipefail; PS1=\"(gpufleet \\$GPUFLEET_SERVER) $PS1\"\n";
+        Path startUp = Files.writeString(
+                tmp.path().resolve("gpufleet-bashrc"),
+                "[ -r ~/.bashrc ] && . ~/.bashrc\n" + script(target, prompt, Map.of(), lease, tmp));
+        return "exec bash --rcfile " + Bash.quote(startUp.toString()) + " -i\n";
+    }
+
+    private void debug(List<SuiteTarget> targets, TestDiscovery discovery) throws IOException {
+        journal.enter(JournalEvent.Phase.LIST, "");
+        List<ListedSuite> listed = new ArrayList<>();
+        for (SuiteTarget target : targets) {
+            ListedSuite suite = discovery.list(target);
+            if (suite.problem() != null) {
+                throw new JobAbortedException(JobStatus.START_FAILED, target.key() + ": " + suite.problem(), suite.log());
+            }
+            listed.add(suite);
+        }
+        SelectedSuite chosen = theOneTest(SelectedSuite.of(listed), targets.get(0).job().filter().tests().get(0));
+        SuiteTarget target = chosen.listed().target();
+        WorkItem work = chosen.work().get(0);
+        Map<String, String> env = Map.of(
+                "GPUFLEET_TEST", work.batch().name(), "GPUFLEET_ATTEMPT", "1", "GPUFLEET_WORKER", "0", "GPUFLEET_WORKERS", "1");
+        hold(target, work.request().withMemory(0), (lease, tmp) -> script(
+                target,
+                chosen.listed().runner().debugCommand(work.batch(), tmp.path(), Device.numbers(devices(target, lease))),
+                env,
+                lease,
+                tmp));
+    }
+
+    /** A dynamic unit is searched only if no list has the test. */
+    private static SelectedSuite theOneTest(List<SelectedSuite> suites, String asked) throws JobAbortedException {
+        List<SelectedSuite> withWork = suites.stream().filter(suite -> !suite.work().isEmpty()).toList();
+        List<SelectedSuite> listing = withWork.stream().filter(suite -> !suite.event().units().isEmpty()).toList();
+        List<SelectedSuite> found = listing.isEmpty() ? withWork : listing;
+        List<String> names = found.stream()
+                .flatMap(suite -> suite.work().stream())
+                .flatMap(work -> work.batch().names().stream())
+                .toList();
+        if (names.size() != 1) {
+            throw new JobAbortedException(
+                    JobStatus.START_FAILED,
+                    names.isEmpty()
+                            ? "no test that can run matches '" + asked + "'; 'gpufleet list' shows their names"
+                            : "'" + asked + "' could be any of " + names.size() + ", so name one: "
+                                    + String.join(", ", names.subList(0, Math.min(names.size(), NAMES_SHOWN))));
+        }
+        return found.get(0);
+    }
+
+    private String script(SuiteTarget target, String command, Map<String, String> more, Lease lease, TempDirectory tmp) {
+        Map<String, String> env = target.env();
+        env.putAll(more);
+        env.putIfAbsent("PATH", System.getenv().getOrDefault("PATH", "/usr/bin:/bin"));
+        return shell.standalone(
+                new RecipeShell.Task(
+                        command,
+                        target.suite().dir(),
+                        env,
+                        target.confineTo(devices(target, lease)),
+                        Duration.ZERO,
+                        () -> 0,
+                        new ProcessMeter()),
+                tmp);
+    }
+
+    /** With no lease it still stays within the GPUs that we may use. */
+    private static List<Device> devices(SuiteTarget target, Lease lease) {
+        return lease.devices().isEmpty() ? target.inventory().devices() : lease.devices();
+    }
+
+    private void hold(SuiteTarget target, ResourceRequest request, Script script) throws IOException {
+        if (target.inventory().slots(request, 1) == 0) {
+            throw new JobAbortedException(
+                    JobStatus.GPU_FAULT, "it has fewer GPUs than were asked for: " + target.inventory().detail());
+        }
+        WorkItem item = new WorkItem("session", Batch.of(TestUnit.single("session")), request);
+        dispatcher.run(new DispatchRound(
+                target.key(), target.suite(), target.inventory(), new WorkQueue(List.of(item)), 1, () -> false, (work, lease) -> {
+                    // The script may hold secrets, so it is in the job's private temporary folder.
+                    try (TempDirectory tmp = shell.newTempDir()) {
+                        Path file = Files.writeString(
+                                tmp.path().resolve("gpufleet-session"), processes.adopt() + script.write(lease, tmp));
+                        try {
+                            journal.add(new JournalEvent.Ready(
+                                    target.backend().name(),
+                                    file.toString(),
+                                    lease.gpus(),
+                                    Host.NODE == null ? null : System.getenv("SLURM_JOB_ID"),
+                                    Host.NODE));
+                            awaitEnd();
+                        } finally {
+                            processes.killLeftovers();
+                        }
+                    }
+                    return new DispatchRound.WorkDone(List.of(), 0, 0);
+                }));
+    }
+
+    private void awaitEnd() throws IOException {
+        Path signs = paths.job().resolve(JobFiles.SESSION);
+        String last = "";
+        long changedAt = System.nanoTime();
+        while (!last.contains("over") && System.nanoTime() - changedAt < MAX_SILENCE.toNanos()) {
+            processes.checkNotStopped();
+            LockSupport.parkNanos(POLL.toNanos());
+            String now = Files.exists(signs) ? Files.readString(signs) : "";
+            changedAt = now.equals(last) ? changedAt : System.nanoTime();
+            last = now;
+        }
+    }
+}

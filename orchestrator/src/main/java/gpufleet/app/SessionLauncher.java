@@ -1,0 +1,83 @@
+package gpufleet.app;
+
+import java.util.ArrayList;
+import gpufleet.util.DidYouMean;
+import java.io.IOException;
+import gpufleet.agent.protocol.JournalEvent;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicBoolean;
+import gpufleet.agent.protocol.Outcome;
+import gpufleet.model.Plan;
+import gpufleet.follow.ProgressListener;
+import gpufleet.store.RunRecord;
+import gpufleet.plan.RunRequest;
+import gpufleet.verdict.RunResult;
+import gpufleet.agent.protocol.Session;
+import gpufleet.session.Sessions;
+import gpufleet.agent.util.Tasks;
+import gpufleet.agent.protocol.TestPattern;
+import gpufleet.util.UsageException;
+import gpufleet.model.Plan.ServerJob;
+
+/** Syncs and builds the servers as a run would, and then gives a person their GPUs. It is no part of the history. */
+public record SessionLauncher(Workspace workspace, ProgressListener progress) {
+    private static final int RUNS_SEARCHED = 30;
+
+    /** A failure of a test, with the run and the server's part in which it happened. */
+    public record Failure(Plan plan, ServerJob server, JournalEvent.Tested test) {}
+
+    /**
+     * @param gpus those to choose from; empty for all that a server may use
+     * @return nothing if it was cancelled
+     */
+    public Optional<List<Sessions.Result>> run(
+            RunRequest request, RunSource source, Session session, List<String> gpus, Sessions.Action action) throws IOException {
+        workspace.keepConnections();
+        Plan usual = workspace.planAndConnect(request, source);
+        usual.notes().forEach(note -> progress.message("note: " + note));
+        List<ServerJob> servers = usual.servers().stream()
+                .map(server -> server.outsidePool(server.job().forSession(session, gpus)))
+                .toList();
+        RunRecord run = workspace.createTrial(usual.with(usual.run(), servers, List.of())).record();
+        AtomicBoolean cancelled = new AtomicBoolean();
+        workspace.cancellation().onCancel(() -> {
+            cancelled.set(true);
+            Tasks.detach(run, RunRecord::requestCancel);
+        });
+        List<Sessions.Result> results = new Sessions(run, workspace.services(), progress).run(action);
+        return cancelled.get() ? Optional.empty() : Optional.of(results);
+    }
+
+    /** In the latest run that has one. An empty filter means all. */
+    public Optional<Failure> lastFailure(String test, List<String> servers, List<String> backends) throws IOException {
+        List<String> ids = workspace.store().ids();
+        for (String id : ids.subList(0, Math.min(ids.size(), RUNS_SEARCHED))) {
+            RunResult result = workspace.store().open(id).result();
+            List<Failure> failures = new ArrayList<>();
+            for (ServerJob server : result.plan().servers()) {
+                result.servers().stream()
+                        .filter(each -> each.name().equals(server.name()) && (servers.isEmpty() || servers.contains(each.name())))
+                        .flatMap(each -> each.tests().stream())
+                        .filter(each -> each.outcome().isFailure() || each.outcome() == Outcome.FLAKY)
+                        .filter(each -> backends.isEmpty() || backends.contains(each.backend()))
+                        .forEach(each -> failures.add(new Failure(result.plan(), server, each)));
+            }
+            Optional<Failure> found = named(test, failures);
+            if (found.isPresent()) {
+                return found;
+            }
+        }
+        return Optional.empty();
+    }
+
+    private static Optional<Failure> named(String test, List<Failure> failures) {
+        TestPattern pattern = TestPattern.canBeBare(test) ? TestPattern.ofBareName(test) : new TestPattern(test);
+        List<Failure> matching = failures.stream().filter(each -> pattern.matches(each.test().name())).toList();
+        List<String> names = matching.stream().map(each -> each.test().name()).distinct().toList();
+        if (names.size() > 1 && !names.contains(test)) {
+            throw new UsageException("'" + test + "' matches several tests that failed" + DidYouMean.hint("", names));
+        }
+        return matching.stream().filter(each -> names.size() == 1 || each.test().name().equals(test)).findFirst();
+    }
+}

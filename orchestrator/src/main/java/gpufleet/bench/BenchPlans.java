@@ -1,0 +1,83 @@
+package gpufleet.bench;
+
+import java.util.Comparator;
+import gpufleet.agent.protocol.Job;
+import java.util.List;
+import java.util.Map;
+import gpufleet.agent.protocol.Metric;
+import org.jspecify.annotations.Nullable;
+import gpufleet.model.Plan;
+import gpufleet.agent.protocol.ProcessUsage;
+import gpufleet.agent.protocol.Recipe;
+import gpufleet.model.ServerAddress;
+import gpufleet.verdict.ServerResult;
+import gpufleet.agent.protocol.SlurmSpec;
+import java.util.stream.Stream;
+import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.model.Plan.ServerJob;
+
+/** Makes the plan of one round at one commit on one server, from that of a usual run. */
+public final class BenchPlans {
+    /** After REMOTE_PATH, for the checkout of the commit that is compared against. */
+    private static final String SECOND_CHECKOUT = "-against";
+
+    private BenchPlans() {}
+
+    /** The same server's part, in a checkout of its own, so that neither commit is built twice. */
+    public static ServerJob inSecondCheckout(ServerJob server) {
+        ServerAddress usual = server.address();
+        ServerAddress second = new ServerAddress(
+                usual.host(),
+                usual.user(),
+                usual.sshConfig(),
+                usual.checkout().replaceFirst("/+$", "") + SECOND_CHECKOUT,
+                usual.java(),
+                usual.javaArchive(),
+                usual.connection());
+        return new ServerJob(server.folder(), second, server.job(), false, Map.of(), null);
+    }
+
+    /** @param earlier a round whose GPUs, or node, this one is to use; null for the first */
+    public static Plan round(Plan usual, ServerJob server, String run, @Nullable ServerResult earlier) {
+        Job job = server.job();
+        List<ProcessUsage> usages = Stream.ofNullable(earlier)
+                .flatMap(result -> result.backends().stream())
+                .flatMap(backend -> backend.tests().stream()
+                        .flatMap(test -> Stream.ofNullable(test.usage()))
+                        .max(Comparator.comparingInt(usage -> usage.gpus().size()))
+                        .stream())
+                .toList();
+        List<String> gpus = usages.stream().flatMap(usage -> usage.gpus().stream()).distinct().toList();
+        Job alone = job.withWholeSuites(
+                run,
+                job.recipe().suites().stream().map(BenchPlans::alone).toList(),
+                new Job.Mode(1, false, job.mode().seed(), null));
+        SlurmSpec slurm = alone.slurm();
+        // Slurm can be asked for a node, but not for a GPU.
+        List<String> node = usages.stream().flatMap(usage -> Stream.ofNullable(usage.node())).limit(1).map("--nodelist="::concat).toList();
+        Job pinned = slurm != null
+                ? alone.withSlurm(slurm.withShards(1, node))
+                : alone.withMachine(gpus.isEmpty() ? job.machine() : job.machine().withGpus(gpus));
+        return usual.with(run, List.of(server.outsidePool(pinned.withMachine(pinned.machine().withJobs(1)))), List.of());
+    }
+
+    /** On whole GPUs, in the same processes each time, and not held to any baseline. */
+    private static Suite alone(Suite suite) {
+        List<Metric.Rule> rules = suite.policy().metrics().stream()
+                .map(rule -> new Metric.Rule(rule.name(), rule.pattern(), rule.tests(), rule.higherIsBetter(), rule.tolerance(), List.of()))
+                .toList();
+        return new Suite(
+                suite.name(),
+                suite.runner(),
+                suite.dir(),
+                suite.options(),
+                suite.backends(),
+                suite.env(),
+                suite.timeoutMillis(),
+                suite.policy().forTrial(0, rules),
+                suite.gpus(),
+                0,
+                suite.jobs(),
+                new Recipe.Packing(false, false, suite.packing().after(), suite.packing().oneProcess()));
+    }
+}

@@ -1,0 +1,77 @@
+package gpufleet.cli;
+
+import picocli.CommandLine.Command;
+import java.io.IOException;
+import gpufleet.agent.protocol.JournalEvent;
+import java.util.List;
+import picocli.CommandLine.Mixin;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+import java.util.Optional;
+import gpufleet.cli.options.OverrideOptions;
+import picocli.CommandLine.Parameters;
+import gpufleet.model.Plan;
+import gpufleet.report.PlanText;
+import gpufleet.plan.RunOptions;
+import gpufleet.plan.RunRequest;
+import gpufleet.app.RunSource;
+import gpufleet.agent.protocol.Session;
+import gpufleet.app.SessionLauncher;
+import java.util.stream.Stream;
+import gpufleet.util.Text;
+@Command(
+        name = "debug",
+        description = {
+            "Run one test on this terminal, with no capture or time limit, so that a debugger works.",
+            "It takes the server, backend, GPU, commit and options of the test's last failure."
+        })
+final class DebugCommand extends SessionCommand {
+    @Parameters(paramLabel = "TEST", description = "A test's name, or a pattern that matches one test.")
+    private String test = "";
+
+    @Option(names = "--server", paramLabel = "NAME", description = "Where. Default: where it last failed, or else the first server.")
+    private @Nullable String server;
+
+    @Mixin
+    private OverrideOptions overrides = new OverrideOptions();
+
+    @Override
+    public Integer call() throws IOException {
+        List<String> servers = Stream.ofNullable(server).toList();
+        Optional<SessionLauncher.Failure> failure = launcher().lastFailure(test, servers, Stream.ofNullable(backend).toList());
+        if (failure.isPresent()) {
+            return debugAgain(failure.get());
+        }
+        String first = workspace().config().servers().stream()
+                .filter(each -> backend == null || each.backends().contains(backend))
+                .findFirst()
+                .orElse(workspace().config().servers().get(0))
+                .name();
+        RunRequest request = request(
+                servers.isEmpty() ? List.of(first) : servers, List.of(test), RunOptions.of(null, overrides.overrides()));
+        return debug(request, source.source(noBuild), List.of());
+    }
+
+    private int debugAgain(SessionLauncher.Failure failure) throws IOException {
+        JournalEvent.Tested failed = failure.test();
+        Plan plan = failure.plan();
+        err().println(Text.line(failed.name() + " failed on " + failure.server().name() + " in run " + plan.run() + ", of " + PlanText.source(plan)));
+        if (plan.scope().localRecipe() != null) {
+            workspace().useLocalTree(plan.scope().localRecipe(), List.of(failed.backend()));
+        }
+        backend = failed.backend();
+        suite = failed.suite();
+        RunRequest request = request(
+                List.of(failure.server().name()),
+                List.of(failed.standsForUnit() ? failed.unit() : failed.name()),
+                RunOptions.of(plan.seed(), plan.filter().overridesOrNone().overriddenBy(overrides.overrides())));
+        return debug(
+                request,
+                source.isGiven() || noBuild ? source.source(noBuild) : RunSource.sameAs(plan),
+                failed.usage() == null || failed.usage().node() != null ? List.of() : failed.usage().gpus());
+    }
+
+    private int debug(RunRequest request, RunSource code, List<String> gpus) throws IOException {
+        return exitCode(launcher().run(request, code, new Session(Session.Kind.TEST, List.of(), 0), gpus, this::runAttached));
+    }
+}

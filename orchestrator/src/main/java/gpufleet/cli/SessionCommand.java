@@ -1,0 +1,100 @@
+package gpufleet.cli;
+
+import gpufleet.cli.options.BaseCommand;
+import gpufleet.report.ConsoleOutput;
+import gpufleet.agent.gpu.GpuInventory;
+import java.io.IOException;
+import gpufleet.agent.protocol.Job;
+import gpufleet.agent.protocol.JournalEvent;
+import java.util.List;
+import picocli.CommandLine.Mixin;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+import java.util.Optional;
+import gpufleet.agent.protocol.Recipe;
+import gpufleet.session.RemoteSession;
+import gpufleet.plan.RunOptions;
+import gpufleet.plan.RunRequest;
+import gpufleet.verdict.ServerResult;
+import gpufleet.app.SessionLauncher;
+import gpufleet.report.progress.SessionProgress;
+import gpufleet.session.Sessions;
+import gpufleet.cli.options.SourceOptions;
+import java.util.stream.Stream;
+import gpufleet.util.Text;
+import gpufleet.util.UsageException;
+import gpufleet.verdict.Verdict;
+/** A command that runs something of the user's on a server, with a test's set-up, environment and lease. */
+abstract class SessionCommand extends BaseCommand {
+    @Mixin
+    SourceOptions source = new SourceOptions();
+
+    @Option(names = "--backend", paramLabel = "NAME", description = "Whose environment and GPUs. Default: the first that has a GPU.")
+    @Nullable
+    String backend;
+
+    @Option(names = "--suite", paramLabel = "NAME", description = "Whose environment, if the backend has several.")
+    @Nullable
+    String suite;
+
+    @Option(names = "--no-build", description = "Take the checkout as it stands.")
+    boolean noBuild;
+
+    SessionLauncher launcher() {
+        return new SessionLauncher(workspace(), new SessionProgress(err()));
+    }
+
+    /** It is planned as a listing, which also needs the build, and one place in a cluster's queue. */
+    RunRequest request(List<String> servers, List<String> tests, RunOptions options) {
+        return new RunRequest(
+                Job.Goal.LIST,
+                servers,
+                Stream.ofNullable(backend).toList(),
+                Stream.ofNullable(suite).toList(),
+                tests,
+                List.of(),
+                true,
+                List.of(),
+                false,
+                options);
+    }
+
+    static int gpuCount(String text) {
+        if (!text.matches("all|\\d{1,3}")) {
+            throw new UsageException("--gpus takes a number or 'all', not '" + text + "'");
+        }
+        return text.equals("all") ? Recipe.Suite.ALL_GPUS : Integer.parseInt(text);
+    }
+
+    /** Gives the command this program's own input and output. */
+    int runAttached(String server, JournalEvent.Ready ready, RemoteSession session) throws IOException {
+        if (!ConsoleOutput.isTerminal()) {
+            return session.run(System.in, System.out, System.err);
+        }
+        String gpus = ready.gpus().isEmpty() ? "" : " on " + GpuInventory.describe(ready.gpus());
+        err().println(Text.line(server + (ready.node() == null ? "" : " " + ready.node()) + ": " + ready.backend() + gpus));
+        // Where the terminal is shared with the command, its Ctrl-C reaches us too.
+        workspace().cancellation().ignore();
+        return session.runOnTerminal();
+    }
+
+    /** Of one server, its command's own status. */
+    int exitCode(Optional<List<Sessions.Result>> ran) {
+        List<Sessions.Result> results = ran.orElse(List.of());
+        for (Sessions.Result result : results) {
+            for (ServerResult.Problem problem : result.problems()) {
+                err().println(Text.sanitize("gpufleet: " + result.server() + ": " + problem.message()
+                        + (problem.log() == null ? "" : "\n" + problem.log().tail())));
+            }
+        }
+        List<Integer> statuses = results.stream().flatMap(result -> Stream.ofNullable(result.status())).toList();
+        if (ran.isEmpty()) {
+            return Verdict.CANCELLED.exitCode();
+        } else if (results.size() == 1 && statuses.size() == 1) {
+            return statuses.get(0);
+        }
+        boolean failed = statuses.stream().anyMatch(status -> status != 0)
+                || results.stream().flatMap(result -> result.problems().stream()).anyMatch(ServerResult.Problem::failure);
+        return (failed ? Verdict.RED : statuses.size() < results.size() ? Verdict.INCOMPLETE : Verdict.GREEN).exitCode();
+    }
+}

@@ -1,0 +1,67 @@
+package gpufleet.cli;
+
+import java.util.ArrayList;
+import gpufleet.cli.options.BaseCommand;
+import picocli.CommandLine.Command;
+import java.io.IOException;
+import java.util.List;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import gpufleet.cli.options.OverrideOptions;
+import picocli.CommandLine.Parameters;
+import gpufleet.cli.options.PlaceOptions;
+import gpufleet.follow.ProgressListener;
+import gpufleet.cli.options.RunConsole;
+import gpufleet.analysis.RunDiff;
+import gpufleet.plan.RunOptions;
+import gpufleet.analysis.RunReport;
+import gpufleet.verdict.RunResult;
+import gpufleet.app.RunSession;
+import gpufleet.app.RunSource;
+import gpufleet.util.Text;
+import gpufleet.verdict.Verdict;
+import gpufleet.app.WatchSession;
+@Command(
+        name = "watch",
+        description = "Test the working tree at every save, the last failures first. Its runs are no part of the history.")
+final class WatchCommand extends BaseCommand {
+    @Parameters(paramLabel = "TEST", description = "A test's name, a glob with * and ?, a CLASS or CLASS#method.")
+    private List<String> tests = new ArrayList<>();
+
+    @Option(names = "--worktree", paramLabel = "DIR", description = "The working tree. Default: the one round this folder, or FORK.")
+    private String worktree = "";
+
+    @Mixin
+    private PlaceOptions places = new PlaceOptions();
+
+    @Mixin
+    private OverrideOptions overrides = new OverrideOptions();
+
+    @Override
+    public Integer call() throws IOException {
+        RunConsole console = console();
+        WatchSession.Screen screen = new WatchSession.Screen() {
+            @Override
+            public ProgressListener open(RunSession run) throws IOException {
+                return console.open(run);
+            }
+
+            @Override
+            public void show(RunSession run, RunResult result) {
+                console.print(run, new RunReport(result, RunDiff.NONE, List.of()));
+            }
+
+            @Override
+            public void say(String line) {
+                out().println(Text.line(line));
+            }
+        };
+        new WatchSession(
+                        workspace(),
+                        places.request(tests, false, RunOptions.of(null, overrides.overrides())),
+                        new RunSource(null, worktree, false, null, false, false, false),
+                        screen)
+                .run();
+        return Verdict.CANCELLED.exitCode();
+    }
+}

@@ -1,0 +1,3 @@
+/** Shows who uses the fleet's GPUs. */
+@org.jspecify.annotations.NullMarked
+package gpufleet.gpus;

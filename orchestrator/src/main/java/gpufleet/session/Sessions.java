@@ -1,0 +1,96 @@
+package gpufleet.session;
+
+import java.util.concurrent.ConcurrentHashMap;
+import gpufleet.connection.Connection;
+import java.time.Duration;
+import gpufleet.follow.FollowMode;
+import java.util.concurrent.Future;
+import java.io.IOException;
+import gpufleet.state.JobState;
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.protocol.JournalEvent;
+import java.util.List;
+import java.util.concurrent.locks.LockSupport;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import java.util.Optional;
+import gpufleet.follow.ProgressListener;
+import gpufleet.follow.RunCoordinator;
+import gpufleet.store.RunRecord;
+import gpufleet.follow.RunServices;
+import gpufleet.connection.ServerException;
+import gpufleet.verdict.ServerResult;
+import java.util.stream.Stream;
+import gpufleet.agent.util.Tasks;
+import gpufleet.model.Plan.ServerJob;
+
+/** Takes each server of a run to where its job is ready, and there hands it to an action. They all go at once. */
+public record Sessions(RunRecord run, RunServices services, ProgressListener progress) {
+    private static final Duration POLL = Duration.ofMillis(10);
+
+    public interface Action {
+        /** Returns the exit status of what it ran. */
+        int run(String server, JournalEvent.Ready ready, RemoteSession session) throws IOException;
+    }
+
+    /**
+     * @param status null if the command was not run, or not seen to its end
+     * @param problems why not
+     */
+    public record Result(String server, @Nullable Integer status, List<ServerResult.Problem> problems) {}
+
+    public List<Result> run(Action action) throws IOException {
+        Future<?> following = Tasks.submit(() -> {
+            RunCoordinator.follow(run, FollowMode.FINISH, progress, services);
+            return true;
+        });
+        Map<String, Result> ran = new ConcurrentHashMap<>();
+        Tasks.forEach(run.plan().servers(), server -> {
+            Optional<JournalEvent.Ready> ready = awaitReady(server, following);
+            if (ready.isPresent()) {
+                ran.put(server.name(), runOn(server, ready.get(), action));
+            }
+        });
+        if (ran.values().stream().anyMatch(result -> result.status() == null)) {
+            // The link is gone, and the server ends the session by itself.
+            run.requestCancel();
+        }
+        Tasks.await(following);
+        return run.plan().servers().stream()
+                .map(server -> ran.getOrDefault(server.name(), new Result(server.name(), null, problems(server))))
+                .toList();
+    }
+
+    private Optional<JournalEvent.Ready> awaitReady(ServerJob server, Future<?> following) {
+        while (!following.isDone()) {
+            Optional<JournalEvent.Ready> ready = jobs(server).flatMap(job -> Stream.ofNullable(job.ready())).findFirst();
+            if (ready.isPresent()) {
+                return ready;
+            }
+            LockSupport.parkNanos(POLL.toNanos());
+        }
+        return Optional.empty();
+    }
+
+    private Result runOn(ServerJob server, JournalEvent.Ready ready, Action action) {
+        try (Connection connection = services.connections().open(server.address());
+                RemoteSession session = new RemoteSession(connection, server, ready, services.secrets().get())) {
+            return new Result(server.name(), action.run(server.name(), ready, session), List.of());
+        } catch (IOException e) {
+            JobStatus status = e instanceof ServerException known ? known.status() : JobStatus.START_FAILED;
+            return new Result(
+                    server.name(), null, List.of(new ServerResult.Problem(status, String.valueOf(e.getMessage()), false, null, false)));
+        }
+    }
+
+    private List<ServerResult.Problem> problems(ServerJob server) {
+        return run.result().servers().stream()
+                .filter(result -> result.name().equals(server.name()))
+                .flatMap(result -> result.problems().stream())
+                .toList();
+    }
+
+    private Stream<JobState> jobs(ServerJob server) {
+        return run.states().stream().filter(job -> job.name().equals(server.name()));
+    }
+}
