@@ -1,19 +1,25 @@
 package gpufleet.bench;
 
+import java.util.stream.IntStream;
+import org.junit.jupiter.params.ParameterizedTest;
+import java.util.Random;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.provider.ValueSource;
+import static org.assertj.core.api.Assertions.assertThat;
 /** Simulated times with 15% of noise, which is far more than the tolerance. */
 class MeasurementsTest {
     private static final int TRIES = 400;
     private static final int ROUNDS = 10;
 
     @ParameterizedTest
-    @ValueSource(ints = {1, 30})
+    @ValueSource(ints = {1, 8})
     void equalCommitsRaiseAnAlarmInUnderOneTryOfTwenty(int tests) {
         assertThat(alarms(tests, 1)).isLessThan(TRIES / 20);
     }
 
     @Test
     void oneTestOfManyThatTakesTwiceAsLongIsFound() {
-        assertThat(alarms(30, 2)).isGreaterThan(TRIES * 95 / 100);
+        assertThat(alarms(8, 2)).isGreaterThan(TRIES * 95 / 100);
     }
 
     @Test

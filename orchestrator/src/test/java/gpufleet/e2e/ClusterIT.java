@@ -1,5 +1,6 @@
 package gpufleet.e2e;
 
+import gpufleet.support.Tmux;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import gpufleet.support.ChildProcess;

@@ -1,5 +1,17 @@
 package gpufleet.e2e;
 
+import gpufleet.support.ChildProcess;
+import gpufleet.support.FakeGpus;
+import gpufleet.support.Fleet;
+import org.junit.jupiter.api.Order;
+import org.junit.jupiter.params.ParameterizedTest;
+import gpufleet.support.Programs;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import gpufleet.support.Sandbox;
+import org.junit.jupiter.api.Test;
+import gpufleet.support.Tmux;
+import org.junit.jupiter.params.provider.ValueSource;
+import static org.assertj.core.api.Assertions.assertThat;
 /** The commands of a working day, on a real terminal and over real SSH. The GPUs are stand-ins. */
 @Order(1)
 class TerminalIT {

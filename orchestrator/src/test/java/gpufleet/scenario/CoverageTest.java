@@ -1,5 +1,10 @@
 package gpufleet.scenario;
 
+import gpufleet.support.Programs;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import gpufleet.support.Sandbox;
+import org.junit.jupiter.api.Test;
+import static org.assertj.core.api.Assertions.assertThat;
 /** Coverage across processes, servers and backends, against real pytest-cov. */
 class CoverageTest {
     @RegisterExtension

@@ -1,5 +1,12 @@
 package gpufleet.scenario;
 
+import gpufleet.support.FakeGpus;
+import org.junit.jupiter.api.Order;
+import gpufleet.support.Programs;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import gpufleet.support.Sandbox;
+import org.junit.jupiter.api.Test;
+import static org.assertj.core.api.Assertions.assertThat;
 /** What is kept of a test that hangs or crashes, with real Python, Java, C and MPI. The kernel's log is a stand-in. */
 @Order(1)
 class EvidenceTest {

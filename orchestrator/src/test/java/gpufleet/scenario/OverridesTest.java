@@ -1,5 +1,10 @@
 package gpufleet.scenario;
 
+import gpufleet.support.ChildProcess;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import gpufleet.support.Sandbox;
+import org.junit.jupiter.api.Test;
+import static org.assertj.core.api.Assertions.assertThat;
 /** What a command line adds to a run, and how its tests are named and counted. */
 class OverridesTest {
     @RegisterExtension

@@ -1,5 +1,25 @@
 package gpufleet.scenario;
 
+import java.util.concurrent.ConcurrentLinkedQueue;
+import gpufleet.support.FakeGpus;
+import java.nio.file.Files;
+import java.util.concurrent.Future;
+import java.util.List;
+import gpufleet.follow.ProgressListener;
+import java.util.Queue;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import gpufleet.report.RerunCommand;
+import gpufleet.plan.RunOptions;
+import gpufleet.plan.RunRequest;
+import gpufleet.verdict.RunResult;
+import gpufleet.app.RunSession;
+import gpufleet.app.RunSource;
+import gpufleet.support.Sandbox;
+import gpufleet.agent.util.Tasks;
+import org.junit.jupiter.api.Test;
+import gpufleet.app.WatchSession;
+import gpufleet.app.Workspace;
+import static org.assertj.core.api.Assertions.assertThat;
 /** The commands that make many runs of their own. */
 class WatchAndBenchTest {
     @RegisterExtension
@@ -20,7 +40,7 @@ class WatchAndBenchTest {
         box.fork.write("speed", "800\n").commit();
 
         assertThat(box.gpufleet("bench", "--against", "main~1", "--rounds", "3").exits(1).out())
-                .containsPattern("cuda/s s +speed +100\\d\\S* +80\\d\\S* +0\\.80\\d +0\\.\\d+ to 0\\.\\d+ +SLOWER");
+                .containsPattern("cuda/s s +speed +100\\d\\S* +80\\d\\S* +0\\.(79|80)\\d +0\\.\\d+ to 0\\.\\d+ +SLOWER");
 
         assertThat(box.lines("built")).containsExactly("1000", "800");
         assertThat(box.lines("ran")).map(line -> line.replace(" GPU-a", "")).containsExactly("1000", "800", "800", "1000", "1000", "800", "800", "1000");

@@ -1,5 +1,6 @@
 package gpufleet.store;
 
+import gpufleet.agent.protocol.Session;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 

@@ -1,5 +1,8 @@
 package gpufleet.store;
 
+import gpufleet.agent.protocol.Coverage;
+import gpufleet.agent.protocol.Overrides;
+import gpufleet.agent.protocol.Session;
 import gpufleet.agent.protocol.GpuInfo;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JobStatus;

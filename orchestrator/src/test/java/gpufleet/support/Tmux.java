@@ -1,5 +1,9 @@
 package gpufleet.support;
 
+import gpufleet.agent.util.Bash;
+import java.util.List;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
 /** A real terminal with bash in it, in which {@code gpufleet} is the packaged jar. */
 public final class Tmux {
     private final Sandbox box;

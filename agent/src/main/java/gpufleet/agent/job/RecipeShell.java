@@ -135,7 +135,7 @@ public final class RecipeShell implements Closeable {
             return;
         }
         List<String> output = new ArrayList<>();
-        Finished ran = capture(new Task("echo reached", ".", SETUP_LIMIT), output::add);
+        Finished ran = capture(new Task(saveSetupScript() + "echo reached", ".", SETUP_LIMIT), output::add);
         if (!ran.exit().ok() || !output.contains("reached")) {
             String how = ran.exit().ok() ? "it left the shell" : ran.exit().describe();
             throw new JobAbortedException(
@@ -144,7 +144,7 @@ public final class RecipeShell implements Closeable {
     }
 
     /** Lines of bash that keep the variables and functions that the set-up left, for {@link #query}. */
-    public String saveSetupScript() {
+    private String saveSetupScript() {
         return setup.isEmpty() ? "" : "{ export -p | grep -v GPUFLEET_MARK=; declare -f; } > " + savedSetup() + "\n";
     }
 

@@ -76,7 +76,7 @@ public final class HardwareDetector {
         List<String> output = new ArrayList<>();
         RecipeShell.Finished ran = shell.capture(
                 new RecipeShell.Task(
-                        shell.saveSetupScript() + "exec 2>&1\n" + probe.toolkitCommand() + probe.command(), ".", LIMIT),
+                        "exec 2>&1\n" + probe.toolkitCommand() + probe.command(), ".", LIMIT),
                 output::add);
         String toolkit = output.stream()
                 .filter(line -> line.startsWith(GpuProbe.TOOLKIT))
