@@ -1,7 +1,5 @@
 package gpufleet.agent;
 
-import gpufleet.agent.protocol.Session;
-import gpufleet.agent.session.SessionHost;
 import gpufleet.agent.build.IncrementalBuild;
 import gpufleet.agent.checkout.Checkout;
 import gpufleet.agent.checkout.CheckoutLock;
@@ -32,7 +30,9 @@ import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.JournalEvent.Phase;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.agent.protocol.Session;
 import gpufleet.agent.schedule.Dispatcher;
+import gpufleet.agent.session.SessionHost;
 import gpufleet.agent.slurm.SlurmCommands;
 import gpufleet.agent.slurm.SlurmSubmitter;
 import java.io.IOException;
@@ -72,7 +72,7 @@ final class JobRun {
         Path state = checkout.stateFolder(job.source() != null);
         try (TempDirectory tempDir = TempDirectory.create();
                 OrphanReaper unused = processes.startReaper(tempDir);
-            RecipeShell shell = new RecipeShell(job, paths.own(), root, processes, tempDir, journal.masker())) {
+                RecipeShell shell = new RecipeShell(job, paths.own(), root, processes, tempDir, journal.masker())) {
             if (paths.isSlurmTask()) {
                 runSlurmTask(state, shell);
             } else {

@@ -52,8 +52,7 @@ public record FailureGroup(String message, List<TestId> tests, List<String> comm
         Map<String, List<Sample>> byMessage = new LinkedHashMap<>();
         samples(run, Outcome::isFailure)
                 .forEach(failure -> byMessage
-                        .computeIfAbsent(
-                                cause(failure), key -> new ArrayList<>())
+                        .computeIfAbsent(cause(failure), key -> new ArrayList<>())
                         .add(failure));
         Set<List<String>> failing = byMessage.values().stream()
                 .flatMap(List::stream)
@@ -80,7 +79,8 @@ public record FailureGroup(String message, List<TestId> tests, List<String> comm
     }
 
     private static String cause(Sample failure) {
-        return failure.test().outcome() + " " + NUMBER.matcher(headline(failure.test())).replaceAll("#");
+        return failure.test().outcome() + " "
+                + NUMBER.matcher(headline(failure.test())).replaceAll("#");
     }
 
     /** A bare status says nothing, so the last line of the output speaks for it. */

@@ -1,26 +1,26 @@
 package gpufleet.app;
 
+import gpufleet.agent.util.Tasks;
 import gpufleet.bench.BenchPlans;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.Consumer;
-import java.util.concurrent.CopyOnWriteArrayList;
-import gpufleet.follow.FollowMode;
-import java.util.HashSet;
-import java.io.IOException;
-import java.util.stream.IntStream;
-import java.util.List;
 import gpufleet.bench.Measurements;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
-import gpufleet.model.Plan;
+import gpufleet.follow.FollowMode;
 import gpufleet.follow.ProgressListener;
 import gpufleet.follow.RunCoordinator;
-import gpufleet.store.RunRecord;
-import gpufleet.plan.RunRequest;
-import gpufleet.verdict.ServerResult;
-import java.util.Set;
-import gpufleet.agent.util.Tasks;
+import gpufleet.model.Plan;
 import gpufleet.model.Plan.ServerJob;
+import gpufleet.plan.RunRequest;
+import gpufleet.store.RunRecord;
+import gpufleet.verdict.ServerResult;
+import java.io.IOException;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.Consumer;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** Runs the same tests at two commits in turns, on each server at once. It is no part of the history. */
 public final class BenchSession {
@@ -62,8 +62,12 @@ public final class BenchSession {
                         .toList(),
                 index -> measure(
                         List.of(before, after),
-                        List.of(BenchPlans.inSecondCheckout(before.servers().get(index)), after.servers().get(index))));
-        return cancelled ? Optional.empty() : Optional.of(new Result(before, after, measurements.compare(rounds), failed));
+                        List.of(
+                                BenchPlans.inSecondCheckout(before.servers().get(index)),
+                                after.servers().get(index))));
+        return cancelled
+                ? Optional.empty()
+                : Optional.of(new Result(before, after, measurements.compare(rounds), failed));
     }
 
     /** Round 0 builds, fills the caches and chooses the GPUs. Who goes first alternates, so that a drift favours neither. */
@@ -71,7 +75,8 @@ public final class BenchSession {
         String name = servers.get(0).name();
         ServerResult first = null;
         for (int round = 0; round <= rounds; round++) {
-            progress.accept(name + ": " + (round == 0 ? "building both commits, and warming up" : "round " + round + " of " + rounds));
+            progress.accept(name + ": "
+                    + (round == 0 ? "building both commits, and warming up" : "round " + round + " of " + rounds));
             ServerResult[] results = new ServerResult[2];
             for (int side : round % 2 == 0 ? List.of(0, 1) : List.of(1, 0)) {
                 Optional<ServerResult> result = runOnce(plans.get(side), servers.get(side), first);
@@ -88,8 +93,10 @@ public final class BenchSession {
     }
 
     /** Empty unless all went well. A backend that this server lacks is no fault. */
-    private Optional<ServerResult> runOnce(Plan usual, ServerJob server, @Nullable ServerResult first) throws IOException {
-        RunSession run = workspace.createTrial(BenchPlans.round(usual, server, workspace.store().newId(), first));
+    private Optional<ServerResult> runOnce(Plan usual, ServerJob server, @Nullable ServerResult first)
+            throws IOException {
+        RunSession run = workspace.createTrial(
+                BenchPlans.round(usual, server, workspace.store().newId(), first));
         running.add(run.record());
         if (cancelled) {
             run.record().requestCancel();
@@ -97,7 +104,8 @@ public final class BenchSession {
         RunCoordinator.follow(run.record(), FollowMode.FINISH, ProgressListener.SILENT, workspace.services());
         running.remove(run.record());
         ServerResult result = run.record().result().servers().get(0);
-        if (!result.problems().isEmpty() || !result.tests().stream().allMatch(test -> test.outcome().isAcceptable())) {
+        if (!result.problems().isEmpty()
+                || !result.tests().stream().allMatch(test -> test.outcome().isAcceptable())) {
             failed.add(run);
             return Optional.empty();
         }

@@ -1,26 +1,27 @@
 package gpufleet.app;
 
-import java.util.Collection;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.Consumer;
-import java.time.Duration;
+import gpufleet.agent.util.Tasks;
+import gpufleet.connection.ServerException;
 import gpufleet.follow.FollowMode;
-import java.util.concurrent.Future;
-import java.io.IOException;
-import gpufleet.state.JobState;
-import java.util.LinkedHashMap;
-import java.util.List;
 import gpufleet.follow.LiveLogs;
-import java.util.concurrent.locks.LockSupport;
-import java.util.Map;
-import java.util.function.Predicate;
 import gpufleet.follow.ProgressListener;
 import gpufleet.follow.RunCoordinator;
-import gpufleet.store.RunRecord;
 import gpufleet.follow.RunServices;
-import gpufleet.connection.ServerException;
+import gpufleet.state.JobState;
+import gpufleet.store.RunRecord;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.Collection;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
 import java.util.Set;
-import gpufleet.agent.util.Tasks;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Future;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
+import java.util.function.Predicate;
+
 /** Follows the output of a run's builds and tests from their start, until the run has ended. */
 public record LogFollower(Workspace workspace, RunRecord run) {
     private static final Duration PAUSE = Duration.ofMillis(250);
@@ -52,7 +53,11 @@ public record LogFollower(Workspace workspace, RunRecord run) {
                 run.states().stream()
                         .filter(job -> job.name().equals(name))
                         .forEach(job -> jobs.computeIfAbsent(
-                                job, none -> new LiveLogs(job, titles, (title, line) -> out.accept(job.title() + " " + title + " | " + line))));
+                                job,
+                                none -> new LiveLogs(
+                                        job,
+                                        titles,
+                                        (title, line) -> out.accept(job.title() + " " + title + " | " + line))));
                 poll(name, jobs.values(), unread);
             }
         });

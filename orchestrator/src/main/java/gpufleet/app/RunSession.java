@@ -1,6 +1,5 @@
 package gpufleet.app;
 
-import gpufleet.report.export.LcovReport;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JournalEvent.Kept;
 import gpufleet.agent.protocol.JournalEvent.Log;
@@ -18,6 +17,7 @@ import gpufleet.model.RetentionPolicy;
 import gpufleet.report.Summary;
 import gpufleet.report.export.JsonReport;
 import gpufleet.report.export.JunitReport;
+import gpufleet.report.export.LcovReport;
 import gpufleet.report.html.HtmlReport;
 import gpufleet.state.JobState;
 import gpufleet.store.JournalMirror;
@@ -135,7 +135,8 @@ public final class RunSession implements Summary.LocalFiles {
 
     public void write(ReportFiles files, RunReport report) throws IOException {
         ReportFiles.write(
-                report.result().coverage().isEmpty() ? null : coverage(), out -> LcovReport.write(report.result(), out));
+                report.result().coverage().isEmpty() ? null : coverage(),
+                out -> LcovReport.write(report.result(), out));
         ReportFiles.write(files.json(), out -> JsonReport.write(report.result(), out));
         ReportFiles.write(files.junit(), out -> JunitReport.write(report.result(), out));
         ReportFiles.write(files.html(), out -> HtmlReport.write(report, workspace.rerun(), this, out));

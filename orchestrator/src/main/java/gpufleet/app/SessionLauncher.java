@@ -1,24 +1,24 @@
 package gpufleet.app;
 
-import java.util.ArrayList;
-import gpufleet.util.DidYouMean;
-import java.io.IOException;
 import gpufleet.agent.protocol.JournalEvent;
+import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.protocol.Session;
+import gpufleet.agent.protocol.TestPattern;
+import gpufleet.agent.util.Tasks;
+import gpufleet.follow.ProgressListener;
+import gpufleet.model.Plan;
+import gpufleet.model.Plan.ServerJob;
+import gpufleet.plan.RunRequest;
+import gpufleet.session.Sessions;
+import gpufleet.store.RunRecord;
+import gpufleet.util.DidYouMean;
+import gpufleet.util.UsageException;
+import gpufleet.verdict.RunResult;
+import java.io.IOException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicBoolean;
-import gpufleet.agent.protocol.Outcome;
-import gpufleet.model.Plan;
-import gpufleet.follow.ProgressListener;
-import gpufleet.store.RunRecord;
-import gpufleet.plan.RunRequest;
-import gpufleet.verdict.RunResult;
-import gpufleet.agent.protocol.Session;
-import gpufleet.session.Sessions;
-import gpufleet.agent.util.Tasks;
-import gpufleet.agent.protocol.TestPattern;
-import gpufleet.util.UsageException;
-import gpufleet.model.Plan.ServerJob;
 
 /** Syncs and builds the servers as a run would, and then gives a person their GPUs. It is no part of the history. */
 public record SessionLauncher(Workspace workspace, ProgressListener progress) {
@@ -32,14 +32,17 @@ public record SessionLauncher(Workspace workspace, ProgressListener progress) {
      * @return nothing if it was cancelled
      */
     public Optional<List<Sessions.Result>> run(
-            RunRequest request, RunSource source, Session session, List<String> gpus, Sessions.Action action) throws IOException {
+            RunRequest request, RunSource source, Session session, List<String> gpus, Sessions.Action action)
+            throws IOException {
         workspace.keepConnections();
         Plan usual = workspace.planAndConnect(request, source);
         usual.notes().forEach(note -> progress.message("note: " + note));
         List<ServerJob> servers = usual.servers().stream()
                 .map(server -> server.outsidePool(server.job().forSession(session, gpus)))
                 .toList();
-        RunRecord run = workspace.createTrial(usual.with(usual.run(), servers, List.of())).record();
+        RunRecord run = workspace
+                .createTrial(usual.with(usual.run(), servers, List.of()))
+                .record();
         AtomicBoolean cancelled = new AtomicBoolean();
         workspace.cancellation().onCancel(() -> {
             cancelled.set(true);
@@ -57,7 +60,8 @@ public record SessionLauncher(Workspace workspace, ProgressListener progress) {
             List<Failure> failures = new ArrayList<>();
             for (ServerJob server : result.plan().servers()) {
                 result.servers().stream()
-                        .filter(each -> each.name().equals(server.name()) && (servers.isEmpty() || servers.contains(each.name())))
+                        .filter(each -> each.name().equals(server.name())
+                                && (servers.isEmpty() || servers.contains(each.name())))
                         .flatMap(each -> each.tests().stream())
                         .filter(each -> each.outcome().isFailure() || each.outcome() == Outcome.FLAKY)
                         .filter(each -> backends.isEmpty() || backends.contains(each.backend()))
@@ -73,11 +77,16 @@ public record SessionLauncher(Workspace workspace, ProgressListener progress) {
 
     private static Optional<Failure> named(String test, List<Failure> failures) {
         TestPattern pattern = TestPattern.canBeBare(test) ? TestPattern.ofBareName(test) : new TestPattern(test);
-        List<Failure> matching = failures.stream().filter(each -> pattern.matches(each.test().name())).toList();
-        List<String> names = matching.stream().map(each -> each.test().name()).distinct().toList();
+        List<Failure> matching = failures.stream()
+                .filter(each -> pattern.matches(each.test().name()))
+                .toList();
+        List<String> names =
+                matching.stream().map(each -> each.test().name()).distinct().toList();
         if (names.size() > 1 && !names.contains(test)) {
             throw new UsageException("'" + test + "' matches several tests that failed" + DidYouMean.hint("", names));
         }
-        return matching.stream().filter(each -> names.size() == 1 || each.test().name().equals(test)).findFirst();
+        return matching.stream()
+                .filter(each -> names.size() == 1 || each.test().name().equals(test))
+                .findFirst();
     }
 }

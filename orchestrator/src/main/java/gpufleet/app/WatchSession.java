@@ -1,28 +1,28 @@
 package gpufleet.app;
 
-import java.util.ArrayList;
-import java.time.Duration;
+import gpufleet.agent.protocol.TestFilter.Selector;
+import gpufleet.agent.util.Tasks;
 import gpufleet.follow.FollowMode;
-import java.util.concurrent.Future;
-import java.util.HashMap;
-import java.io.IOException;
-import java.util.List;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
-import java.nio.file.Path;
 import gpufleet.model.PinnedCommit;
 import gpufleet.model.Plan;
+import gpufleet.model.Plan.ServerJob;
 import gpufleet.plan.RerunSelector;
-import gpufleet.store.RunRecord;
 import gpufleet.plan.RunRequest;
+import gpufleet.source.TreeWatcher;
+import gpufleet.store.RunRecord;
+import gpufleet.util.UsageException;
 import gpufleet.verdict.RunResult;
 import gpufleet.verdict.ServerResult;
-import gpufleet.agent.util.Tasks;
-import gpufleet.source.TreeWatcher;
-import gpufleet.util.UsageException;
-import gpufleet.agent.protocol.TestFilter.Selector;
-import gpufleet.model.Plan.ServerJob;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.Future;
+import org.jspecify.annotations.Nullable;
 
 /** Tests a working tree whenever it changes. Its runs are no part of the history, and only the last ones are kept. */
 public final class WatchSession {
@@ -57,7 +57,8 @@ public final class WatchSession {
     public void run() throws IOException {
         workspace.keepConnections();
         Plan plan = workspace.planAndConnect(request, source);
-        try (TreeWatcher tree = new TreeWatcher(Path.of(Objects.requireNonNull(pin(plan).worktree())))) {
+        try (TreeWatcher tree =
+                new TreeWatcher(Path.of(Objects.requireNonNull(pin(plan).worktree())))) {
             // A save may have come before the tree was watched.
             lookForChange(plan);
             while (next != null || test(plan, tree)) {
@@ -87,7 +88,10 @@ public final class WatchSession {
             return false;
         }
         earlier.forEach(run -> Tasks.detach(run, workspace::removeTrial));
-        screen.say(next == null ? "Waiting for a change. Ctrl-C ends this." : "The files have changed, so that run was stopped.");
+        screen.say(
+                next == null
+                        ? "Waiting for a change. Ctrl-C ends this."
+                        : "The files have changed, so that run was stopped.");
         return true;
     }
 
@@ -157,7 +161,11 @@ public final class WatchSession {
     private Plan renamed(Plan plan, List<ServerJob> servers) throws IOException {
         String id = workspace.store().newId();
         return plan.with(
-                id, servers.stream().map(server -> server.with(server.folder(), server.job().inRun(id))).toList(), List.of());
+                id,
+                servers.stream()
+                        .map(server -> server.with(server.folder(), server.job().inRun(id)))
+                        .toList(),
+                List.of());
     }
 
     private static PinnedCommit pin(Plan plan) {

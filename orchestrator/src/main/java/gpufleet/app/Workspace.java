@@ -1,13 +1,11 @@
 package gpufleet.app;
 
-import gpufleet.connection.Connection;
-import gpufleet.remote.JobFolder;
-import gpufleet.state.JobState;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Secrets;
 import gpufleet.cleanup.Cleaner;
 import gpufleet.config.FleetConfigReader;
 import gpufleet.config.LocalConfig;
+import gpufleet.connection.Connection;
 import gpufleet.follow.RunServices;
 import gpufleet.launch.Transport;
 import gpufleet.model.FleetConfig;
@@ -16,9 +14,11 @@ import gpufleet.model.Plan;
 import gpufleet.plan.Planner;
 import gpufleet.plan.RunRequest;
 import gpufleet.remote.ConnectionFactory;
+import gpufleet.remote.JobFolder;
 import gpufleet.report.RerunCommand;
 import gpufleet.source.ForkRepository;
 import gpufleet.source.Worktree;
+import gpufleet.state.JobState;
 import gpufleet.store.PassedTestsStore;
 import gpufleet.store.RunRecord;
 import gpufleet.store.RunStore;

@@ -1,20 +1,20 @@
 package gpufleet.bench;
 
-import java.util.Comparator;
 import gpufleet.agent.protocol.Job;
-import java.util.List;
-import java.util.Map;
 import gpufleet.agent.protocol.Metric;
-import org.jspecify.annotations.Nullable;
-import gpufleet.model.Plan;
 import gpufleet.agent.protocol.ProcessUsage;
 import gpufleet.agent.protocol.Recipe;
+import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.agent.protocol.SlurmSpec;
+import gpufleet.model.Plan;
+import gpufleet.model.Plan.ServerJob;
 import gpufleet.model.ServerAddress;
 import gpufleet.verdict.ServerResult;
-import gpufleet.agent.protocol.SlurmSpec;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
-import gpufleet.agent.protocol.Recipe.Suite;
-import gpufleet.model.Plan.ServerJob;
+import org.jspecify.annotations.Nullable;
 
 /** Makes the plan of one round at one commit on one server, from that of a usual run. */
 public final class BenchPlans {
@@ -47,24 +47,36 @@ public final class BenchPlans {
                         .max(Comparator.comparingInt(usage -> usage.gpus().size()))
                         .stream())
                 .toList();
-        List<String> gpus = usages.stream().flatMap(usage -> usage.gpus().stream()).distinct().toList();
+        List<String> gpus = usages.stream()
+                .flatMap(usage -> usage.gpus().stream())
+                .distinct()
+                .toList();
         Job alone = job.withWholeSuites(
                 run,
                 job.recipe().suites().stream().map(BenchPlans::alone).toList(),
                 new Job.Mode(1, false, job.mode().seed(), null));
         SlurmSpec slurm = alone.slurm();
         // Slurm can be asked for a node, but not for a GPU.
-        List<String> node = usages.stream().flatMap(usage -> Stream.ofNullable(usage.node())).limit(1).map("--nodelist="::concat).toList();
+        List<String> node = usages.stream()
+                .flatMap(usage -> Stream.ofNullable(usage.node()))
+                .limit(1)
+                .map("--nodelist="::concat)
+                .toList();
         Job pinned = slurm != null
                 ? alone.withSlurm(slurm.withShards(1, node))
-                : alone.withMachine(gpus.isEmpty() ? job.machine() : job.machine().withGpus(gpus));
-        return usual.with(run, List.of(server.outsidePool(pinned.withMachine(pinned.machine().withJobs(1)))), List.of());
+                : alone.withMachine(
+                        gpus.isEmpty() ? job.machine() : job.machine().withGpus(gpus));
+        return usual.with(
+                run,
+                List.of(server.outsidePool(pinned.withMachine(pinned.machine().withJobs(1)))),
+                List.of());
     }
 
     /** On whole GPUs, in the same processes each time, and not held to any baseline. */
     private static Suite alone(Suite suite) {
         List<Metric.Rule> rules = suite.policy().metrics().stream()
-                .map(rule -> new Metric.Rule(rule.name(), rule.pattern(), rule.tests(), rule.higherIsBetter(), rule.tolerance(), List.of()))
+                .map(rule -> new Metric.Rule(
+                        rule.name(), rule.pattern(), rule.tests(), rule.higherIsBetter(), rule.tolerance(), List.of()))
                 .toList();
         return new Suite(
                 suite.name(),
@@ -78,6 +90,7 @@ public final class BenchPlans {
                 suite.gpus(),
                 0,
                 suite.jobs(),
-                new Recipe.Packing(false, false, suite.packing().after(), suite.packing().oneProcess()));
+                new Recipe.Packing(
+                        false, false, suite.packing().after(), suite.packing().oneProcess()));
     }
 }

@@ -1,18 +1,18 @@
 package gpufleet.bench;
 
+import gpufleet.agent.protocol.JournalEvent.Tested;
+import gpufleet.agent.protocol.Metric;
+import gpufleet.agent.protocol.Recipe;
+import gpufleet.verdict.ServerResult;
 import java.util.ArrayList;
-import java.util.stream.Collectors;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import gpufleet.agent.protocol.Metric;
-import org.jspecify.annotations.Nullable;
-import gpufleet.agent.protocol.Recipe;
-import gpufleet.verdict.ServerResult;
 import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import gpufleet.agent.protocol.JournalEvent.Tested;
+import org.jspecify.annotations.Nullable;
 
 /** What the rounds of a benchmark have measured at its two commits. */
 public final class Measurements {
@@ -27,7 +27,12 @@ public final class Measurements {
     private final Map<Key, Metric.Rule> rules = new HashMap<>();
 
     /** @param metric null for the test's time */
-    public record Key(String server, String backend, String suite, String test, @Nullable String metric) {}
+    public record Key(
+            String server,
+            String backend,
+            String suite,
+            String test,
+            @Nullable String metric) {}
 
     public enum Change {
         SLOWER,
@@ -54,7 +59,9 @@ public final class Measurements {
     public synchronized void add(Recipe recipe, ServerResult before, ServerResult after) {
         Map<Key, Double> old = values(recipe, before);
         Map<Key, Double> now = values(recipe, after);
-        Stream.concat(old.keySet().stream(), now.keySet().stream()).distinct().forEach(key -> add(key, old.getOrDefault(key, 0.0), now.getOrDefault(key, 0.0)));
+        Stream.concat(old.keySet().stream(), now.keySet().stream())
+                .distinct()
+                .forEach(key -> add(key, old.getOrDefault(key, 0.0), now.getOrDefault(key, 0.0)));
     }
 
     synchronized void add(Key key, double before, double after) {
@@ -69,7 +76,8 @@ public final class Measurements {
                 .filter(key -> key.metric() != null || Math.max(mean(key, 0), mean(key, 1)) >= MIN_SECONDS)
                 .toList();
         return new Comparison(
-                usable.stream().map(key -> row(key, ERROR_RATE / usable.size())).toList(), pairs.size() - usable.size());
+                usable.stream().map(key -> row(key, ERROR_RATE / usable.size())).toList(),
+                pairs.size() - usable.size());
     }
 
     private Row row(Key key, double errorRate) {
@@ -84,7 +92,8 @@ public final class Measurements {
     }
 
     private double mean(Key key, int side) {
-        return Math.exp(pairs(key).mapToDouble(pair -> Math.log(pair[side])).average().orElse(0));
+        return Math.exp(
+                pairs(key).mapToDouble(pair -> Math.log(pair[side])).average().orElse(0));
     }
 
     private Stream<double[]> pairs(Key key) {
@@ -97,10 +106,13 @@ public final class Measurements {
                 .map(Tested::suite)
                 .collect(Collectors.toSet());
         Map<Key, Double> values = new LinkedHashMap<>();
-        for (Tested test : server.tests().stream().filter(each -> each.outcome().isPass()).toList()) {
+        for (Tested test :
+                server.tests().stream().filter(each -> each.outcome().isPass()).toList()) {
             if (!withMetrics.contains(test.suite())) {
                 // A test that was too quick to time may have become slow.
-                values.put(new Key(server.name(), test.backend(), test.suite(), test.name(), null), Math.max(0.001, test.seconds()));
+                values.put(
+                        new Key(server.name(), test.backend(), test.suite(), test.name(), null),
+                        Math.max(0.001, test.seconds()));
             }
             for (Metric metric : test.metrics()) {
                 Key key = new Key(server.name(), test.backend(), test.suite(), test.name(), metric.name());

@@ -12,6 +12,7 @@ public record Ratio(double value, double low, double high) {
         Arrays.stream(ratios).map(Math::log).forEach(logs::addValue);
         double t = new TDistribution(ratios.length - 1).inverseCumulativeProbability(1 - errorRate / 2);
         double margin = t * logs.getStandardDeviation() / Math.sqrt(ratios.length);
-        return new Ratio(Math.exp(logs.getMean()), Math.exp(logs.getMean() - margin), Math.exp(logs.getMean() + margin));
+        return new Ratio(
+                Math.exp(logs.getMean()), Math.exp(logs.getMean() - margin), Math.exp(logs.getMean() + margin));
     }
 }

@@ -1,28 +1,29 @@
 package gpufleet.cli;
 
-import java.util.ArrayList;
-import gpufleet.cli.options.BaseCommand;
-import gpufleet.report.BenchReport;
 import gpufleet.app.BenchSession;
-import picocli.CommandLine.Command;
-import java.io.IOException;
-import java.util.List;
-import picocli.CommandLine.Mixin;
-import org.jspecify.annotations.Nullable;
-import picocli.CommandLine.Option;
-import java.util.Optional;
-import gpufleet.cli.options.OverrideOptions;
-import picocli.CommandLine.Parameters;
-import java.nio.file.Path;
-import gpufleet.cli.options.PlaceOptions;
-import gpufleet.report.PlanText;
 import gpufleet.app.ReportFiles;
-import gpufleet.plan.RunOptions;
 import gpufleet.app.RunSession;
+import gpufleet.cli.options.BaseCommand;
+import gpufleet.cli.options.OverrideOptions;
+import gpufleet.cli.options.PlaceOptions;
 import gpufleet.cli.options.SourceOptions;
+import gpufleet.plan.RunOptions;
+import gpufleet.report.BenchReport;
+import gpufleet.report.PlanText;
 import gpufleet.util.Text;
 import gpufleet.util.UsageException;
 import gpufleet.verdict.Verdict;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
 @Command(
         name = "bench",
         description = {
@@ -38,13 +39,17 @@ final class BenchCommand extends BaseCommand {
     @Option(names = "--against", required = true, paramLabel = "REF", description = "The commit to compare with.")
     private String against = "";
 
-    @Option(names = "--rounds", paramLabel = "N", description = "How often each commit is measured. Default: ${DEFAULT-VALUE}.")
+    @Option(
+            names = "--rounds",
+            paramLabel = "N",
+            description = "How often each commit is measured. Default: ${DEFAULT-VALUE}.")
     private int rounds = 10;
 
     @Option(
             names = "--tolerance",
             paramLabel = "PERCENT",
-            description = "How much longer a test may take. A metric has its own in the recipe. Default: ${DEFAULT-VALUE}.")
+            description =
+                    "How much longer a test may take. A metric has its own in the recipe. Default: ${DEFAULT-VALUE}.")
     private String tolerance = "5";
 
     @Option(names = "--json", paramLabel = "FILE", description = "Write the comparison as JSON.")
@@ -69,17 +74,28 @@ final class BenchCommand extends BaseCommand {
         files.check();
         files.removeStale();
         Optional<BenchSession.Result> done = new BenchSession(
-                        workspace(), rounds, Double.parseDouble(tolerance.replace("%", "")) / 100, line -> out().println(Text.line(line)))
-                .run(places.request(tests, true, RunOptions.of(null, overrides.overrides())), source.source(false), against);
+                        workspace(),
+                        rounds,
+                        Double.parseDouble(tolerance.replace("%", "")) / 100,
+                        line -> out().println(Text.line(line)))
+                .run(
+                        places.request(tests, true, RunOptions.of(null, overrides.overrides())),
+                        source.source(false),
+                        against);
         if (done.isEmpty()) {
             return Verdict.CANCELLED.exitCode();
         }
         BenchSession.Result result = done.get();
         for (RunSession run : result.failed()) {
-            out().println(Text.line("\nAt " + PlanText.source(run.record().plan()) + ", the tests did not all pass:").strip());
+            out().println(Text.line("\nAt " + PlanText.source(run.record().plan()) + ", the tests did not all pass:")
+                    .strip());
             plainConsole().summary(run).printProblems();
         }
-        BenchReport report = new BenchReport(result.before(), result.after(), result.comparison(), result.failed().isEmpty());
+        BenchReport report = new BenchReport(
+                result.before(),
+                result.after(),
+                result.comparison(),
+                result.failed().isEmpty());
         report.lines().forEach(out()::println);
         ReportFiles.write(json, report::writeJson);
         return report.verdict().exitCode();

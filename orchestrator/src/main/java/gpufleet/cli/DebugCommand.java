@@ -1,24 +1,25 @@
 package gpufleet.cli;
 
-import picocli.CommandLine.Command;
-import java.io.IOException;
 import gpufleet.agent.protocol.JournalEvent;
-import java.util.List;
-import picocli.CommandLine.Mixin;
-import org.jspecify.annotations.Nullable;
-import picocli.CommandLine.Option;
-import java.util.Optional;
+import gpufleet.agent.protocol.Session;
+import gpufleet.app.RunSource;
+import gpufleet.app.SessionLauncher;
 import gpufleet.cli.options.OverrideOptions;
-import picocli.CommandLine.Parameters;
 import gpufleet.model.Plan;
-import gpufleet.report.PlanText;
 import gpufleet.plan.RunOptions;
 import gpufleet.plan.RunRequest;
-import gpufleet.app.RunSource;
-import gpufleet.agent.protocol.Session;
-import gpufleet.app.SessionLauncher;
-import java.util.stream.Stream;
+import gpufleet.report.PlanText;
 import gpufleet.util.Text;
+import java.io.IOException;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
 @Command(
         name = "debug",
         description = {
@@ -29,7 +30,10 @@ final class DebugCommand extends SessionCommand {
     @Parameters(paramLabel = "TEST", description = "A test's name, or a pattern that matches one test.")
     private String test = "";
 
-    @Option(names = "--server", paramLabel = "NAME", description = "Where. Default: where it last failed, or else the first server.")
+    @Option(
+            names = "--server",
+            paramLabel = "NAME",
+            description = "Where. Default: where it last failed, or else the first server.")
     private @Nullable String server;
 
     @Mixin
@@ -38,7 +42,8 @@ final class DebugCommand extends SessionCommand {
     @Override
     public Integer call() throws IOException {
         List<String> servers = Stream.ofNullable(server).toList();
-        Optional<SessionLauncher.Failure> failure = launcher().lastFailure(test, servers, Stream.ofNullable(backend).toList());
+        Optional<SessionLauncher.Failure> failure =
+                launcher().lastFailure(test, servers, Stream.ofNullable(backend).toList());
         if (failure.isPresent()) {
             return debugAgain(failure.get());
         }
@@ -48,14 +53,17 @@ final class DebugCommand extends SessionCommand {
                 .orElse(workspace().config().servers().get(0))
                 .name();
         RunRequest request = request(
-                servers.isEmpty() ? List.of(first) : servers, List.of(test), RunOptions.of(null, overrides.overrides()));
+                servers.isEmpty() ? List.of(first) : servers,
+                List.of(test),
+                RunOptions.of(null, overrides.overrides()));
         return debug(request, source.source(noBuild), List.of());
     }
 
     private int debugAgain(SessionLauncher.Failure failure) throws IOException {
         JournalEvent.Tested failed = failure.test();
         Plan plan = failure.plan();
-        err().println(Text.line(failed.name() + " failed on " + failure.server().name() + " in run " + plan.run() + ", of " + PlanText.source(plan)));
+        err().println(Text.line(failed.name() + " failed on " + failure.server().name() + " in run " + plan.run()
+                + ", of " + PlanText.source(plan)));
         if (plan.scope().localRecipe() != null) {
             workspace().useLocalTree(plan.scope().localRecipe(), List.of(failed.backend()));
         }
@@ -68,10 +76,13 @@ final class DebugCommand extends SessionCommand {
         return debug(
                 request,
                 source.isGiven() || noBuild ? source.source(noBuild) : RunSource.sameAs(plan),
-                failed.usage() == null || failed.usage().node() != null ? List.of() : failed.usage().gpus());
+                failed.usage() == null || failed.usage().node() != null
+                        ? List.of()
+                        : failed.usage().gpus());
     }
 
     private int debug(RunRequest request, RunSource code, List<String> gpus) throws IOException {
-        return exitCode(launcher().run(request, code, new Session(Session.Kind.TEST, List.of(), 0), gpus, this::runAttached));
+        return exitCode(
+                launcher().run(request, code, new Session(Session.Kind.TEST, List.of(), 0), gpus, this::runAttached));
     }
 }

@@ -1,24 +1,25 @@
 package gpufleet.cli;
 
-import java.util.ArrayList;
-import java.io.ByteArrayOutputStream;
-import picocli.CommandLine.Command;
-import java.util.concurrent.ConcurrentHashMap;
-import java.io.IOException;
-import java.io.InputStream;
-import java.util.LinkedHashMap;
-import java.util.List;
-import java.util.Map;
-import picocli.CommandLine.Option;
-import java.util.Optional;
-import picocli.CommandLine.Parameters;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import gpufleet.agent.protocol.Session;
 import gpufleet.plan.Planner;
 import gpufleet.plan.RunOptions;
 import gpufleet.plan.RunRequest;
-import gpufleet.agent.protocol.Session;
 import gpufleet.session.Sessions;
 import gpufleet.util.Text;
-import static java.nio.charset.StandardCharsets.UTF_8;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
 
 @Command(
         name = "exec",
@@ -33,7 +34,10 @@ final class ExecCommand extends SessionCommand {
     @Option(names = "--gpus", paramLabel = "N", description = "How many GPUs to lease, or 'all'. Default: 1.")
     private String gpus = "1";
 
-    @Parameters(arity = "1..*", paramLabel = "CMD", description = "The program and its arguments, after '--'. No shell reads them.")
+    @Parameters(
+            arity = "1..*",
+            paramLabel = "CMD",
+            description = "The program and its arguments, after '--'. No shell reads them.")
     private List<String> command = new ArrayList<>();
 
     @Override
@@ -44,8 +48,8 @@ final class ExecCommand extends SessionCommand {
             return exitCode(launcher().run(request, source.source(noBuild), session, List.of(), this::runAttached));
         }
         Map<String, String> outputs = new ConcurrentHashMap<>();
-        Optional<List<Sessions.Result>> results =
-                launcher().run(request, source.source(noBuild), session, List.of(), (server, ready, remote) -> {
+        Optional<List<Sessions.Result>> results = launcher()
+                .run(request, source.source(noBuild), session, List.of(), (server, ready, remote) -> {
                     ByteArrayOutputStream output = new ByteArrayOutputStream();
                     try {
                         return remote.run(InputStream.nullInputStream(), output, output);
@@ -63,9 +67,11 @@ final class ExecCommand extends SessionCommand {
             String output = outputs.get(result.server());
             if (output != null) {
                 String ending = result.status() == null ? "cut off" : "exit status " + result.status();
-                alike.computeIfAbsent(ending + "\n" + output, text -> new ArrayList<>()).add(result.server());
+                alike.computeIfAbsent(ending + "\n" + output, text -> new ArrayList<>())
+                        .add(result.server());
             }
         }
-        alike.forEach((text, names) -> out().println(Text.sanitize("==> " + String.join(", ", names) + ": " + text).stripTrailing()));
+        alike.forEach((text, names) -> out().println(Text.sanitize("==> " + String.join(", ", names) + ": " + text)
+                .stripTrailing()));
     }
 }

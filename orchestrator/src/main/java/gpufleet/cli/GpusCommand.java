@@ -1,30 +1,32 @@
 package gpufleet.cli;
 
-import java.util.ArrayList;
+import gpufleet.agent.util.Tasks;
+import gpufleet.app.ReportFiles;
 import gpufleet.cli.options.BaseCommand;
-import picocli.CommandLine.Command;
-import gpufleet.remote.ConnectionFactory;
-import gpufleet.report.ConsoleOutput;
-import java.time.Duration;
-import gpufleet.model.FleetConfig;
-import java.util.concurrent.Future;
 import gpufleet.gpus.GpuReport;
 import gpufleet.gpus.GpuSurvey;
-import java.io.IOException;
-import java.util.List;
-import java.util.concurrent.locks.LockSupport;
-import org.jspecify.annotations.Nullable;
-import picocli.CommandLine.Option;
-import java.nio.file.Path;
-import gpufleet.plan.Planner;
-import gpufleet.app.ReportFiles;
 import gpufleet.gpus.ServerGpus;
-import gpufleet.agent.util.Tasks;
+import gpufleet.model.FleetConfig;
+import gpufleet.plan.Planner;
+import gpufleet.remote.ConnectionFactory;
+import gpufleet.report.ConsoleOutput;
 import gpufleet.util.UsageException;
 import gpufleet.verdict.Verdict;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Future;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+
 @Command(
         name = "gpus",
-        description = "Show every GPU in the fleet: its memory, its load, and who holds it or waits for it. Exits 3 if a server does not answer.")
+        description =
+                "Show every GPU in the fleet: its memory, its load, and who holds it or waits for it. Exits 3 if a server does not answer.")
 final class GpusCommand extends BaseCommand {
     private static final Duration PAUSE = Duration.ofSeconds(2);
     private static final String CLEAR_SCREEN = "\033[H\033[2J";
@@ -41,7 +43,10 @@ final class GpusCommand extends BaseCommand {
     @Override
     public Integer call() throws IOException {
         FleetConfig config = workspace().config();
-        for (String mistake : Planner.unknown("--server", servers, config.servers().stream().map(FleetConfig.Server::name).toList())) {
+        for (String mistake : Planner.unknown(
+                "--server",
+                servers,
+                config.servers().stream().map(FleetConfig.Server::name).toList())) {
             throw new UsageException(mistake);
         }
         new ReportFiles(json, null, null).check();
@@ -56,7 +61,8 @@ final class GpusCommand extends BaseCommand {
             }
             GpuReport report = new GpuReport(found);
             ReportFiles.write(json, report::writeJson);
-            out().println((watch && ConsoleOutput.isTerminal() ? CLEAR_SCREEN : "") + String.join("\n", report.lines()));
+            out().println((watch && ConsoleOutput.isTerminal() ? CLEAR_SCREEN : "")
+                    + String.join("\n", report.lines()));
             if (!watch || out().checkError()) {
                 return found.stream().allMatch(server -> server.problem() == null) ? 0 : Verdict.INCOMPLETE.exitCode();
             }

@@ -73,8 +73,10 @@ final class HistoryCommand extends BaseCommand {
                                     entry.run(),
                                     Text.shortId(entry.commit()),
                                     Text.spaced(entry.outcome())
-                                            + (entry.attempts() == 0 ? "" : " " + entry.failedAttempts() + " of " + entry.attempts())
-+ (entry.cause().isEmpty() ? "" : " [" + entry.cause() + "]"),
+                                            + (entry.attempts() == 0
+                                                    ? ""
+                                                    : " " + entry.failedAttempts() + " of " + entry.attempts())
+                                            + (entry.cause().isEmpty() ? "" : " [" + entry.cause() + "]"),
                                     Text.duration(entry.seconds()))));
         }
         if (places.size() > MAX_PLACES) {

@@ -1,13 +1,12 @@
 package gpufleet.cli;
 
-import gpufleet.app.LogFollower;
-import java.util.function.Predicate;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.protocol.JournalEvent.Built;
 import gpufleet.agent.protocol.JournalEvent.Log;
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.TestPattern;
+import gpufleet.app.LogFollower;
 import gpufleet.app.RunSession;
 import gpufleet.cli.options.RecordedRunCommand;
 import gpufleet.state.JobState;
@@ -26,6 +25,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -89,11 +89,13 @@ final class LogsCommand extends RecordedRunCommand {
 
     private int follow(RunRecord run) throws IOException {
         if (!tests.isEmpty()) {
-            throw new UsageException("--follow shows whole processes, which can hold many tests, so it cannot go with --test");
+            throw new UsageException(
+                    "--follow shows whole processes, which can hold many tests, so it cannot go with --test");
         }
         Predicate<String> wanted = title -> title.startsWith("build ")
                 || (!build && (backends.isEmpty() || backends.contains(title.replaceFirst("/.*", ""))));
-        boolean whole = new LogFollower(workspace(), run).follow(servers, wanted, line -> out().println(Text.sanitize(line)));
+        boolean whole =
+                new LogFollower(workspace(), run).follow(servers, wanted, line -> out().println(Text.sanitize(line)));
         return whole ? 0 : Verdict.INCOMPLETE.exitCode();
     }
 

@@ -1,12 +1,12 @@
 package gpufleet.cli;
 
-import gpufleet.cli.options.OverrideOptions;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Job.Mode;
 import gpufleet.app.ReportFiles;
 import gpufleet.app.RunSession;
 import gpufleet.cli.options.BaseCommand;
 import gpufleet.cli.options.FilterOptions;
+import gpufleet.cli.options.OverrideOptions;
 import gpufleet.cli.options.ReportOptions;
 import gpufleet.cli.options.TargetOptions;
 import gpufleet.plan.RunOptions;
@@ -97,7 +97,8 @@ final class RunCommand extends BaseCommand {
         if (!targets.dryRun) {
             files.removeStale();
         }
-        RunOptions options = new RunOptions(jobs, retries, repeat, failFast, failOnFlaky, seed, false, clean, overrides.overrides());
+        RunOptions options =
+                new RunOptions(jobs, retries, repeat, failFast, failOnFlaky, seed, false, clean, overrides.overrides());
         RunSession run = targets.create(this, filters.request(Goal.TEST, targets, options), filters, local);
         return run == null ? 0 : detach ? console().detach(run) : console().finish(run, files);
     }

@@ -1,35 +1,39 @@
 package gpufleet.cli;
 
-import gpufleet.cli.options.BaseCommand;
-import gpufleet.report.ConsoleOutput;
 import gpufleet.agent.gpu.GpuInventory;
-import java.io.IOException;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JournalEvent;
-import java.util.List;
-import picocli.CommandLine.Mixin;
-import org.jspecify.annotations.Nullable;
-import picocli.CommandLine.Option;
-import java.util.Optional;
 import gpufleet.agent.protocol.Recipe;
-import gpufleet.session.RemoteSession;
+import gpufleet.app.SessionLauncher;
+import gpufleet.cli.options.BaseCommand;
+import gpufleet.cli.options.SourceOptions;
 import gpufleet.plan.RunOptions;
 import gpufleet.plan.RunRequest;
-import gpufleet.verdict.ServerResult;
-import gpufleet.app.SessionLauncher;
+import gpufleet.report.ConsoleOutput;
 import gpufleet.report.progress.SessionProgress;
+import gpufleet.session.RemoteSession;
 import gpufleet.session.Sessions;
-import gpufleet.cli.options.SourceOptions;
-import java.util.stream.Stream;
 import gpufleet.util.Text;
 import gpufleet.util.UsageException;
+import gpufleet.verdict.ServerResult;
 import gpufleet.verdict.Verdict;
+import java.io.IOException;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+
 /** A command that runs something of the user's on a server, with a test's set-up, environment and lease. */
 abstract class SessionCommand extends BaseCommand {
     @Mixin
     SourceOptions source = new SourceOptions();
 
-    @Option(names = "--backend", paramLabel = "NAME", description = "Whose environment and GPUs. Default: the first that has a GPU.")
+    @Option(
+            names = "--backend",
+            paramLabel = "NAME",
+            description = "Whose environment and GPUs. Default: the first that has a GPU.")
     @Nullable
     String backend;
 
@@ -72,7 +76,8 @@ abstract class SessionCommand extends BaseCommand {
             return session.run(System.in, System.out, System.err);
         }
         String gpus = ready.gpus().isEmpty() ? "" : " on " + GpuInventory.describe(ready.gpus());
-        err().println(Text.line(server + (ready.node() == null ? "" : " " + ready.node()) + ": " + ready.backend() + gpus));
+        err().println(Text.line(
+                server + (ready.node() == null ? "" : " " + ready.node()) + ": " + ready.backend() + gpus));
         // Where the terminal is shared with the command, its Ctrl-C reaches us too.
         workspace().cancellation().ignore();
         return session.runOnTerminal();
@@ -87,14 +92,19 @@ abstract class SessionCommand extends BaseCommand {
                         + (problem.log() == null ? "" : "\n" + problem.log().tail())));
             }
         }
-        List<Integer> statuses = results.stream().flatMap(result -> Stream.ofNullable(result.status())).toList();
+        List<Integer> statuses = results.stream()
+                .flatMap(result -> Stream.ofNullable(result.status()))
+                .toList();
         if (ran.isEmpty()) {
             return Verdict.CANCELLED.exitCode();
         } else if (results.size() == 1 && statuses.size() == 1) {
             return statuses.get(0);
         }
         boolean failed = statuses.stream().anyMatch(status -> status != 0)
-                || results.stream().flatMap(result -> result.problems().stream()).anyMatch(ServerResult.Problem::failure);
-        return (failed ? Verdict.RED : statuses.size() < results.size() ? Verdict.INCOMPLETE : Verdict.GREEN).exitCode();
+                || results.stream()
+                        .flatMap(result -> result.problems().stream())
+                        .anyMatch(ServerResult.Problem::failure);
+        return (failed ? Verdict.RED : statuses.size() < results.size() ? Verdict.INCOMPLETE : Verdict.GREEN)
+                .exitCode();
     }
 }

@@ -1,14 +1,15 @@
 package gpufleet.cli;
 
-import picocli.CommandLine.Command;
+import gpufleet.agent.protocol.Session;
+import gpufleet.plan.RunOptions;
+import gpufleet.plan.RunRequest;
 import gpufleet.report.ConsoleOutput;
 import java.io.IOException;
 import java.util.List;
+import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
-import gpufleet.plan.RunOptions;
-import gpufleet.plan.RunRequest;
-import gpufleet.agent.protocol.Session;
+
 @Command(
         name = "shell",
         description = "Sync and build, then open bash on a server with a test's set-up, environment and GPU lease.")

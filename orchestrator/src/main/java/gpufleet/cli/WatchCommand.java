@@ -1,34 +1,39 @@
 package gpufleet.cli;
 
-import java.util.ArrayList;
-import gpufleet.cli.options.BaseCommand;
-import picocli.CommandLine.Command;
-import java.io.IOException;
-import java.util.List;
-import picocli.CommandLine.Mixin;
-import picocli.CommandLine.Option;
-import gpufleet.cli.options.OverrideOptions;
-import picocli.CommandLine.Parameters;
-import gpufleet.cli.options.PlaceOptions;
-import gpufleet.follow.ProgressListener;
-import gpufleet.cli.options.RunConsole;
 import gpufleet.analysis.RunDiff;
-import gpufleet.plan.RunOptions;
 import gpufleet.analysis.RunReport;
-import gpufleet.verdict.RunResult;
 import gpufleet.app.RunSession;
 import gpufleet.app.RunSource;
-import gpufleet.util.Text;
-import gpufleet.verdict.Verdict;
 import gpufleet.app.WatchSession;
+import gpufleet.cli.options.BaseCommand;
+import gpufleet.cli.options.OverrideOptions;
+import gpufleet.cli.options.PlaceOptions;
+import gpufleet.cli.options.RunConsole;
+import gpufleet.follow.ProgressListener;
+import gpufleet.plan.RunOptions;
+import gpufleet.util.Text;
+import gpufleet.verdict.RunResult;
+import gpufleet.verdict.Verdict;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
 @Command(
         name = "watch",
-        description = "Test the working tree at every save, the last failures first. Its runs are no part of the history.")
+        description =
+                "Test the working tree at every save, the last failures first. Its runs are no part of the history.")
 final class WatchCommand extends BaseCommand {
     @Parameters(paramLabel = "TEST", description = "A test's name, a glob with * and ?, a CLASS or CLASS#method.")
     private List<String> tests = new ArrayList<>();
 
-    @Option(names = "--worktree", paramLabel = "DIR", description = "The working tree. Default: the one round this folder, or FORK.")
+    @Option(
+            names = "--worktree",
+            paramLabel = "DIR",
+            description = "The working tree. Default: the one round this folder, or FORK.")
     private String worktree = "";
 
     @Mixin

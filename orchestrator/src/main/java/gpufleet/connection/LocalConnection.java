@@ -14,7 +14,12 @@ public final class LocalConnection implements Connection {
 
     @Override
     public int runOnTerminal(String command) throws IOException {
-        return new ProcessBuilder("bash", "--norc", "-c", "exec " + command).inheritIO().start().onExit().join().exitValue();
+        return new ProcessBuilder("bash", "--norc", "-c", "exec " + command)
+                .inheritIO()
+                .start()
+                .onExit()
+                .join()
+                .exitValue();
     }
 
     @Override

@@ -1,26 +1,25 @@
 package gpufleet.follow;
 
-import java.util.ArrayList;
+import gpufleet.agent.protocol.JobFiles;
 import gpufleet.agent.util.Bash;
-import java.util.function.BiConsumer;
 import gpufleet.agent.util.ChunkOutputStream;
+import gpufleet.agent.util.LineSplitter;
 import gpufleet.connection.Connection;
 import gpufleet.remote.ConnectionFactory;
-import java.util.function.Consumer;
 import gpufleet.remote.FrameReader;
-import java.io.IOException;
-import gpufleet.agent.protocol.JobFiles;
 import gpufleet.remote.JobFolder;
 import gpufleet.remote.JobScripts;
+import gpufleet.remote.Resources;
 import gpufleet.state.JobState;
-import gpufleet.agent.util.LineSplitter;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.io.OutputStream;
+import java.util.function.BiConsumer;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
-import gpufleet.remote.Resources;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /** Copies the logs of one job's builds and tests, a line at a time, while they are written. */
 public final class LiveLogs {
@@ -80,7 +79,9 @@ public final class LiveLogs {
         if (words.length == 1) {
             ended.add(words[0]);
         } else if (words[0].matches("\\d{1,9}") && wanted.test(words[1])) {
-            open.put(words[0], new Tail(JobFiles.log(Integer.parseInt(words[0])), text -> reader.accept(words[1], text)));
+            open.put(
+                    words[0],
+                    new Tail(JobFiles.log(Integer.parseInt(words[0])), text -> reader.accept(words[1], text)));
         }
     }
 
@@ -88,8 +89,10 @@ public final class LiveLogs {
         if (tails.isEmpty()) {
             return;
         }
-        String given = "files=(" + Bash.join(tails.stream().map(tail -> tail.file).toList()) + ")\noffsets=("
-                + Bash.join(tails.stream().map(tail -> Long.toString(tail.offset)).toList()) + ")\n";
+        String given = "files=("
+                + Bash.join(tails.stream().map(tail -> tail.file).toList()) + ")\noffsets=("
+                + Bash.join(
+                        tails.stream().map(tail -> Long.toString(tail.offset)).toList()) + ")\n";
         try (FrameReader frames = new FrameReader() {
             @Override
             protected OutputStream begin(int number, int size) throws IOException {

@@ -1,33 +1,37 @@
 package gpufleet.gpus;
 
-import java.util.ArrayList;
-import java.util.stream.Collectors;
-import gpufleet.report.HistoryText;
-import java.io.IOException;
-import gpufleet.agent.json.Json;
 import com.fasterxml.jackson.core.JsonEncoding;
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
-import java.io.OutputStream;
-import java.util.stream.Stream;
-import gpufleet.util.Text;
+import gpufleet.agent.json.Json;
 import gpufleet.gpus.ServerGpus.Gpu;
+import gpufleet.report.HistoryText;
+import gpufleet.util.Text;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** The fleet's GPUs, as a table and as JSON. */
 public record GpuReport(List<ServerGpus> servers) {
     public List<String> lines() {
         List<List<Object>> rows = new ArrayList<>();
         for (ServerGpus server : servers) {
-            server.gpus().forEach(gpu -> rows.add(List.of(
-                    server.server(),
-                    gpu.place(),
-                    gpu.info().model(),
-                    gpu.info().memory() == null ? "-" : mebibytes(gpu.usedBytes()) + " of " + mebibytes(gpu.info().memory()) + " MiB",
-                    gpu.load() == null ? Objects.requireNonNullElse(gpu.state(), "-") : gpu.load() + "%",
-                    users(gpu))));
+            server.gpus()
+                    .forEach(gpu -> rows.add(List.of(
+                            server.server(),
+                            gpu.place(),
+                            gpu.info().model(),
+                            gpu.info().memory() == null
+                                    ? "-"
+                                    : mebibytes(gpu.usedBytes()) + " of "
+                                            + mebibytes(gpu.info().memory()) + " MiB",
+                            gpu.load() == null ? Objects.requireNonNullElse(gpu.state(), "-") : gpu.load() + "%",
+                            users(gpu))));
             if (server.gpus().isEmpty() && server.problem() == null) {
                 rows.add(List.of(server.server(), "-", "no GPU", "-", "-", ""));
             }
@@ -96,11 +100,14 @@ public record GpuReport(List<ServerGpus> servers) {
 
     private static String users(Gpu gpu) {
         return Stream.concat(
-                        gpu.runs().stream().map(run -> "run " + run.run() + " (" + run.user() + ") " + (run.waits() ? "waits for it" : "holds it")),
+                        gpu.runs().stream()
+                                .map(run -> "run " + run.run() + " (" + run.user() + ") "
+                                        + (run.waits() ? "waits for it" : "holds it")),
                         gpu.processes().stream()
                                 .map(process -> Objects.requireNonNullElse(process.user(), "?") + ": "
                                         + process.name().replaceFirst("^/\\S*/", "") + " (pid " + process.pid()
-                                        + (process.bytes() == null ? "" : ", " + mebibytes(process.bytes()) + " MiB") + ")"))
+                                        + (process.bytes() == null ? "" : ", " + mebibytes(process.bytes()) + " MiB")
+                                        + ")"))
                 .collect(Collectors.joining("; "));
     }
 

@@ -1,38 +1,38 @@
 package gpufleet.gpus;
 
-import java.util.ArrayList;
-import gpufleet.agent.util.Bash;
-import gpufleet.connection.Connection;
-import gpufleet.remote.ConnectionFactory;
 import gpufleet.agent.gpu.Device;
-import java.time.Duration;
-import java.util.EnumMap;
-import gpufleet.agent.util.ExitStatus;
-import gpufleet.model.FleetConfig;
-import gpufleet.agent.protocol.GpuInfo;
 import gpufleet.agent.gpu.GpuInventory;
 import gpufleet.agent.gpu.GpuLoad;
 import gpufleet.agent.gpu.GpuProbe;
 import gpufleet.agent.gpu.GpuSample;
-import java.util.HashMap;
-import java.io.IOException;
-import gpufleet.remote.JobScripts;
-import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.gpu.LeaseFile;
+import gpufleet.agent.gpu.Vendor;
+import gpufleet.agent.protocol.GpuInfo;
+import gpufleet.agent.protocol.JournalEvent;
+import gpufleet.agent.protocol.Recipe.Needs;
+import gpufleet.agent.protocol.SlurmSpec;
+import gpufleet.agent.util.Bash;
+import gpufleet.agent.util.ExitStatus;
+import gpufleet.connection.Connection;
+import gpufleet.gpus.ServerGpus.Gpu;
+import gpufleet.gpus.ServerGpus.Holder;
+import gpufleet.model.FleetConfig;
+import gpufleet.remote.ConnectionFactory;
+import gpufleet.remote.JobScripts;
+import gpufleet.remote.ScriptPrelude;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.EnumMap;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.regex.Matcher;
 import java.util.Optional;
-import java.util.regex.Pattern;
-import gpufleet.remote.ScriptPrelude;
 import java.util.Set;
-import gpufleet.agent.protocol.SlurmSpec;
-import gpufleet.agent.gpu.Vendor;
-import gpufleet.agent.protocol.Recipe.Needs;
-import gpufleet.gpus.ServerGpus.Gpu;
-import gpufleet.gpus.ServerGpus.Holder;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 
 /** Asks one server about its GPUs. It needs no checkout and no Java there, and writes nothing. */
 public final class GpuSurvey {
@@ -58,7 +58,8 @@ public final class GpuSurvey {
         try (Connection connection = connections.open(server.address())) {
             GpuSurvey survey = new GpuSurvey(config, server, connection);
             boolean usesOpenCl = config.recipe().backends().stream()
-                    .anyMatch(backend -> backend.needs() == Needs.OPENCL && server.backends().contains(backend.name()));
+                    .anyMatch(backend ->
+                            backend.needs() == Needs.OPENCL && server.backends().contains(backend.name()));
             return server.slurm() == null ? survey.ofServer(usesOpenCl) : survey.ofCluster();
         } catch (IOException e) {
             return new ServerGpus(server.name(), List.of(), String.valueOf(e.getMessage()));
@@ -68,7 +69,8 @@ public final class GpuSurvey {
     private ServerGpus ofServer(boolean usesOpenCl) throws IOException {
         Map<String, Gpu> gpus = new LinkedHashMap<>();
         List<String> problems = new ArrayList<>();
-        for (Needs needs : usesOpenCl ? List.of(Needs.NVIDIA, Needs.AMD, Needs.OPENCL) : List.of(Needs.NVIDIA, Needs.AMD)) {
+        for (Needs needs :
+                usesOpenCl ? List.of(Needs.NVIDIA, Needs.AMD, Needs.OPENCL) : List.of(Needs.NVIDIA, Needs.AMD)) {
             GpuProbe probe = GpuProbe.of(needs, List.of(), other -> found.getOrDefault(other, GpuInventory.NOT_NEEDED));
             Reply reply = ask(probe.command());
             GpuInventory inventory = probe.parse(reply.exit(), reply.lines());
@@ -76,19 +78,26 @@ public final class GpuSurvey {
             if (inventory.presence() == JournalEvent.Presence.BROKEN) {
                 problems.add(inventory.detail());
             }
-            List<Device> devices = inventory.devices().stream().filter(device -> !gpus.containsKey(device.id())).toList();
+            List<Device> devices = inventory.devices().stream()
+                    .filter(device -> !gpus.containsKey(device.id()))
+                    .toList();
             if (!devices.isEmpty()) {
                 describe(probe, devices, gpus);
             }
         }
-        return new ServerGpus(server.name(), List.copyOf(gpus.values()), problems.isEmpty() ? null : String.join("; ", problems));
+        return new ServerGpus(
+                server.name(), List.copyOf(gpus.values()), problems.isEmpty() ? null : String.join("; ", problems));
     }
 
     private void describe(GpuProbe probe, List<Device> devices, Map<String, Gpu> gpus) throws IOException {
-        GpuSample sample = probe.parseSample(ask(probe.sampleCommand(devices).orElse("true")).lines());
-        Map<String, Integer> loads = devices.get(0).vendor() == Vendor.NVIDIA ? GpuLoad.parse(ask(GpuLoad.COMMAND).lines()) : Map.of();
+        GpuSample sample = probe.parseSample(
+                ask(probe.sampleCommand(devices).orElse("true")).lines());
+        Map<String, Integer> loads = devices.get(0).vendor() == Vendor.NVIDIA
+                ? GpuLoad.parse(ask(GpuLoad.COMMAND).lines())
+                : Map.of();
         // A lease is a lock on a file, and Linux lists those with their owners.
-        List<String> locks = scripts.query("cat /proc/locks 2>/dev/null; cd " + Bash.quote(server.machine().leasing().folder())
+        List<String> locks = scripts.query("cat /proc/locks 2>/dev/null; cd "
+                + Bash.quote(server.machine().leasing().folder())
                 + " 2>/dev/null && ls -id gpufleet-*.lease 2>/dev/null; true");
         Map<String, String[]> processes = new HashMap<>();
         for (String line : scripts.query("ps -ww -A -o pid= -o user:32= -o args= 2>/dev/null; true")) {
@@ -96,34 +105,44 @@ public final class GpuSurvey {
             processes.put(words[0], words);
         }
         for (Device device : devices) {
-            GpuSample.DeviceSample measured = device.isMigSlice() ? null : sample.devices().get(device.parentId());
-            gpus.put(device.id(), new Gpu(
-                    device.index().isEmpty() ? Integer.toString(gpus.size()) : device.index(),
-                    device.info(),
-                    measured == null ? null : measured.used(),
-                    loads.get(device.id()),
-                    null,
-                    sample.processes().stream()
-                            .filter(each -> each.deviceId().equals(device.parentId()))
-                            .map(each -> new ServerGpus.GpuProcess(
-                                    each.pid(),
-                                    Optional.ofNullable(processes.get(Long.toString(each.pid()))).map(words -> words[1]).orElse(null),
-                                    each.name(),
-                                    each.bytes()))
-                            .toList(),
-                    holders(device, locks, processes)));
+            GpuSample.DeviceSample measured =
+                    device.isMigSlice() ? null : sample.devices().get(device.parentId());
+            gpus.put(
+                    device.id(),
+                    new Gpu(
+                            device.index().isEmpty() ? Integer.toString(gpus.size()) : device.index(),
+                            device.info(),
+                            measured == null ? null : measured.used(),
+                            loads.get(device.id()),
+                            null,
+                            sample.processes().stream()
+                                    .filter(each -> each.deviceId().equals(device.parentId()))
+                                    .map(each -> new ServerGpus.GpuProcess(
+                                            each.pid(),
+                                            Optional.ofNullable(processes.get(Long.toString(each.pid())))
+                                                    .map(words -> words[1])
+                                                    .orElse(null),
+                                            each.name(),
+                                            each.bytes()))
+                                    .toList(),
+                            holders(device, locks, processes)));
         }
     }
 
     /** @param processes by id, each as its id, its user and its command line */
     private static List<Holder> holders(Device device, List<String> locks, Map<String, String[]> processes) {
         Set<Holder> holders = new LinkedHashSet<>();
-        for (Matcher lock : locks.stream().map(LOCK::matcher).filter(Matcher::matches).toList()) {
+        for (Matcher lock :
+                locks.stream().map(LOCK::matcher).filter(Matcher::matches).toList()) {
             String[] process = processes.getOrDefault(lock.group(1), new String[] {"", "?", ""});
-            if (locks.stream().map(String::strip).anyMatch((lock.group(2) + " " + LeaseFile.name(device.id()))::equals)) {
+            if (locks.stream()
+                    .map(String::strip)
+                    .anyMatch((lock.group(2) + " " + LeaseFile.name(device.id()))::equals)) {
                 Matcher run = RUN.matcher(process[2]);
                 holders.add(new Holder(
-                        run.find() ? run.group(1) : "of process " + lock.group(1), process[1], Long.parseLong(lock.group(3)) >= LeaseFile.WHOLE));
+                        run.find() ? run.group(1) : "of process " + lock.group(1),
+                        process[1],
+                        Long.parseLong(lock.group(3)) >= LeaseFile.WHOLE));
             }
         }
         return List.copyOf(holders);
@@ -135,9 +154,10 @@ public final class GpuSurvey {
         if (!nodes.exit().ok()) {
             return new ServerGpus(server.name(), List.of(), "sinfo failed: " + String.join(" ", nodes.lines()));
         }
-        List<String[]> jobs = ask(SlurmSpec.UNSET_USER_DEFAULTS
-                        + "squeue --noheader --all '--format=%j %u %N' | grep ^gpufleet- | while read -r name user nodes; do"
-                        + " for node in $([ -n \"$nodes\" ] && scontrol show hostnames \"$nodes\" || echo -); do echo \"$name $user $node\"; done; done")
+        List<String[]> jobs = ask(
+                        SlurmSpec.UNSET_USER_DEFAULTS
+                                + "squeue --noheader --all '--format=%j %u %N' | grep ^gpufleet- | while read -r name user nodes; do"
+                                + " for node in $([ -n \"$nodes\" ] && scontrol show hostnames \"$nodes\" || echo -); do echo \"$name $user $node\"; done; done")
                 .lines()
                 .stream()
                 .map(line -> line.split(" "))
@@ -149,10 +169,18 @@ public final class GpuSurvey {
             if (node.length == 4 && node[2].contains("gpu")) {
                 List<Holder> runs = jobs.stream()
                         .filter(job -> job[2].equals(node[0]) || job[2].equals("-"))
-                        .map(job -> new Holder(job[0].replaceFirst("gpufleet-(\\d+-\\d+-\\w+).*", "$1"), job[1], job[2].equals("-")))
+                        .map(job -> new Holder(
+                                job[0].replaceFirst("gpufleet-(\\d+-\\d+-\\w+).*", "$1"), job[1], job[2].equals("-")))
                         .distinct()
                         .toList();
-                gpus.add(new Gpu(node[0], new GpuInfo(node[2], null, null, null), null, null, node[1] + ", " + node[3] + " in use", List.of(), runs));
+                gpus.add(new Gpu(
+                        node[0],
+                        new GpuInfo(node[2], null, null, null),
+                        null,
+                        null,
+                        node[1] + ", " + node[3] + " in use",
+                        List.of(),
+                        runs));
             }
         }
         return new ServerGpus(server.name(), gpus, null);
@@ -160,11 +188,13 @@ public final class GpuSurvey {
 
     /** After the server's set-up, and for a bounded time, since a driver's tool can hang. */
     private Reply ask(String command) throws IOException {
-        List<String> lines = scripts.query(prelude + "within 30 after_setup " + Bash.quote("unset CUDA_VISIBLE_DEVICES\n" + command)
-                + "\nprintf '\\n" + STATUS + "%s\\n' $?");
+        List<String> lines = scripts.query(prelude + "within 30 after_setup "
+                + Bash.quote("unset CUDA_VISIBLE_DEVICES\n" + command) + "\nprintf '\\n" + STATUS + "%s\\n' $?");
         int status = Integer.parseInt(lines.get(lines.size() - 1).substring(STATUS.length()));
         return new Reply(
                 new ExitStatus(status, status == TIMED_OUT, Duration.ofSeconds(30)),
-                lines.subList(0, lines.size() - 1).stream().filter(line -> !line.isEmpty()).toList());
+                lines.subList(0, lines.size() - 1).stream()
+                        .filter(line -> !line.isEmpty())
+                        .toList());
     }
 }

@@ -3,12 +3,14 @@ package gpufleet.gpus;
 import gpufleet.agent.protocol.GpuInfo;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
+
 /**
  * A server's GPUs at one moment.
  *
  * @param problem why some or all could not be read; else null
  */
-public record ServerGpus(String server, List<Gpu> gpus, @Nullable String problem) {
+public record ServerGpus(
+        String server, List<Gpu> gpus, @Nullable String problem) {
     /**
      * A GPU or, on a cluster, all those of one node. A figure is null if it is not known.
      *
@@ -26,7 +28,11 @@ public record ServerGpus(String server, List<Gpu> gpus, @Nullable String problem
             List<Holder> runs) {}
 
     /** @param user null for a process that the login cannot see */
-    public record GpuProcess(long pid, @Nullable String user, String name, @Nullable Long bytes) {}
+    public record GpuProcess(
+            long pid,
+            @Nullable String user,
+            String name,
+            @Nullable Long bytes) {}
 
     /** A gpufleet run that holds the GPU, or waits for it. */
     public record Holder(String run, String user, boolean waits) {}

@@ -31,7 +31,9 @@ final class Flakiness {
                     && results.get(i + 1).outcome().isPass();
             if (entry.outcome() == Outcome.FLAKY) {
                 retried++;
-            } else if (entry.cause().equals("flaky") || entry.failedAttempts() < entry.attempts() || (fixed && passedAt.contains(entry.commit()))) {
+            } else if (entry.cause().equals("flaky")
+                    || entry.failedAttempts() < entry.attempts()
+                    || (fixed && passedAt.contains(entry.commit()))) {
                 contradicted++;
             } else if (fixed && i > 0 && results.get(i - 1).outcome().isPass()) {
                 lone++;

@@ -34,7 +34,14 @@ public final class History implements Closeable {
     private final RunStore store;
 
     /** @param cause what triage said, if it was asked */
-    public record Entry(String run, String commit, Outcome outcome, double seconds, String cause, int attempts, int failedAttempts) {}
+    public record Entry(
+            String run,
+            String commit,
+            Outcome outcome,
+            double seconds,
+            String cause,
+            int attempts,
+            int failedAttempts) {}
 
     /** @param before 0 unless two runs are compared */
     public record Timing(TestId test, double seconds, double before) {}

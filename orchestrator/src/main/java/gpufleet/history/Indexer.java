@@ -182,7 +182,13 @@ final class Indexer {
                 "INSERT OR REPLACE INTO repeats SELECT ?, id, ?, ? FROM tests WHERE name = ? AND suite = ? AND backend = ? AND place = ?",
                 tests.stream().filter(test -> test.failedAttempts() != null).toList(),
                 test -> new Object[] {
-                    seq, test.attempts(), Objects.requireNonNull(test.failedAttempts()), test.name(), test.suite(), test.backend(), place
+                    seq,
+                    test.attempts(),
+                    Objects.requireNonNull(test.failedAttempts()),
+                    test.name(),
+                    test.suite(),
+                    test.backend(),
+                    place
                 });
         for (Tested test : tests) {
             for (Metric metric : test.metrics()) {
@@ -252,8 +258,9 @@ final class Indexer {
 
     private void remove(String id) throws IOException {
         long seq = db.number("SELECT seq FROM runs WHERE id = ?", id);
-        for (String table :
-                seq == 0 ? List.<String>of() : List.of("results", "causes", "repeats", "cells", "machines", "figures")) {
+        for (String table : seq == 0
+                ? List.<String>of()
+                : List.of("results", "causes", "repeats", "cells", "machines", "figures")) {
             db.update("DELETE FROM " + table + " WHERE run = ?", seq);
         }
         db.update("DELETE FROM runs WHERE seq = ?", seq);

@@ -65,7 +65,9 @@ public final class Planner {
                 request.nightly(),
                 ChangeImpact.affected(config.changes(), inputs.changed(), notes),
                 null,
-                request.options().overrides().isEmpty() ? null : request.options().overrides());
+                request.options().overrides().isEmpty()
+                        ? null
+                        : request.options().overrides());
         List<ServerJob> assignments = new ArrayList<>();
         for (Server server : servers) {
             List<Selector> only = inputs.unfinished() == null ? null : unfinished(server, inputs.unfinished());
@@ -78,12 +80,7 @@ public final class Planner {
             assignments.add(new ServerJob(
                     taken ? safe + "+" + assignments.size() : safe,
                     server.address(),
-                    job(
-                            run,
-                            server,
-                            pin,
-                            filter.withSelectors(only),
-                            inputs),
+                    job(run, server, pin, filter.withSelectors(only), inputs),
                     server.requiresBackends(),
                     inputs.timingCache().of(server.name()).hardware(),
                     server.pool()));

@@ -1,8 +1,5 @@
 package gpufleet.remote;
 
-import java.util.concurrent.atomic.AtomicReference;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
 import gpufleet.agent.util.Tasks;
 import gpufleet.connection.Connection;
 import gpufleet.connection.LocalConnection;
@@ -12,8 +9,11 @@ import gpufleet.model.ServerAddress;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicReference;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
 /** Opens connections, and can begin to before they are asked for, so that handshakes run beside the work of planning. */

@@ -3,6 +3,7 @@ package gpufleet.remote;
 import gpufleet.connection.Connection;
 import java.io.IOException;
 import java.io.OutputStream;
+
 /** A connection that its users share, and that only its owner closes. */
 record KeptConnection(Connection shared) implements Connection {
     @Override

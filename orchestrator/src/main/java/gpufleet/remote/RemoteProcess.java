@@ -38,7 +38,8 @@ public final class RemoteProcess implements AutoCloseable {
         this(connection, text, input, sink, OutputStream.nullOutputStream());
     }
 
-    private RemoteProcess(Connection connection, String text, @Nullable InputStream input, OutputStream sink, OutputStream errorSink)
+    private RemoteProcess(
+            Connection connection, String text, @Nullable InputStream input, OutputStream sink, OutputStream errorSink)
             throws IOException {
         this.channel = connection.start(new AfterMarker(sink), new Errors(errorSink));
         this.sending = Tasks.submit(() -> send("printf '\\0gpufleet\\n'\n" + text + "\0", input));

@@ -1,22 +1,22 @@
 package gpufleet.report;
 
-import java.util.ArrayList;
-import java.io.IOException;
-import gpufleet.agent.protocol.Job;
-import gpufleet.agent.json.Json;
 import com.fasterxml.jackson.core.JsonEncoding;
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
-import java.util.List;
-import java.util.Locale;
-import gpufleet.bench.Measurements;
+import gpufleet.agent.json.Json;
+import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Metric;
-import java.util.Objects;
-import java.io.OutputStream;
+import gpufleet.bench.Measurements;
+import gpufleet.bench.Measurements.Row;
 import gpufleet.model.Plan;
 import gpufleet.util.Text;
 import gpufleet.verdict.Verdict;
-import gpufleet.bench.Measurements.Row;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Objects;
 
 /**
  * The result of comparing two commits' speed.
@@ -39,21 +39,31 @@ public record BenchReport(Plan before, Plan after, Measurements.Comparison compa
                     comparison.rows(),
                     row -> List.of(
                             row.key().server(),
-                            Job.key(row.key().backend(), row.key().suite()) + " " + row.key().test(),
+                            Job.key(row.key().backend(), row.key().suite()) + " "
+                                    + row.key().test(),
                             measure(row),
                             Metric.format(row.before()),
                             Metric.format(row.after()),
                             format(row.ratio().value()),
-                            format(row.ratio().low()) + " to " + format(row.ratio().high()),
-                            row.change() == Measurements.Change.NONE ? "" : row.change().name())));
+                            format(row.ratio().low()) + " to "
+                                    + format(row.ratio().high()),
+                            row.change() == Measurements.Change.NONE
+                                    ? ""
+                                    : row.change().name())));
             lines.add("");
         }
         if (comparison.leftOut() > 0) {
-            lines.add("note: " + comparison.leftOut() + " left out: too quick to time, or not measured at both commits");
+            lines.add(
+                    "note: " + comparison.leftOut() + " left out: too quick to time, or not measured at both commits");
         }
-        long slower = comparison.rows().stream().filter(row -> row.change() == Measurements.Change.SLOWER).count();
-        String found = comparison.rows().isEmpty() ? "nothing was compared" : slower + " of " + comparison.rows().size() + " slower";
-        lines.add(Text.line(Text.label(verdict()) + ": " + found + " in " + PlanText.source(after) + ", against " + PlanText.source(before)));
+        long slower = comparison.rows().stream()
+                .filter(row -> row.change() == Measurements.Change.SLOWER)
+                .count();
+        String found = comparison.rows().isEmpty()
+                ? "nothing was compared"
+                : slower + " of " + comparison.rows().size() + " slower";
+        lines.add(Text.line(Text.label(verdict()) + ": " + found + " in " + PlanText.source(after) + ", against "
+                + PlanText.source(before)));
         return lines;
     }
 
@@ -64,7 +74,8 @@ public record BenchReport(Plan before, Plan after, Measurements.Comparison compa
             json.writeNumberField("format", Json.FORMAT);
             json.writeStringField("verdict", verdict().toString());
             json.writeStringField("commit", Objects.requireNonNull(after.pin()).commit());
-            json.writeStringField("against", Objects.requireNonNull(before.pin()).commit());
+            json.writeStringField(
+                    "against", Objects.requireNonNull(before.pin()).commit());
             json.writeArrayFieldStart("comparisons");
             for (Row row : comparison.rows()) {
                 json.writeStartObject();

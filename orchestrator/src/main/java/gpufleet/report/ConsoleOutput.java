@@ -23,7 +23,8 @@ public record ConsoleOutput(PrintWriter out, @Nullable Terminal terminal) {
     public static boolean isTerminal() {
         return System.console() != null
                 && TerminalBuilder.builder().provider("exec").getProviders("exec", new IllegalStateException()).stream()
-                        .anyMatch(provider -> provider.isSystemStream(SystemStream.Input) && provider.isSystemStream(SystemStream.Output));
+                        .anyMatch(provider -> provider.isSystemStream(SystemStream.Input)
+                                && provider.isSystemStream(SystemStream.Output));
     }
 
     /** JLine is loaded only if there may be a terminal. */

@@ -23,7 +23,9 @@ public final class PlanText {
         return Text.line("run " + plan.run() + ": " + source(plan) + " on "
                 + Text.count(plan.servers().size(), "server")
                 + (plan.goal() == Job.Goal.TEST ? ", seed " + plan.seed() : "")
-                + (plan.filter().overrides() == null ? "" : ", with " + Bash.join(plan.filter().overridesOrNone().options())));
+                + (plan.filter().overrides() == null
+                        ? ""
+                        : ", with " + Bash.join(plan.filter().overridesOrNone().options())));
     }
 
     public static String source(Plan plan) {

@@ -1,31 +1,31 @@
 package gpufleet.report;
 
-import java.util.ArrayDeque;
-import java.util.Deque;
-import gpufleet.analysis.FailureGroup;
-import java.util.HashMap;
-import java.util.Objects;
-import gpufleet.verdict.TestId;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent.Kept;
 import gpufleet.agent.protocol.JournalEvent.Log;
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Outcome;
+import gpufleet.analysis.FailureGroup;
 import gpufleet.analysis.RunReport;
 import gpufleet.util.Text;
 import gpufleet.verdict.RunResult;
 import gpufleet.verdict.ServerResult;
 import gpufleet.verdict.ServerResult.Problem;
+import gpufleet.verdict.TestId;
 import gpufleet.verdict.Verdict;
 import java.io.PrintWriter;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
@@ -175,7 +175,10 @@ public final class Summary {
             printTest(tests.get(0).getKey(), tests.get(0).getValue(), "");
             if (tests.size() > 1) {
                 indented(Text.count(tests.size() - 1L, "other test") + " failed like this"
-                        + (group.commonFactors().isEmpty() ? "" : ", all with " + String.join(" and ", group.commonFactors())) + ":");
+                        + (group.commonFactors().isEmpty()
+                                ? ""
+                                : ", all with " + String.join(" and ", group.commonFactors()))
+                        + ":");
             }
             for (Map.Entry<ServerResult, Tested> other : tests.subList(1, tests.size())) {
                 indented("  " + Text.line(title(other.getKey(), other.getValue()) + attempts(other.getValue())));

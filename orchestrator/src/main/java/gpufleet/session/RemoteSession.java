@@ -1,24 +1,24 @@
 package gpufleet.session;
 
-import gpufleet.agent.util.Bash;
-import gpufleet.connection.Connection;
-import java.time.Duration;
-import java.util.concurrent.Future;
-import java.io.IOException;
-import java.io.InputStream;
-import gpufleet.remote.JobFolder;
-import gpufleet.remote.JobScripts;
 import gpufleet.agent.protocol.JournalEvent;
-import java.util.List;
-import org.slf4j.LoggerFactory;
-import java.io.OutputStream;
-import gpufleet.remote.RemoteProcess;
-import gpufleet.remote.Resources;
 import gpufleet.agent.protocol.Secrets;
+import gpufleet.agent.util.Bash;
+import gpufleet.agent.util.Tasks;
+import gpufleet.connection.Connection;
 import gpufleet.connection.ServerException;
 import gpufleet.launch.slurm.SlurmLauncher;
-import gpufleet.agent.util.Tasks;
 import gpufleet.model.Plan.ServerJob;
+import gpufleet.remote.JobFolder;
+import gpufleet.remote.JobScripts;
+import gpufleet.remote.RemoteProcess;
+import gpufleet.remote.Resources;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.Future;
+import org.slf4j.LoggerFactory;
 
 /** Runs the script that a job has made ready, and keeps that job's lease alive until it is closed. */
 public final class RemoteSession implements AutoCloseable {
@@ -83,11 +83,18 @@ public final class RemoteSession implements AutoCloseable {
             return;
         }
         String srun = "SLURM_OVERLAP=1 exec "
-                + Bash.join(List.of("srun", "--quiet", "--jobid=" + ready.slurmJob(), "--nodes=1", "--ntasks=1", "--nodelist=" + ready.node()))
+                + Bash.join(List.of(
+                        "srun",
+                        "--quiet",
+                        "--jobid=" + ready.slurmJob(),
+                        "--nodes=1",
+                        "--ntasks=1",
+                        "--nodelist=" + ready.node()))
                 + (terminal ? " --pty " : " ") + start;
         // The set-up may be needed to find Slurm, and may hold secrets. Only what srun needs of it is written down.
         new SlurmLauncher(new JobFolder(connection, server), server, () -> secrets)
-                .slurm("{ export -p | grep -E '^declare -x (PATH|LD_LIBRARY_PATH|SLURM_CONF|SLURM_CONF_SERVER|SLURM_CLUSTERS)='; echo "
-                        + Bash.quote(srun) + "; }" + write);
+                .slurm(
+                        "{ export -p | grep -E '^declare -x (PATH|LD_LIBRARY_PATH|SLURM_CONF|SLURM_CONF_SERVER|SLURM_CLUSTERS)='; echo "
+                                + Bash.quote(srun) + "; }" + write);
     }
 }

@@ -1,28 +1,28 @@
 package gpufleet.session;
 
-import java.util.concurrent.ConcurrentHashMap;
-import gpufleet.connection.Connection;
-import java.time.Duration;
-import gpufleet.follow.FollowMode;
-import java.util.concurrent.Future;
-import java.io.IOException;
-import gpufleet.state.JobState;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent;
-import java.util.List;
-import java.util.concurrent.locks.LockSupport;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
+import gpufleet.agent.util.Tasks;
+import gpufleet.connection.Connection;
+import gpufleet.connection.ServerException;
+import gpufleet.follow.FollowMode;
 import gpufleet.follow.ProgressListener;
 import gpufleet.follow.RunCoordinator;
-import gpufleet.store.RunRecord;
 import gpufleet.follow.RunServices;
-import gpufleet.connection.ServerException;
-import gpufleet.verdict.ServerResult;
-import java.util.stream.Stream;
-import gpufleet.agent.util.Tasks;
 import gpufleet.model.Plan.ServerJob;
+import gpufleet.state.JobState;
+import gpufleet.store.RunRecord;
+import gpufleet.verdict.ServerResult;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Future;
+import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Takes each server of a run to where its job is ready, and there hands it to an action. They all go at once. */
 public record Sessions(RunRecord run, RunServices services, ProgressListener progress) {
@@ -63,7 +63,8 @@ public record Sessions(RunRecord run, RunServices services, ProgressListener pro
 
     private Optional<JournalEvent.Ready> awaitReady(ServerJob server, Future<?> following) {
         while (!following.isDone()) {
-            Optional<JournalEvent.Ready> ready = jobs(server).flatMap(job -> Stream.ofNullable(job.ready())).findFirst();
+            Optional<JournalEvent.Ready> ready =
+                    jobs(server).flatMap(job -> Stream.ofNullable(job.ready())).findFirst();
             if (ready.isPresent()) {
                 return ready;
             }
@@ -74,12 +75,15 @@ public record Sessions(RunRecord run, RunServices services, ProgressListener pro
 
     private Result runOn(ServerJob server, JournalEvent.Ready ready, Action action) {
         try (Connection connection = services.connections().open(server.address());
-                RemoteSession session = new RemoteSession(connection, server, ready, services.secrets().get())) {
+                RemoteSession session = new RemoteSession(
+                        connection, server, ready, services.secrets().get())) {
             return new Result(server.name(), action.run(server.name(), ready, session), List.of());
         } catch (IOException e) {
             JobStatus status = e instanceof ServerException known ? known.status() : JobStatus.START_FAILED;
             return new Result(
-                    server.name(), null, List.of(new ServerResult.Problem(status, String.valueOf(e.getMessage()), false, null, false)));
+                    server.name(),
+                    null,
+                    List.of(new ServerResult.Problem(status, String.valueOf(e.getMessage()), false, null, false)));
         }
     }
 

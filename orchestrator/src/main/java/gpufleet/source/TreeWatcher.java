@@ -1,17 +1,17 @@
 package gpufleet.source;
 
 import java.io.Closeable;
-import java.time.Duration;
-import java.nio.file.Files;
 import java.io.IOException;
 import java.io.InterruptedIOException;
+import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
-import org.eclipse.jgit.lib.Repository;
-import java.util.concurrent.TimeUnit;
 import java.nio.file.StandardWatchEventKinds;
 import java.nio.file.WatchKey;
 import java.nio.file.WatchService;
+import java.time.Duration;
+import java.util.concurrent.TimeUnit;
+import org.eclipse.jgit.lib.Repository;
 import org.eclipse.jgit.storage.file.FileRepositoryBuilder;
 import org.eclipse.jgit.treewalk.FileTreeIterator;
 import org.eclipse.jgit.treewalk.TreeWalk;
@@ -67,7 +67,8 @@ public final class TreeWatcher implements Closeable {
     private void register() throws IOException {
         QuietJGit.install();
         watch(root);
-        try (Repository repository = new FileRepositoryBuilder().setWorkTree(root.toFile()).build();
+        try (Repository repository =
+                        new FileRepositoryBuilder().setWorkTree(root.toFile()).build();
                 TreeWalk walk = new TreeWalk(repository)) {
             walk.addTree(new FileTreeIterator(repository));
             while (walk.next()) {

@@ -109,7 +109,8 @@ public record Trial(ServerJob server, String commit, List<Tested> tests, List<St
                         .filter(suite ->
                                 tests.stream().anyMatch(test -> test.suite().equals(suite.name())))
                         .map(suite -> needsOneProcess(suite) ? suite.inOneProcess() : suite)
-                        .map(suite -> suite.withPolicy(suite.policy().forTrial(tries - 1, suite.policy().metrics())))
+                        .map(suite -> suite.withPolicy(suite.policy()
+                                .forTrial(tries - 1, suite.policy().metrics())))
                         .toList());
     }
 

@@ -60,7 +60,11 @@ final class JobEvaluator {
         state.coverage().stream()
                 .filter(event -> event.log() != null)
                 .forEach(event -> problems.add(new Problem(
-                        null, Job.key(event.backend(), event.suite()) + ": its coverage data could not be combined", false, event.log(), false)));
+                        null,
+                        Job.key(event.backend(), event.suite()) + ": its coverage data could not be combined",
+                        false,
+                        event.log(),
+                        false)));
         boolean healthy = status == JobStatus.OK;
         List<BackendResult> backends = job.recipe().backends().stream()
                 .map(b -> evaluateBackend(b, healthy))

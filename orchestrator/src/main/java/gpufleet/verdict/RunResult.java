@@ -1,6 +1,5 @@
 package gpufleet.verdict;
 
-import java.util.stream.Stream;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent.Presence;
@@ -24,6 +23,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -92,7 +92,8 @@ public record RunResult(
                 commit,
                 servers,
                 problems,
-                notes, coverage);
+                notes,
+                coverage);
     }
 
     private static void evaluate(ShardGroup group, Map<String, ServerResult> results, List<String> problems) {
@@ -214,8 +215,8 @@ public record RunResult(
         filter.tests().stream()
                 .map(text -> TestPattern.canBeBare(text) ? TestPattern.ofBareName(text) : new TestPattern(text))
                 .filter(unmatched)
-                .forEach(pattern ->
-                        problems.add("no test matches '" + pattern.text() + "'; " + suggestion(pattern.text(), states)));
+                .forEach(pattern -> problems.add(
+                        "no test matches '" + pattern.text() + "'; " + suggestion(pattern.text(), states)));
         TestPattern.compileAll(plan.changeMapPatterns()).stream()
                 .filter(unmatched)
                 .forEach(pattern ->

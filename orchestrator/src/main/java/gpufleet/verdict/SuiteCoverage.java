@@ -1,16 +1,16 @@
 package gpufleet.verdict;
 
 import gpufleet.agent.protocol.Coverage;
-import java.util.HashSet;
+import gpufleet.agent.protocol.JournalEvent.Covered;
+import gpufleet.agent.protocol.Metric;
 import gpufleet.state.JobState;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import gpufleet.agent.protocol.Metric;
 import java.util.Set;
-import java.util.stream.Stream;
 import java.util.TreeMap;
-import gpufleet.agent.protocol.JournalEvent.Covered;
+import java.util.stream.Stream;
 
 /**
  * The code that one suite's tests have run, on all servers and backends together.
@@ -24,13 +24,16 @@ public record SuiteCoverage(String suite, Coverage coverage, boolean whole, bool
         Set<String> partial = new HashSet<>();
         for (JobState job : states) {
             for (Covered event : job.coverage()) {
-                Stream.ofNullable(event.coverage()).forEach(data -> combined.merge(event.suite(), data, Coverage::plus));
+                Stream.ofNullable(event.coverage())
+                        .forEach(data -> combined.merge(event.suite(), data, Coverage::plus));
                 partial.addAll(event.coverage() == null ? List.of(event.suite()) : List.of());
             }
-            }
-        boolean judged = states.stream().noneMatch(job -> job.failedFast() || job.job().filter().isNarrowing());
+        }
+        boolean judged = states.stream()
+                .noneMatch(job -> job.failedFast() || job.job().filter().isNarrowing());
         return combined.entrySet().stream()
-                .map(each -> new SuiteCoverage(each.getKey(), each.getValue(), !partial.contains(each.getKey()), judged))
+                .map(each ->
+                        new SuiteCoverage(each.getKey(), each.getValue(), !partial.contains(each.getKey()), judged))
                 .toList();
     }
 
@@ -56,7 +59,9 @@ public record SuiteCoverage(String suite, Coverage coverage, boolean whole, bool
         if (coverage.failUnder() == 0) {
             return figure;
         }
-        return figure + (!judged ? "; the required " + threshold + " holds only for a run of all tests"
-                : (isTooLow() ? ", below" : ", which meets") + " the required " + threshold);
+        return figure
+                + (!judged
+                        ? "; the required " + threshold + " holds only for a run of all tests"
+                        : (isTooLow() ? ", below" : ", which meets") + " the required " + threshold);
     }
 }

@@ -1,6 +1,5 @@
 package gpufleet.e2e;
 
-import gpufleet.support.Tmux;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import gpufleet.support.ChildProcess;
@@ -9,6 +8,7 @@ import gpufleet.support.JsonResult;
 import gpufleet.support.Programs;
 import gpufleet.support.Sandbox;
 import gpufleet.support.Slurm;
+import gpufleet.support.Tmux;
 import java.nio.file.Files;
 import java.nio.file.StandardOpenOption;
 import java.util.List;

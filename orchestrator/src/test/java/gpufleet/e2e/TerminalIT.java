@@ -1,17 +1,19 @@
 package gpufleet.e2e;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import gpufleet.support.ChildProcess;
 import gpufleet.support.FakeGpus;
 import gpufleet.support.Fleet;
-import org.junit.jupiter.api.Order;
-import org.junit.jupiter.params.ParameterizedTest;
 import gpufleet.support.Programs;
-import org.junit.jupiter.api.extension.RegisterExtension;
 import gpufleet.support.Sandbox;
-import org.junit.jupiter.api.Test;
 import gpufleet.support.Tmux;
+import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
-import static org.assertj.core.api.Assertions.assertThat;
+
 /** The commands of a working day, on a real terminal and over real SSH. The GPUs are stand-ins. */
 @Order(1)
 class TerminalIT {
@@ -74,7 +76,8 @@ class TerminalIT {
 
     @Test
     void aRedTestIsFollowedDebuggedAndWatchedUntilItIsFixed() throws Exception {
-        Programs.require("pytest", box.bash("/usr/bin/python3 -c 'import pytest'").exit() == 0);
+        Programs.require(
+                "pytest", box.bash("/usr/bin/python3 -c 'import pytest'").exit() == 0);
         Fleet fleet = new Fleet(box).with("a", "b");
         box.fork.write("test_it.py", """
                 import os
@@ -90,7 +93,9 @@ class TerminalIT {
 
         terminal.type("gpufleet run --detach && gpufleet logs -f; echo followed $?");
         terminal.await("followed 0");
-        assertThat(terminal.screen()).contains("a build compile | compiling on a").containsPattern("b cpu/s test_it.py \\| .*1 failed");
+        assertThat(terminal.screen())
+                .contains("a build compile | compiling on a")
+                .containsPattern("b cpu/s test_it.py \\| .*1 failed");
 
         terminal.type("gpufleet debug test_where --runner-args --pdb; echo debugged $?");
         terminal.await("\\(Pdb\\)");
@@ -123,7 +128,9 @@ class TerminalIT {
         assertThat(one.out()).isEqualTo("a  $b; x\ntyped\n");
         assertThat(one.err()).startsWith("said\n");
 
-        assertThat(box.gpufleet("exec", "--", "bash", "-c", "echo hello; [ $GPUFLEET_SERVER != b ]").exits(1).out())
+        assertThat(box.gpufleet("exec", "--", "bash", "-c", "echo hello; [ $GPUFLEET_SERVER != b ]")
+                        .exits(1)
+                        .out())
                 .isEqualTo("==> a, c: exit status 0\nhello\n==> b: exit status 1\nhello\n");
         assertThat(fleet.logins("b")).isEqualTo(1);
     }

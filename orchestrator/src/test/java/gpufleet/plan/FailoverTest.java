@@ -263,7 +263,11 @@ class FailoverTest {
                 "",
                 null,
                 new ProcessUsage(process, 0, 70, List.of(), null, null, null, null, null),
-                null, null, null, null, null);
+                null,
+                null,
+                null,
+                null,
+                null);
     }
 
     /** One job in so many is down from the start, and as many are lost on the way. */

@@ -1,7 +1,5 @@
 package gpufleet.plan;
 
-import static org.assertj.core.api.Assertions.assertThat;
-
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.JournalEvent.Listed;
@@ -217,7 +215,12 @@ final class SimulatedGroup {
                     time,
                     "",
                     null,
-                    usage, null, null, null, null, null);
+                    usage,
+                    null,
+                    null,
+                    null,
+                    null,
+                    null);
         }
     }
 }

@@ -1,10 +1,12 @@
 package gpufleet.scenario;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import gpufleet.support.Programs;
-import org.junit.jupiter.api.extension.RegisterExtension;
 import gpufleet.support.Sandbox;
 import org.junit.jupiter.api.Test;
-import static org.assertj.core.api.Assertions.assertThat;
+import org.junit.jupiter.api.extension.RegisterExtension;
+
 /** Coverage across processes, servers and backends, against real pytest-cov. */
 class CoverageTest {
     @RegisterExtension
@@ -12,24 +14,39 @@ class CoverageTest {
 
     @Test
     void itIsCombinedAndJudgedOnceAsAPlainRunWould() throws Exception {
-        Programs.require("pytest-cov", box.bash("/usr/bin/python3 -c 'import pytest_cov'").exit() == 0);
-        box.fork.write("lib/__init__.py", "def one(x):\n    if x:\n        return 1\n    return 0\ndef two():\n    return 2\ndef never():\n    return 3\n")
+        Programs.require(
+                "pytest-cov",
+                box.bash("/usr/bin/python3 -c 'import pytest_cov'").exit() == 0);
+        box.fork
+                .write(
+                        "lib/__init__.py",
+                        "def one(x):\n    if x:\n        return 1\n    return 0\ndef two():\n    return 2\ndef never():\n    return 3\n")
                 .write("test_a.py", "import lib\ndef test_a():\n    lib.one(1)\n")
                 .write("test_b.py", "import lib\ndef test_b():\n    lib.one(0)\n")
-                .write("test_c.py", "import lib, os\ndef test_c():\n    os.environ.get('GPUFLEET_BACKEND') == 'cpu' or lib.two()\n")
+                .write(
+                        "test_c.py",
+                        "import lib, os\ndef test_c():\n    os.environ.get('GPUFLEET_BACKEND') == 'cpu' or lib.two()\n")
                 .write(".coveragerc", "[report]\nfail_under = 90\n")
                 .commit();
         String command = "/usr/bin/python3 -m pytest --cov=lib --cov-branch";
-        assertThat(box.bash("cd " + box.fork.dir() + " && " + command).exits(0).out()).contains("Total coverage: 90.00%");
+        assertThat(box.bash("cd " + box.fork.dir() + " && " + command).exits(0).out())
+                .contains("Total coverage: 90.00%");
         box.conf("SERVERS=a b", "POOL=p", "BACKENDS=cpu other");
-        box.recipe("backends.other.needs = none\nsuites.s { runner = pytest, batch = false, command = \"" + command + "\" }");
+        box.recipe("backends.other.needs = none\nsuites.s { runner = pytest, batch = false, command = \"" + command
+                + "\" }");
 
         assertThat(box.report(0, "run").get("coverage")).hasToString("[{suite=s, percent=90.0, fail_under=90.0}]");
-        assertThat(box.latestRun().resolve("coverage.lcov")).content().contains("SF:lib/__init__.py", "DA:6,1", "DA:8,0");
+        assertThat(box.latestRun().resolve("coverage.lcov"))
+                .content()
+                .contains("SF:lib/__init__.py", "DA:6,1", "DA:8,0");
 
-        assertThat(box.report(1, "run", "--backend", "cpu", "--server", "a").get("problems").toString())
+        assertThat(box.report(1, "run", "--backend", "cpu", "--server", "a")
+                        .get("problems")
+                        .toString())
                 .contains("coverage is 80.00%, below the required 90%");
-        assertThat(box.report(0, "run", "--backend", "cpu", "--server", "a", "test_a").get("notes").toString())
+        assertThat(box.report(0, "run", "--backend", "cpu", "--server", "a", "test_a")
+                        .get("notes")
+                        .toString())
                 .contains("holds only for a run of all tests");
     }
 }

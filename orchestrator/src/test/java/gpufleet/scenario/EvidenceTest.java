@@ -1,12 +1,14 @@
 package gpufleet.scenario;
 
-import gpufleet.support.FakeGpus;
-import org.junit.jupiter.api.Order;
-import gpufleet.support.Programs;
-import org.junit.jupiter.api.extension.RegisterExtension;
-import gpufleet.support.Sandbox;
-import org.junit.jupiter.api.Test;
 import static org.assertj.core.api.Assertions.assertThat;
+
+import gpufleet.support.FakeGpus;
+import gpufleet.support.Programs;
+import gpufleet.support.Sandbox;
+import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+
 /** What is kept of a test that hangs or crashes, with real Python, Java, C and MPI. The kernel's log is a stand-in. */
 @Order(1)
 class EvidenceTest {
@@ -15,7 +17,8 @@ class EvidenceTest {
 
     @Test
     void pythonsHangsAndCrashesAreHeadedByTheProjectsOwnFrame() throws Exception {
-        Programs.require("pytest", box.bash("/usr/bin/python3 -c 'import pytest'").exit() == 0);
+        Programs.require(
+                "pytest", box.bash("/usr/bin/python3 -c 'import pytest'").exit() == 0);
         box.fork.write("test_it.py", """
                 import ctypes, os, time
                 def test_hang():
@@ -31,7 +34,9 @@ class EvidenceTest {
         assertThat(box.gpufleet("run").exits(1).out())
                 .contains("local: SLOW cpu/s test_it.py::test_hang has been running for 5.0s", "| before the hang")
                 .containsPattern("time limit.*, at test_it.py:4 in test_hang")
-                .contains("killed by SIGSEGV, at test_it.py:6 in test_read", "killed by SIGABRT, at test_it.py:8 in test_abort")
+                .contains(
+                        "killed by SIGSEGV, at test_it.py:6 in test_read",
+                        "killed by SIGABRT, at test_it.py:8 in test_abort")
                 .doesNotContain("runpy", "failed like this");
     }
 
@@ -43,7 +48,8 @@ class EvidenceTest {
         box.program("dmesg", "cat $MARKS/kernel");
         Sandbox.write(box.mark("kernel"), "[1.0] NVRM: Xid (PCI:0000:3b:00): 79, an old one\n");
         box.conf("BACKENDS=cuda", "JOBS=2");
-        box.fork.write("ranks.c", """
+        box.fork
+                .write("ranks.c", """
                         #include <stdlib.h>
                         #include <sys/prctl.h>
                         #include <unistd.h>
@@ -51,7 +57,9 @@ class EvidenceTest {
                         void reduce(void) { pause(); }
                         int main(void) { prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); atoi(getenv("OMPI_COMM_WORLD_RANK")) ? reduce() : receive(); }
                         """)
-                .write("Stuck.java", "class Stuck { public static void main(String[] a) throws Exception { Thread.sleep(200_000); } }")
+                .write(
+                        "Stuck.java",
+                        "class Stuck { public static void main(String[] a) throws Exception { Thread.sleep(200_000); } }")
                 .commit();
         box.recipe("""
                 backends.cuda.needs = nvidia
@@ -74,6 +82,7 @@ class EvidenceTest {
         box.program("gdb", "echo 'ptrace: Operation not permitted.'");
         box.recipe("suites.s { runner = command, command = \"tail -f /dev/null\", timeout = 1s }");
 
-        assertThat(box.gpufleet("run").exits(1).out()).contains("could not attach: the system does not permit tracing it");
+        assertThat(box.gpufleet("run").exits(1).out())
+                .contains("could not attach: the system does not permit tracing it");
     }
 }

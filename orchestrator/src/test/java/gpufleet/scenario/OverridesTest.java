@@ -1,10 +1,12 @@
 package gpufleet.scenario;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import gpufleet.support.ChildProcess;
-import org.junit.jupiter.api.extension.RegisterExtension;
 import gpufleet.support.Sandbox;
 import org.junit.jupiter.api.Test;
-import static org.assertj.core.api.Assertions.assertThat;
+import org.junit.jupiter.api.extension.RegisterExtension;
+
 /** What a command line adds to a run, and how its tests are named and counted. */
 class OverridesTest {
     @RegisterExtension
@@ -13,14 +15,20 @@ class OverridesTest {
     @Test
     void argumentsVariablesAndAWrapperReachTheTestAndItsRerunLine() throws Exception {
         box.conf("SETUP=export SIZE=small");
-        box.fork.write("check", "echo \"$SIZE $WRAPPED $#:$*\" >> $MARKS/ran; [ -z \"$WRAPPED\" ]\n").commit();
+        box.fork
+                .write("check", "echo \"$SIZE $WRAPPED $#:$*\" >> $MARKS/ran; [ -z \"$WRAPPED\" ]\n")
+                .commit();
         box.recipe("suites.s { runner = command, command = \"bash check\" }");
 
-        ChildProcess run = box.gpufleet("run", "--runner-args", "-v 'a b'", "--env", "SIZE=very big", "--wrap", "env WRAPPED=1").exits(1);
+        ChildProcess run = box.gpufleet(
+                        "run", "--runner-args", "-v 'a b'", "--env", "SIZE=very big", "--wrap", "env WRAPPED=1")
+                .exits(1);
 
         assertThat(box.lines("ran")).containsExactly("very big 1 2:-v a b");
-        assertThat(run.out()).contains("'--runner-args=-v '\\''a b'\\''' --env 'SIZE=very big' --wrap 'env WRAPPED=1' s");
-        assertThat(box.report(1, "report").get("overrides")).hasToString("{runner_args=-v 'a b', wrap=env WRAPPED=1, env={SIZE=very big}}");
+        assertThat(run.out())
+                .contains("'--runner-args=-v '\\''a b'\\''' --env 'SIZE=very big' --wrap 'env WRAPPED=1' s");
+        assertThat(box.report(1, "report").get("overrides"))
+                .hasToString("{runner_args=-v 'a b', wrap=env WRAPPED=1, env={SIZE=very big}}");
         assertThat(box.gpufleet("run", "--env", "1=2").exits(2).err()).contains("NAME=VALUE");
     }
 
@@ -39,9 +47,11 @@ class OverridesTest {
                   list = "printf '%s\\\\n' a.py::test_add b.py::Sums::test_add[1] a.py::test_add_more Gemm.Small Small" }
                 """);
 
-        assertThat(box.report(0, "run", "test_add").tests("name")).containsExactly("a.py::test_add", "b.py::Sums::test_add[1]");
+        assertThat(box.report(0, "run", "test_add").tests("name"))
+                .containsExactly("a.py::test_add", "b.py::Sums::test_add[1]");
         assertThat(box.report(0, "run", "Small").tests("name")).containsExactly("Small");
-        assertThat(box.report(3, "run", "tset_add_more").get("problems").toString()).contains("the nearest: 'a.py::test_add_more'");
+        assertThat(box.report(3, "run", "tset_add_more").get("problems").toString())
+                .contains("the nearest: 'a.py::test_add_more'");
     }
 
     @Test

@@ -1,25 +1,27 @@
 package gpufleet.scenario;
 
-import java.util.concurrent.ConcurrentLinkedQueue;
-import gpufleet.support.FakeGpus;
-import java.nio.file.Files;
-import java.util.concurrent.Future;
-import java.util.List;
-import gpufleet.follow.ProgressListener;
-import java.util.Queue;
-import org.junit.jupiter.api.extension.RegisterExtension;
-import gpufleet.report.RerunCommand;
-import gpufleet.plan.RunOptions;
-import gpufleet.plan.RunRequest;
-import gpufleet.verdict.RunResult;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import gpufleet.agent.util.Tasks;
 import gpufleet.app.RunSession;
 import gpufleet.app.RunSource;
-import gpufleet.support.Sandbox;
-import gpufleet.agent.util.Tasks;
-import org.junit.jupiter.api.Test;
 import gpufleet.app.WatchSession;
 import gpufleet.app.Workspace;
-import static org.assertj.core.api.Assertions.assertThat;
+import gpufleet.follow.ProgressListener;
+import gpufleet.plan.RunOptions;
+import gpufleet.plan.RunRequest;
+import gpufleet.report.RerunCommand;
+import gpufleet.support.FakeGpus;
+import gpufleet.support.Sandbox;
+import gpufleet.verdict.RunResult;
+import java.nio.file.Files;
+import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.Future;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+
 /** The commands that make many runs of their own. */
 class WatchAndBenchTest {
     @RegisterExtension
@@ -39,12 +41,18 @@ class WatchAndBenchTest {
         box.fork.write("speed", "1000\n").commit();
         box.fork.write("speed", "800\n").commit();
 
-        assertThat(box.gpufleet("bench", "--against", "main~1", "--rounds", "3").exits(1).out())
-                .containsPattern("cuda/s s +speed +100\\d\\S* +80\\d\\S* +0\\.(79|80)\\d +0\\.\\d+ to 0\\.\\d+ +SLOWER");
+        assertThat(box.gpufleet("bench", "--against", "main~1", "--rounds", "3")
+                        .exits(1)
+                        .out())
+                .containsPattern(
+                        "cuda/s s +speed +100\\d\\S* +80\\d\\S* +0\\.(79|80)\\d +0\\.\\d+ to 0\\.\\d+ +SLOWER");
 
         assertThat(box.lines("built")).containsExactly("1000", "800");
-        assertThat(box.lines("ran")).map(line -> line.replace(" GPU-a", "")).containsExactly("1000", "800", "800", "1000", "1000", "800", "800", "1000");
-        box.gpufleet("bench", "--against", "main", "--ref", "main~1", "--rounds", "3").exits(0);
+        assertThat(box.lines("ran"))
+                .map(line -> line.replace(" GPU-a", ""))
+                .containsExactly("1000", "800", "800", "1000", "1000", "800", "800", "1000");
+        box.gpufleet("bench", "--against", "main", "--ref", "main~1", "--rounds", "3")
+                .exits(0);
         assertThat(Sandbox.children(box.confDir.resolve(".gpufleet/trials"))).isEmpty();
     }
 
@@ -61,7 +69,10 @@ class WatchAndBenchTest {
         box.checks("jobs = 1", "a", note, "z", note + "false");
         Queue<String> shown = new ConcurrentLinkedQueue<>();
         Workspace workspace = new Workspace(
-                box.confDir.resolve("remoteTesting.conf"), new RerunCommand(List.of(), List.of()), line -> {}, box.transport());
+                box.confDir.resolve("remoteTesting.conf"),
+                new RerunCommand(List.of(), List.of()),
+                line -> {},
+                box.transport());
         Future<?> watch = Tasks.submit(() -> {
             new WatchSession(
                             workspace,
@@ -75,7 +86,9 @@ class WatchAndBenchTest {
 
         box.fork.write("checks/z", note + "echo $$ > $MARKS/stale; sleep 200");
         long stale = box.pidIn("stale");
-        box.fork.write("checks/b", note + "[ ! -e $MARKS/stop ] || { echo $$ > $MARKS/last; sleep 200; }").write("checks/z", note);
+        box.fork
+                .write("checks/b", note + "[ ! -e $MARKS/stop ] || { echo $$ > $MARKS/last; sleep 200; }")
+                .write("checks/z", note);
         Sandbox.until(() -> shown.contains("green 3"));
 
         assertThat(shown).containsExactly("red 2", "green 1", "green 3");

@@ -1,6 +1,5 @@
 package gpufleet.store;
 
-import gpufleet.agent.protocol.Session;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -15,6 +14,7 @@ import gpufleet.agent.protocol.Order;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.RunnerKind;
+import gpufleet.agent.protocol.Session;
 import gpufleet.agent.protocol.ShardMap;
 import gpufleet.agent.util.Hashes;
 import gpufleet.analysis.TriageResult;

@@ -1,17 +1,17 @@
 package gpufleet.store;
 
 import gpufleet.agent.protocol.Coverage;
-import gpufleet.agent.protocol.Overrides;
-import gpufleet.agent.protocol.Session;
 import gpufleet.agent.protocol.GpuInfo;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.Metric;
 import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.protocol.Overrides;
 import gpufleet.agent.protocol.ProcessUsage;
 import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.RunnerKind;
+import gpufleet.agent.protocol.Session;
 import gpufleet.agent.protocol.ShardAssignment;
 import gpufleet.agent.protocol.ShardMap;
 import gpufleet.agent.protocol.SlurmSpec;
@@ -108,7 +108,8 @@ final class StoredExamples {
                         null,
                         null,
                         null,
-                        null, null),
+                        null,
+                        null),
                 new JournalEvent.Submitted("41", "42"),
                 new JournalEvent.Kept("cuda", "suite", "out/plot.png", 8, null),
                 new JournalEvent.Kept("cuda", "suite", "out/plot.png", 9, 2),
@@ -135,7 +136,8 @@ final class StoredExamples {
                         true,
                         false,
                         null,
-                        null, null),
+                        null,
+                        null),
                 new JournalEvent.Tested(
                         1008,
                         "cuda",
@@ -151,7 +153,8 @@ final class StoredExamples {
                         null,
                         null,
                         "earlier",
-                        Map.of("gpu_alloc_mb", 1.5), null),
+                        Map.of("gpu_alloc_mb", 1.5),
+                        null),
                 new JournalEvent.Listed(
                         "cuda",
                         "suite",
@@ -171,12 +174,46 @@ final class StoredExamples {
                 new JournalEvent.Released("cuda", "suite", "id", List.of("test"), true),
                 new JournalEvent.Took("cuda", "suite", "id", List.of(TestUnit.single("test")), List.of("searched"), 2),
                 new JournalEvent.Slow("cuda", "suite", "test", 60),
-                new JournalEvent.Covered("cuda", "suite", new Coverage(90, 1, List.of(
-                        new Coverage.SourceFile("lib.py", 3, 2, List.of(1, 2), List.of(3), List.of("2->3")))), LOG),
-                new JournalEvent.Ready("cuda", "/tmp/script", List.of(new GpuInfo("H100", "GPU-a", 80L, "580")), "7", "n1"),
-                new JournalEvent.Tested(1, "cuda", "suite", "unit", "test", Outcome.FAILED, 5, 1, "", null, null, null, null, null, null, 2),
-                new JournalEvent.Listed("cuda", "suite", List.of(), List.of(), 0, null, null, null,
-                        JournalEvent.Unmatched.NONE.withNearest(Map.of("tset", List.of("test"))), null, null));
+                new JournalEvent.Covered(
+                        "cuda",
+                        "suite",
+                        new Coverage(
+                                90,
+                                1,
+                                List.of(new Coverage.SourceFile(
+                                        "lib.py", 3, 2, List.of(1, 2), List.of(3), List.of("2->3")))),
+                        LOG),
+                new JournalEvent.Ready(
+                        "cuda", "/tmp/script", List.of(new GpuInfo("H100", "GPU-a", 80L, "580")), "7", "n1"),
+                new JournalEvent.Tested(
+                        1,
+                        "cuda",
+                        "suite",
+                        "unit",
+                        "test",
+                        Outcome.FAILED,
+                        5,
+                        1,
+                        "",
+                        null,
+                        null,
+                        null,
+                        null,
+                        null,
+                        null,
+                        2),
+                new JournalEvent.Listed(
+                        "cuda",
+                        "suite",
+                        List.of(),
+                        List.of(),
+                        0,
+                        null,
+                        null,
+                        null,
+                        JournalEvent.Unmatched.NONE.withNearest(Map.of("tset", List.of("test"))),
+                        null,
+                        null));
     }
 
     /** @param extended whether it has the fields that were added within format 1 */
@@ -280,8 +317,21 @@ final class StoredExamples {
                         List.of("TOKEN")),
                 recipe(extended),
                 List.of("forced"),
-                extended ? new TestFilter(FILTER.tests(), FILTER.labels(), true, FILTER.affected(), FILTER.selectors(), new Overrides("-s", Map.of("A", "b"), "gdb")) : FILTER,
-                new Job.Mode(2, true, 42, extended ? 3000L : null, extended ? new Session(Session.Kind.COMMAND, List.of("ls"), 2) : null),
+                extended
+                        ? new TestFilter(
+                                FILTER.tests(),
+                                FILTER.labels(),
+                                true,
+                                FILTER.affected(),
+                                FILTER.selectors(),
+                                new Overrides("-s", Map.of("A", "b"), "gdb"))
+                        : FILTER,
+                new Job.Mode(
+                        2,
+                        true,
+                        42,
+                        extended ? 3000L : null,
+                        extended ? new Session(Session.Kind.COMMAND, List.of("ls"), 2) : null),
                 Map.of("suite", List.of("old test")),
                 Map.of(
                         "cuda/suite",

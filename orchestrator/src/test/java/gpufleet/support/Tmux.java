@@ -4,6 +4,7 @@ import gpufleet.agent.util.Bash;
 import java.util.List;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
+
 /** A real terminal with bash in it, in which {@code gpufleet} is the packaged jar. */
 public final class Tmux {
     private final Sandbox box;
@@ -40,13 +41,16 @@ public final class Tmux {
     /** Waits until the regular expression is found on the screen, or above it. */
     public void await(String regex) throws Exception {
         try {
-            Sandbox.until(() -> Pattern.compile(regex, Pattern.MULTILINE).matcher(screen()).find());
+            Sandbox.until(() ->
+                    Pattern.compile(regex, Pattern.MULTILINE).matcher(screen()).find());
         } catch (RuntimeException e) {
             throw new AssertionError("no " + regex + " in:\n" + screen(), e);
         }
     }
 
     private String run(String... words) throws Exception {
-        return box.start(Stream.concat(tmux.stream(), Stream.of(words)).toList()).exits(0).out();
+        return box.start(Stream.concat(tmux.stream(), Stream.of(words)).toList())
+                .exits(0)
+                .out();
     }
 }

@@ -45,7 +45,10 @@ final class GeneratedFiles {
         /** Spelt out, since the generated ones take a short job a tenth of its time to link. */
         @Override
         public boolean equals(@Nullable Object other) {
-            return other instanceof Entry that && owner.equals(that.owner) && stamp.equals(that.stamp) && edited == that.edited;
+            return other instanceof Entry that
+                    && owner.equals(that.owner)
+                    && stamp.equals(that.stamp)
+                    && edited == that.edited;
         }
 
         @Override

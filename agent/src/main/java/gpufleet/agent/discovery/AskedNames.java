@@ -1,17 +1,18 @@
 package gpufleet.agent.discovery;
 
-import java.util.stream.Collectors;
+import gpufleet.agent.protocol.TestFilter;
+import gpufleet.agent.protocol.TestPattern;
 import java.util.Comparator;
 import java.util.HashSet;
-import java.util.stream.IntStream;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import gpufleet.agent.protocol.TestFilter;
-import gpufleet.agent.protocol.TestPattern;
+
 /**
  * What a job's patterns mean among the tests of all its suites.
  *

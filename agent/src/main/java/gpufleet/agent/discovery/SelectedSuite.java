@@ -10,7 +10,6 @@ import gpufleet.agent.protocol.SuitePolicy;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.schedule.WorkItem;
 import java.io.IOException;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;

@@ -27,7 +27,9 @@ public record SuiteTarget(Job job, Suite suite, Backend backend, GpuInventory in
 
     /** The lines of bash that follow the set-up: they keep a command to these GPUs, and to its share of them. */
     public String confineTo(List<Device> devices) {
-        return job.filter().overridesOrNone().exports() + inventory.confineTo(devices) + (devices.isEmpty() || suite.gpuMemory() == 0 ? "" : NO_PREALLOCATION);
+        return job.filter().overridesOrNone().exports()
+                + inventory.confineTo(devices)
+                + (devices.isEmpty() || suite.gpuMemory() == 0 ? "" : NO_PREALLOCATION);
     }
 
     public String key() {

@@ -1,6 +1,5 @@
 package gpufleet.agent.discovery;
 
-import gpufleet.agent.runner.support.CoverageData;
 import gpufleet.agent.gpu.Device;
 import gpufleet.agent.host.ProcessMeter;
 import gpufleet.agent.host.TempDirectory;
@@ -11,6 +10,7 @@ import gpufleet.agent.protocol.JournalEvent.Log;
 import gpufleet.agent.protocol.SuiteTimings;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Runner;
+import gpufleet.agent.runner.support.CoverageData;
 import gpufleet.agent.util.ExitStatus;
 import gpufleet.agent.util.Hashes;
 import java.io.IOException;
@@ -47,7 +47,11 @@ public record TestDiscovery(Path checkout, Path state, RecipeShell shell) {
                 || !Files.isRegularFile(cacheFile(target))) {
             return Optional.empty();
         }
-        Runner runner = Runners.of(target.suite(), target.backend(), checkout, target.job().filter().overridesOrNone());
+        Runner runner = Runners.of(
+                target.suite(),
+                target.backend(),
+                checkout,
+                target.job().filter().overridesOrNone());
         try (TempDirectory tmp = shell.newTempDir()) {
             Optional<Path> file = runner.cacheableListing(tmp.path());
             if (file.isEmpty()) {
@@ -60,7 +64,11 @@ public record TestDiscovery(Path checkout, Path state, RecipeShell shell) {
     }
 
     public ListedSuite list(SuiteTarget target) throws IOException {
-        Runner runner = Runners.of(target.suite(), target.backend(), checkout, target.job().filter().overridesOrNone());
+        Runner runner = Runners.of(
+                target.suite(),
+                target.backend(),
+                checkout,
+                target.job().filter().overridesOrNone());
         ListingOutput output = new ListingOutput();
         try (TempDirectory tmp = shell.newTempDir()) {
             Optional<String> command = runner.listCommand(tmp.path());

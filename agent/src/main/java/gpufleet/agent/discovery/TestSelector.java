@@ -1,6 +1,5 @@
 package gpufleet.agent.discovery;
 
-import java.util.stream.Stream;
 import gpufleet.agent.gpu.ResourceRequest;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JournalEvent;
@@ -25,6 +24,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The part of one suite on one backend that a job's filter takes, as work to do. */
@@ -122,7 +122,9 @@ final class TestSelector {
                 .unmatched(hasUnknownTests ? null : listed.units(), rerun.unlisted(listed.units()));
         Map<String, List<String>> nearest = new LinkedHashMap<>();
         filter.tests().stream()
-                .filter(text -> taken.isEmpty() && !matched.contains(text) && !names.exact().contains(text))
+                .filter(text -> taken.isEmpty()
+                        && !matched.contains(text)
+                        && !names.exact().contains(text))
                 .limit(MAX_NAMES_TO_CORRECT)
                 .forEach(text -> nearest.put(text, AskedNames.nearest(text, listed)));
         nearest.values().removeIf(List::isEmpty);

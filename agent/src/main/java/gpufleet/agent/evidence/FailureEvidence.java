@@ -1,25 +1,25 @@
 package gpufleet.agent.evidence;
 
+import gpufleet.agent.gpu.Device;
+import gpufleet.agent.gpu.GpuLoad;
+import gpufleet.agent.gpu.Vendor;
+import gpufleet.agent.host.StallObserver;
+import gpufleet.agent.job.RecipeShell;
+import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.runner.OutcomeResolver.Resolution;
+import gpufleet.agent.runner.TestResult;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.stream.Collectors;
 import java.util.Comparator;
 import java.util.Deque;
-import gpufleet.agent.gpu.Device;
-import java.time.Duration;
-import gpufleet.agent.gpu.GpuLoad;
-import java.io.IOException;
 import java.util.List;
 import java.util.Map;
-import gpufleet.agent.protocol.Outcome;
-import java.nio.file.Path;
-import gpufleet.agent.job.RecipeShell;
-import gpufleet.agent.host.StallObserver;
-import java.util.stream.Stream;
-import gpufleet.agent.runner.TestResult;
-import gpufleet.agent.gpu.Vendor;
-import gpufleet.agent.runner.OutcomeResolver.Resolution;
 import java.util.function.ToLongFunction;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** Gathers what shows where one test process hung or crashed, and adds it to its results and its log. */
 public final class FailureEvidence {
@@ -80,7 +80,8 @@ public final class FailureEvidence {
     /** @param dir where the process ran */
     public Resolution addTo(Resolution resolution, RecipeShell.Finished process, String dir) throws IOException {
         if (resolution.unattributed() == null
-                && resolution.results().stream().noneMatch(result -> result.outcome().isFailure())) {
+                && resolution.results().stream()
+                        .noneMatch(result -> result.outcome().isFailure())) {
             return resolution;
         }
         List<String> xids = kernel.newErrors(devices);
@@ -97,7 +98,9 @@ public final class FailureEvidence {
         StackFrames frames = new StackFrames(checkout, checkout.resolve(dir));
         TestResult unattributed = resolution.unattributed();
         return new Resolution(
-                resolution.results().stream().map(result -> explain(result, frames, !xids.isEmpty())).toList(),
+                resolution.results().stream()
+                        .map(result -> explain(result, frames, !xids.isEmpty()))
+                        .toList(),
                 resolution.suspects(),
                 unattributed == null ? null : explain(unattributed, frames, !xids.isEmpty()),
                 resolution.toRerun(),
@@ -113,7 +116,8 @@ public final class FailureEvidence {
         List<String> lines = new ArrayList<>();
         if (stacks.isEmpty()) {
             own.addAll(frames.own(result.output().lines().toList()));
-            own.addAll(own.isEmpty() && result.outcome() == Outcome.CRASHED ? frames.own(List.copyOf(output)) : List.of());
+            own.addAll(
+                    own.isEmpty() && result.outcome() == Outcome.CRASHED ? frames.own(List.copyOf(output)) : List.of());
             own.stream().limit(FRAMES_SHOWN).forEach(frame -> lines.add("  at " + frame));
         }
         describeStacks(frames, own, lines);
@@ -127,7 +131,8 @@ public final class FailureEvidence {
     /** The processes that are in the project's code come first. */
     private void describeStacks(StackFrames frames, List<String> own, List<String> lines) {
         List<StallObserver.Member> members = stacks.keySet().stream()
-                .sorted(Comparator.comparing(member -> frames.own(stackOf(member)).isEmpty()))
+                .sorted(Comparator.comparing(
+                        member -> frames.own(stackOf(member)).isEmpty()))
                 .toList();
         for (StallObserver.Member member : members.subList(0, Math.min(members.size(), PROCESSES_SHOWN))) {
             List<String> found = frames.own(stackOf(member));
@@ -149,7 +154,9 @@ public final class FailureEvidence {
 
     /** The end of what the test printed, and then ours. Python's dump ends in frames of its own, and the log has it. */
     private String shown(TestResult result, List<String> ours) {
-        List<String> printed = (result.output().isEmpty() ? output.stream() : result.output().lines())
+        List<String> printed = (result.output().isEmpty()
+                        ? output.stream()
+                        : result.output().lines())
                 .takeWhile(line -> !line.contains("Fatal Python error"))
                 .filter(line -> !line.isBlank())
                 .toList();

@@ -1,20 +1,22 @@
 package gpufleet.agent.evidence;
 
-import java.util.concurrent.CompletableFuture;
 import gpufleet.agent.gpu.Device;
-import java.time.Duration;
-import java.util.concurrent.Future;
-import java.util.HashSet;
+import gpufleet.agent.gpu.Vendor;
+import gpufleet.agent.job.RecipeShell;
+import gpufleet.agent.util.Tasks;
 import java.io.IOException;
+import java.time.Duration;
+import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
-import gpufleet.agent.job.RecipeShell;
 import java.util.Set;
-import gpufleet.agent.util.Tasks;
-import gpufleet.agent.gpu.Vendor;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Future;
+
 /** The errors that NVIDIA's driver has written to the kernel's log during a job. Many machines let only root read it. */
 public final class KernelLog {
-    private static final String READ = "{ dmesg || journalctl -k -b -q --no-pager -n 2000; } 2>/dev/null | grep 'NVRM: Xid' | tail -n 200";
+    private static final String READ =
+            "{ dmesg || journalctl -k -b -q --no-pager -n 2000; } 2>/dev/null | grep 'NVRM: Xid' | tail -n 200";
     private static final Duration LIMIT = Duration.ofSeconds(5);
 
     private final RecipeShell shell;

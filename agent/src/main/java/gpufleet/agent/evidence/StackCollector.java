@@ -1,25 +1,25 @@
 package gpufleet.agent.evidence;
 
-import java.util.ArrayList;
-import gpufleet.agent.util.Bash;
-import java.util.stream.Collectors;
-import java.time.Duration;
-import gpufleet.agent.util.ExitStatus;
-import java.util.HashMap;
-import java.io.IOException;
-import java.io.InputStream;
-import java.util.LinkedHashMap;
-import java.util.List;
-import java.util.concurrent.locks.LockSupport;
-import java.util.Map;
-import java.util.Objects;
-import java.util.Optional;
-import java.util.regex.Pattern;
-import gpufleet.agent.job.RecipeShell;
-import java.util.function.Supplier;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.host.StallObserver.Member;
+import gpufleet.agent.job.RecipeShell;
+import gpufleet.agent.util.Bash;
+import gpufleet.agent.util.ExitStatus;
+import java.io.IOException;
+import java.io.InputStream;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Supplier;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 
 /** Gets the stacks of a command's processes just before they are ended, in a bounded time. */
 final class StackCollector {
@@ -29,7 +29,8 @@ final class StackCollector {
     private static final Duration TIME_TO_PRINT = Duration.ofMillis(50);
 
     /** Their stacks show only that they wait for a child. */
-    private static final Pattern LAUNCHER = Pattern.compile("(ba|da|z)?sh|env|setsid|timeout|sleep|g?make|ctest|mpirun|orterun|srun|");
+    private static final Pattern LAUNCHER =
+            Pattern.compile("(ba|da|z)?sh|env|setsid|timeout|sleep|g?make|ctest|mpirun|orterun|srun|");
 
     private static final Pattern PYTHON = Pattern.compile("(?i)(python|pypy)[\\d.]*\\w?");
 
@@ -89,9 +90,9 @@ final class StackCollector {
         }
         long deadline = System.nanoTime() + SIGNAL_LIMIT.toNanos();
         for (Map.Entry<Member, List<String>> each : stacks.entrySet()) {
-            Optional<String> script = signalScript(each.getKey(), each.getValue().isEmpty());
+            Optional<String> script =
+                    signalScript(each.getKey(), each.getValue().isEmpty());
             if (script.isPresent() && deadline - System.nanoTime() > 0) {
-                printed.get();
                 shell.query("pid=" + each.getKey().pid() + "\n" + script.get(), SIGNAL_LIMIT, line -> {});
                 LockSupport.parkNanos(TIME_TO_PRINT.toNanos());
                 each.getValue().addAll(0, printed.get());
@@ -109,6 +110,7 @@ final class StackCollector {
         } else if (member.name().equals("julia")) {
             return Optional.of("if [[ $OSTYPE == linux* ]]; then kill -USR1 $pid; else kill -INFO $pid; fi; sleep 1");
         }
-        return Optional.of("kill -QUIT $pid; sleep 0.5").filter(quit -> member.name().equals("java") && lacksStack);
+        return Optional.of("kill -QUIT $pid; sleep 0.5")
+                .filter(quit -> member.name().equals("java") && lacksStack);
     }
 }

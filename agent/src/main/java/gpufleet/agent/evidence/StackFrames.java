@@ -1,13 +1,14 @@
 package gpufleet.agent.evidence;
 
 import java.io.File;
-import java.util.stream.IntStream;
-import java.util.List;
-import java.util.regex.Matcher;
-import java.util.Optional;
 import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
+
 /**
  * Finds the project's own code in the stacks that Python, Julia, a JVM, a debugger or a sanitizer prints.
  *
@@ -29,7 +30,8 @@ record StackFrames(Path checkout, Path dir) {
             "\\s+at (?!(?:java|javax|jdk|sun|junit|org\\.junit|org\\.apache\\.maven|org\\.codehaus|org\\.eclipse|com\\.google\\.inject|gpufleet\\.agent)\\.)"
                     + "(?<function>[\\w.$<>]+)\\((?<file>[\\w$]+\\.\\w+):(?<line>\\d+)\\)");
 
-    private static final Pattern DEPENDENCY = Pattern.compile("/(?:site-packages|dist-packages|_deps|\\.venv|\\.pixi)/");
+    private static final Pattern DEPENDENCY =
+            Pattern.compile("/(?:site-packages|dist-packages|_deps|\\.venv|\\.pixi)/");
 
     /** The innermost first, and those of the thread that got the signal before any other's. */
     List<String> own(List<String> lines) {
@@ -72,6 +74,7 @@ record StackFrames(Path checkout, Path dir) {
     }
 
     private static String describe(String file, Matcher frame) {
-        return file + (frame.group("line").isEmpty() ? "" : ":" + frame.group("line")) + " in " + frame.group("function");
+        return file + (frame.group("line").isEmpty() ? "" : ":" + frame.group("line")) + " in "
+                + frame.group("function");
     }
 }

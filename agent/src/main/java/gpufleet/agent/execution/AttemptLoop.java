@@ -104,6 +104,17 @@ final class AttemptLoop {
                 runAgain(failed, retry + 1, Math.max(1, jobs >> Math.min(retry, 16)), retry == retries, false);
             }
         }
+        repeat(jobs);
+        if (failedFast()) {
+            failFast.trigger();
+            context.journal().add(new JournalEvent.FailedFast(System.currentTimeMillis()));
+        }
+        return failedFast();
+    }
+
+    /** Runs tests again as often as the job asks of all, or the recipe of new ones. */
+    private void repeat(int jobs) throws IOException {
+        SuitePolicy policy = suite.policy();
         int newPasses = policy.newTests() == null ? 1 : policy.newTests().passes();
         for (int pass = 2; pass <= Math.max(job.mode().repeat(), newPasses) && !failedFast(); pass++) {
             boolean all = pass <= job.mode().repeat();
@@ -119,15 +130,13 @@ final class AttemptLoop {
                     true,
                     true);
         }
-        if (failedFast()) {
-            failFast.trigger();
-            context.journal().add(new JournalEvent.FailedFast(System.currentTimeMillis()));
-        }
-        return failedFast();
     }
 
     private boolean failsAgainToCount(Entry entry) {
-        return target.countsFailures() && entry.result().outcome().isFailure() && entry.isTest() && entry.after() == null;
+        return target.countsFailures()
+                && entry.result().outcome().isFailure()
+                && entry.isTest()
+                && entry.after() == null;
     }
 
     private @Nullable SuiteTimings timings() {

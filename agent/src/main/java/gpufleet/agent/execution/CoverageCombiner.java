@@ -1,17 +1,18 @@
 package gpufleet.agent.execution;
 
-import gpufleet.agent.protocol.Coverage;
-import gpufleet.agent.runner.support.CoverageData;
-import java.time.Duration;
-import gpufleet.agent.job.EventSink;
-import java.io.IOException;
-import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.discovery.ListedSuite;
-import java.util.Optional;
-import gpufleet.agent.host.ProcessMeter;
-import gpufleet.agent.job.RecipeShell;
 import gpufleet.agent.discovery.SuiteTarget;
+import gpufleet.agent.host.ProcessMeter;
 import gpufleet.agent.host.TempDirectory;
+import gpufleet.agent.job.EventSink;
+import gpufleet.agent.job.RecipeShell;
+import gpufleet.agent.protocol.Coverage;
+import gpufleet.agent.protocol.JournalEvent;
+import gpufleet.agent.runner.support.CoverageData;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.Optional;
+
 /** Combines the coverage that a suite's processes have measured in this job, and journals it. The controller judges it. */
 record CoverageCombiner(ListedSuite listed, RecipeShell shell, EventSink journal) {
     private static final Duration LIMIT = Duration.ofMinutes(30);
@@ -21,7 +22,8 @@ record CoverageCombiner(ListedSuite listed, RecipeShell shell, EventSink journal
         SuiteTarget target = listed.target();
         CoverageData data = new CoverageData(target.key());
         try (TempDirectory tmp = shell.newTempDir()) {
-            Optional<String> command = data.handTo(tmp.path()) ? listed.runner().listCommand(tmp.path()) : Optional.empty();
+            Optional<String> command =
+                    data.handTo(tmp.path()) ? listed.runner().listCommand(tmp.path()) : Optional.empty();
             if (command.isEmpty()) {
                 return false;
             }
@@ -38,9 +40,17 @@ record CoverageCombiner(ListedSuite listed, RecipeShell shell, EventSink journal
                             new ProcessMeter()),
                     tmp,
                     line -> {});
-            Optional<Coverage> coverage = data.result(tmp.path()).filter(all -> ran.exit().ok());
+            Optional<Coverage> coverage =
+                    data.result(tmp.path()).filter(all -> ran.exit().ok());
             journal.add(new JournalEvent.Covered(
-                    target.backend().name(), target.suite().name(), coverage.orElse(null), coverage.isEmpty() ? ran.logWithTail(Optional.ofNullable(ran.log(true)).map(JournalEvent.Log::tail).orElse("")) : null));
+                    target.backend().name(),
+                    target.suite().name(),
+                    coverage.orElse(null),
+                    coverage.isEmpty()
+                            ? ran.logWithTail(Optional.ofNullable(ran.log(true))
+                                    .map(JournalEvent.Log::tail)
+                                    .orElse(""))
+                            : null));
             return true;
         }
     }

@@ -1,10 +1,10 @@
 package gpufleet.agent.execution;
 
-import gpufleet.agent.evidence.KernelLog;
 import gpufleet.agent.discovery.ListedSuite;
 import gpufleet.agent.discovery.ListingBarrier;
 import gpufleet.agent.discovery.SelectedSuite;
 import gpufleet.agent.discovery.SuiteTarget;
+import gpufleet.agent.evidence.KernelLog;
 import gpufleet.agent.job.JobPaths;
 import gpufleet.agent.job.Journal;
 import gpufleet.agent.job.OrderReader;
@@ -133,7 +133,14 @@ public final class ParallelSuites {
         SharingAdvice advice = new SharingAdvice(target);
         BiConsumer<WorkItem, ProcessUsage> usages = fallbackDetector::add;
         ProcessExecutor executor = new ShellExecutor(
-                listed, shell, monitor, barrier, usages.andThen((work, usage) -> advice.add(usage)), workers, new KernelLog(shell, target.inventory().devices()), journal);
+                listed,
+                shell,
+                monitor,
+                barrier,
+                usages.andThen((work, usage) -> advice.add(usage)),
+                workers,
+                new KernelLog(shell, target.inventory().devices()),
+                journal);
         SuiteContext context =
                 new SuiteContext(listed, executor, new ResultRecorder(listed, journal), monitor, journal);
         ArtifactCollector artifacts = new ArtifactCollector(target, checkout, shell, journal);

@@ -147,7 +147,9 @@ final class ResultRecorder implements ResultSink {
                         ? process.log(result.outcome().needsAttention())
                         : process.logWithTail(result.output());
         if (countsFailures && result.outcome().isFailure()) {
-            failedAttempts.computeIfAbsent(result.name(), name -> new HashSet<>()).add(attempt);
+            failedAttempts
+                    .computeIfAbsent(result.name(), name -> new HashSet<>())
+                    .add(attempt);
         }
         if (attempt > 1) {
             thisRound.computeIfAbsent(work.unit(), key -> new ArrayList<>()).add(result);
@@ -209,7 +211,9 @@ final class ResultRecorder implements ResultSink {
         if (before.outcome().isFailure()) {
             return now.outcome().isFailure()
                     ? now
-                    : now.outcome().isPass() && !countsFailures ? before.withOutcome(Outcome.FLAKY, before.message()) : before;
+                    : now.outcome().isPass() && !countsFailures
+                            ? before.withOutcome(Outcome.FLAKY, before.message())
+                            : before;
         }
         if (before.outcome().isPass() && now.outcome().isFailure()) {
             return now.withOutcome(

@@ -1,12 +1,10 @@
 package gpufleet.agent.execution;
 
-import gpufleet.agent.runner.support.CoverageData;
-import gpufleet.agent.evidence.FailureEvidence;
-import gpufleet.agent.evidence.KernelLog;
-import java.util.stream.Stream;
 import gpufleet.agent.discovery.ListedSuite;
 import gpufleet.agent.discovery.ListingBarrier;
 import gpufleet.agent.discovery.SuiteTarget;
+import gpufleet.agent.evidence.FailureEvidence;
+import gpufleet.agent.evidence.KernelLog;
 import gpufleet.agent.gpu.Device;
 import gpufleet.agent.gpu.Lease;
 import gpufleet.agent.host.TempDirectory;
@@ -26,12 +24,14 @@ import gpufleet.agent.runner.ParsedOutput;
 import gpufleet.agent.runner.Runner;
 import gpufleet.agent.runner.SanitizerDetector;
 import gpufleet.agent.runner.TestResult;
+import gpufleet.agent.runner.support.CoverageData;
 import gpufleet.agent.schedule.WorkItem;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;
 import java.util.function.BiConsumer;
 import java.util.function.LongSupplier;
+import java.util.stream.Stream;
 
 /** Runs a batch in the recipe's shell, on its lease's GPUs, and resolves its outcomes. */
 record ShellExecutor(
@@ -108,7 +108,8 @@ record ShellExecutor(
             barrier.await();
             if (new CoverageData(target.key()).keep(tmp.path())) {
                 // A job that is lost before it has combined the data must not pass without it.
-                journal.add(new JournalEvent.Covered(target.backend().name(), target.suite().name(), null, null));
+                journal.add(new JournalEvent.Covered(
+                        target.backend().name(), target.suite().name(), null, null));
             }
             ParsedOutput parsed = invocation.finish(process.exit());
             shell.appendToLog(process, FailureOutputs.in(tmp.path()));
@@ -122,7 +123,8 @@ record ShellExecutor(
                     && resolution.results().stream()
                             .allMatch(result -> result.outcome().isPass());
             monitor.end(gpuUsage, process.exit(), passed);
-            Resolution measured = metrics.apply(evidence.addTo(resolution, process, target.suite().dir()));
+            Resolution measured = metrics.apply(
+                    evidence.addTo(resolution, process, target.suite().dir()));
             ProcessUsage usage = gpuUsage.usage(process.number(), process.exit().seconds(), metrics.metrics());
             usages.accept(work, usage);
             return new ProcessResult(measured, process, usage, memory.seen());

@@ -1,14 +1,15 @@
 package gpufleet.agent.execution;
 
-import java.time.Duration;
-import gpufleet.agent.job.EventSink;
-import java.io.IOException;
-import gpufleet.agent.protocol.JournalEvent;
-import java.util.List;
-import gpufleet.agent.host.StallObserver.Member;
-import gpufleet.agent.host.StallObserver;
 import gpufleet.agent.discovery.SuiteTarget;
+import gpufleet.agent.host.StallObserver;
+import gpufleet.agent.host.StallObserver.Member;
+import gpufleet.agent.job.EventSink;
+import gpufleet.agent.protocol.JournalEvent;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
 import java.util.function.Supplier;
+
 /** Announces a test that runs long, each time that its time has doubled, and has evidence gathered when its time is up. */
 final class SlowTestWatch implements StallObserver {
     private static final Duration SLOW = Duration.ofSeconds(60);

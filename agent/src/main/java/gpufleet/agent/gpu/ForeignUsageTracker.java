@@ -1,9 +1,9 @@
 package gpufleet.agent.gpu;
 
-import java.util.Optional;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.LongPredicate;
 import java.util.stream.Collectors;
@@ -59,7 +59,9 @@ public final class ForeignUsageTracker {
      * @param visible whether a process can be seen from here
      */
     public void update(GpuSample sample, boolean idle, LongPredicate own, LongPredicate visible) {
-        usedBytes = Optional.ofNullable(sample.devices().get(device.parentId())).map(GpuSample.DeviceSample::used).orElse(0L);
+        usedBytes = Optional.ofNullable(sample.devices().get(device.parentId()))
+                .map(GpuSample.DeviceSample::used)
+                .orElse(0L);
         GpuSample.DeviceSample measured = sample.devices().get(device.parentId());
         if (!checkHealth(measured, sample.errorText()) || measured == null) {
             return;

@@ -1,10 +1,11 @@
 package gpufleet.agent.gpu;
 
-import java.util.stream.Collectors;
 import java.util.List;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+
 /** How busy NVIDIA's GPUs are. It is asked for only when a person will read it. */
 public final class GpuLoad {
     public static final String COMMAND =

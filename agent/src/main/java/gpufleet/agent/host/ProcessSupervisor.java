@@ -116,9 +116,15 @@ public final class ProcessSupervisor {
         try {
             if (!ended && !stopped) {
                 command.observer()
-                        .timedOut(ProcessTree.members(process.toHandle(), mark, command.meter().members(), olderPids).stream()
-                                .map(StallObserver.Member::of)
-                                .toList());
+                        .timedOut(
+                                ProcessTree.members(
+                                                process.toHandle(),
+                                                mark,
+                                                command.meter().members(),
+                                                olderPids)
+                                        .stream()
+                                        .map(StallObserver.Member::of)
+                                        .toList());
             }
         } finally {
             if (!ended || took.compareTo(MIN_DURATION_TO_SCAN) > 0 || !drained(output, POLL_MILLIS)) {

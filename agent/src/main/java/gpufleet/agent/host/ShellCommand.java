@@ -11,8 +11,20 @@ import java.util.function.LongSupplier;
  * @param limit how long it may go without a change in {@code progress}
  */
 public record ShellCommand(
-        String script, Path dir, Map<String, String> env, Duration limit, LongSupplier progress, ProcessMeter meter, StallObserver observer) {
-    public ShellCommand(String script, Path dir, Map<String, String> env, Duration limit, LongSupplier progress, ProcessMeter meter) {
+        String script,
+        Path dir,
+        Map<String, String> env,
+        Duration limit,
+        LongSupplier progress,
+        ProcessMeter meter,
+        StallObserver observer) {
+    public ShellCommand(
+            String script,
+            Path dir,
+            Map<String, String> env,
+            Duration limit,
+            LongSupplier progress,
+            ProcessMeter meter) {
         this(script, dir, env, limit, progress, meter, StallObserver.NONE);
     }
 }

@@ -1,9 +1,10 @@
 package gpufleet.agent.host;
 
-import java.time.Duration;
 import java.io.IOException;
+import java.time.Duration;
 import java.util.List;
 import java.util.stream.Stream;
+
 /** Is told of a command that makes no progress. */
 public interface StallObserver {
     StallObserver NONE = new StallObserver() {};
@@ -24,7 +25,9 @@ public interface StallObserver {
                     process.pid(),
                     process.info().command().orElse(""),
                     Stream.of("OMPI_COMM_WORLD_RANK", "PMI_RANK", "RANK", "SLURM_PROCID")
-                            .filter(name -> !name.startsWith("SLURM") || !ProcFs.variable(process.pid(), "SLURM_STEP_ID").isEmpty())
+                            .filter(name -> !name.startsWith("SLURM")
+                                    || !ProcFs.variable(process.pid(), "SLURM_STEP_ID")
+                                            .isEmpty())
                             .map(name -> ProcFs.variable(process.pid(), name))
                             .filter(value -> !value.isEmpty())
                             .findFirst()

@@ -1,12 +1,13 @@
 package gpufleet.agent.job;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import gpufleet.agent.protocol.JobFiles;
 import java.io.FileOutputStream;
 import java.io.IOException;
-import gpufleet.agent.protocol.JobFiles;
-import org.jspecify.annotations.Nullable;
 import java.io.OutputStream;
 import java.nio.file.Path;
-import static java.nio.charset.StandardCharsets.UTF_8;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Says which logs are being written, for those who follow a job live. A line holds a log's number and its title when its command

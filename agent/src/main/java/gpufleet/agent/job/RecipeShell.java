@@ -1,14 +1,12 @@
 package gpufleet.agent.job;
 
-import java.io.Closeable;
-import gpufleet.agent.host.StallObserver;
-import java.nio.charset.StandardCharsets;
 import gpufleet.agent.host.CappedLog;
 import gpufleet.agent.host.Host;
 import gpufleet.agent.host.ProcessMeter;
 import gpufleet.agent.host.ProcessSupervisor;
 import gpufleet.agent.host.SecretMasker;
 import gpufleet.agent.host.ShellCommand;
+import gpufleet.agent.host.StallObserver;
 import gpufleet.agent.host.Tee;
 import gpufleet.agent.host.TempDirectory;
 import gpufleet.agent.protocol.Job;
@@ -19,8 +17,10 @@ import gpufleet.agent.util.AnsiEscapes;
 import gpufleet.agent.util.Bash;
 import gpufleet.agent.util.ExitStatus;
 import gpufleet.agent.util.LineSplitter;
+import java.io.Closeable;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -64,7 +64,14 @@ public final class RecipeShell implements Closeable {
             LongSupplier progress,
             ProcessMeter meter,
             StallObserver observer) {
-        public Task(String command, String dir, Map<String, String> env, String afterSetup, Duration limit, LongSupplier progress, ProcessMeter meter) {
+        public Task(
+                String command,
+                String dir,
+                Map<String, String> env,
+                String afterSetup,
+                Duration limit,
+                LongSupplier progress,
+                ProcessMeter meter) {
             this(command, dir, env, afterSetup, limit, progress, meter, StallObserver.NONE);
         }
 
@@ -253,7 +260,8 @@ public final class RecipeShell implements Closeable {
         }
     }
 
-    private Finished execute(int number, Task task, TempDirectory tmp, Consumer<String> reader, boolean merged) throws IOException {
+    private Finished execute(int number, Task task, TempDirectory tmp, Consumer<String> reader, boolean merged)
+            throws IOException {
         CappedLog log = new CappedLog(folder.resolve(JobFiles.log(number)), LOG_END_BYTES);
         Finished ran;
         try (log;
@@ -262,7 +270,13 @@ public final class RecipeShell implements Closeable {
                         masker.filter(log, true),
                         new LineSplitter(MAX_LINE_BYTES, line -> reader.accept(AnsiEscapes.strip(line))))) {
             ShellCommand command = new ShellCommand(
-                    script(task), checkout, env(task, tmp), task.limit(), task.progress(), task.meter(), task.observer());
+                    script(task),
+                    checkout,
+                    env(task, tmp),
+                    task.limit(),
+                    task.progress(),
+                    task.meter(),
+                    task.observer());
             ran = new Finished(processes.run(command, out, merged ? null : err), number, log);
         }
         if (!ran.exit().ok()) {

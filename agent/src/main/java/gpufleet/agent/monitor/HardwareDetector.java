@@ -75,8 +75,7 @@ public final class HardwareDetector {
         GpuProbe probe = GpuProbe.of(needs, job.machine().gpus(), this::inventory);
         List<String> output = new ArrayList<>();
         RecipeShell.Finished ran = shell.capture(
-                new RecipeShell.Task(
-                        "exec 2>&1\n" + probe.toolkitCommand() + probe.command(), ".", LIMIT),
+                new RecipeShell.Task("exec 2>&1\n" + probe.toolkitCommand() + probe.command(), ".", LIMIT),
                 output::add);
         String toolkit = output.stream()
                 .filter(line -> line.startsWith(GpuProbe.TOOLKIT))

@@ -1,13 +1,13 @@
 package gpufleet.agent.protocol;
 
+import gpufleet.agent.json.StoredNames;
 import java.math.BigDecimal;
+import java.math.RoundingMode;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import gpufleet.agent.json.StoredNames;
-import java.util.stream.Stream;
 import java.util.TreeMap;
-import java.math.RoundingMode;
+import java.util.stream.Stream;
 
 /**
  * The code that some tests have run, as coverage.py counts it.
@@ -42,27 +42,40 @@ public record Coverage(double failUnder, int precision, List<SourceFile> files) 
                     path,
                     statements,
                     branches,
-                    Stream.concat(executedLines.stream(), other.executedLines.stream()).distinct().sorted().toList(),
-                    missingLines.stream().filter(Set.copyOf(other.missingLines)::contains).toList(),
-                    missingBranches.stream().filter(Set.copyOf(other.missingBranches)::contains).toList());
+                    Stream.concat(executedLines.stream(), other.executedLines.stream())
+                            .distinct()
+                            .sorted()
+                            .toList(),
+                    missingLines.stream()
+                            .filter(Set.copyOf(other.missingLines)::contains)
+                            .toList(),
+                    missingBranches.stream()
+                            .filter(Set.copyOf(other.missingBranches)::contains)
+                            .toList());
         }
     }
 
     /** What the tests of both have run. */
     public Coverage plus(Coverage other) {
         Map<String, SourceFile> all = new TreeMap<>();
-        Stream.concat(files.stream(), other.files.stream()).forEach(file -> all.merge(file.path(), file, SourceFile::plus));
+        Stream.concat(files.stream(), other.files.stream())
+                .forEach(file -> all.merge(file.path(), file, SourceFile::plus));
         return new Coverage(Math.max(failUnder, other.failUnder), precision, List.copyOf(all.values()));
     }
 
     public double percent() {
         int total = files.stream().mapToInt(SourceFile::total).sum();
-        return total == 0 ? 100 : 100.0 * files.stream().mapToInt(SourceFile::covered).sum() / total;
+        return total == 0
+                ? 100
+                : 100.0 * files.stream().mapToInt(SourceFile::covered).sum() / total;
     }
 
     /** By coverage.py's rule: the figure is rounded first, but never up to 100. */
     public boolean isTooLow() {
         return (failUnder == 100 && percent() < 100)
-                || new BigDecimal(percent()).setScale(precision, RoundingMode.HALF_EVEN).doubleValue() < failUnder;
+                || new BigDecimal(percent())
+                                .setScale(precision, RoundingMode.HALF_EVEN)
+                                .doubleValue()
+                        < failUnder;
     }
 }

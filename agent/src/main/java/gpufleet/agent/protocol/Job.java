@@ -176,25 +176,76 @@ public record Job(
 
     /** @param gpus those to choose from; empty for all that the machine may use */
     public Job forSession(Session session, List<String> gpus) {
-        return new Job(format, run, Goal.SESSION, source, gpus.isEmpty() ? machine : machine.withGpus(gpus), recipe, forcedSteps, filter,
-                new Mode(1, false, mode.seed(), null, session), Map.of(), Map.of(), Map.of(), slurm);
+        return new Job(
+                format,
+                run,
+                Goal.SESSION,
+                source,
+                gpus.isEmpty() ? machine : machine.withGpus(gpus),
+                recipe,
+                forcedSteps,
+                filter,
+                new Mode(1, false, mode.seed(), null, session),
+                Map.of(),
+                Map.of(),
+                Map.of(),
+                slurm);
     }
 
     /** With only these tests, outside any pool. */
     public Job withOnly(List<TestFilter.Selector> tests) {
         List<Recipe.Backend> backends = recipe.backends().stream()
-                .filter(backend -> tests.stream().anyMatch(test -> test.backend().equals(backend.name())))
+                .filter(backend ->
+                        tests.stream().anyMatch(test -> test.backend().equals(backend.name())))
                 .toList();
-        return new Job(format, run, goal, source, machine, recipe.with(backends, recipe.suites()), forcedSteps, filter.withSelectors(tests),
-                mode, baseTests, timings, Map.of(), slurm == null ? null : slurm.withShards(1, List.of()));
+        return new Job(
+                format,
+                run,
+                goal,
+                source,
+                machine,
+                recipe.with(backends, recipe.suites()),
+                forcedSteps,
+                filter.withSelectors(tests),
+                mode,
+                baseTests,
+                timings,
+                Map.of(),
+                slurm == null ? null : slurm.withShards(1, List.of()));
     }
 
     public Job inRun(String other) {
-        return new Job(format, other, goal, source, machine, recipe, forcedSteps, filter, mode, baseTests, timings, shardAssignments, slurm);
+        return new Job(
+                format,
+                other,
+                goal,
+                source,
+                machine,
+                recipe,
+                forcedSteps,
+                filter,
+                mode,
+                baseTests,
+                timings,
+                shardAssignments,
+                slurm);
     }
 
     public Job withMachine(Machine other) {
-        return new Job(format, run, goal, source, other, recipe, forcedSteps, filter, mode, baseTests, timings, shardAssignments, slurm);
+        return new Job(
+                format,
+                run,
+                goal,
+                source,
+                other,
+                recipe,
+                forcedSteps,
+                filter,
+                mode,
+                baseTests,
+                timings,
+                shardAssignments,
+                slurm);
     }
 
     public Job withSlurm(SlurmSpec other) {

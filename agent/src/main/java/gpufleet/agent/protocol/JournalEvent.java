@@ -99,7 +99,11 @@ public sealed interface JournalEvent {
      * @param nearest for each asked name that matches nothing here, the names most like it; null if there are none
      */
     @StoredNames("metrics disabled knownFailures tests nearest")
-    record Unmatched(List<String> metrics, List<String> disabled, List<String> knownFailures, List<String> tests,
+    record Unmatched(
+            List<String> metrics,
+            List<String> disabled,
+            List<String> knownFailures,
+            List<String> tests,
             @Nullable Map<String, List<String>> nearest) {
         public static final Unmatched NONE = new Unmatched(List.of(), List.of(), List.of(), List.of());
 
@@ -168,7 +172,11 @@ public sealed interface JournalEvent {
      * @param log why that failed; else null
      */
     @StoredNames(event = "Covered", value = "backend suite coverage log")
-    record Covered(String backend, String suite, @Nullable Coverage coverage, @Nullable Log log) implements JournalEvent {}
+    record Covered(
+            String backend,
+            String suite,
+            @Nullable Coverage coverage,
+            @Nullable Log log) implements JournalEvent {}
 
     /**
      * The job holds the checkout and these GPUs for its {@link Session}.
@@ -177,8 +185,12 @@ public sealed interface JournalEvent {
      * @param slurmJob the allocation within which it is to run, on that {@code node}; else null
      */
     @StoredNames(event = "Ready", value = "backend script gpus slurmJob node")
-    record Ready(String backend, String script, List<GpuInfo> gpus, @Nullable String slurmJob, @Nullable String node)
-            implements JournalEvent {}
+    record Ready(
+            String backend,
+            String script,
+            List<GpuInfo> gpus,
+            @Nullable String slurmJob,
+            @Nullable String node) implements JournalEvent {}
 
     /** These dynamic units and parameterized tests have reported all that they will. */
     @StoredNames(event = "Settled", value = "backend suite names")

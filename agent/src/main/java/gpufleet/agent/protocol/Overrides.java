@@ -1,11 +1,12 @@
 package gpufleet.agent.protocol;
 
-import java.util.ArrayList;
+import gpufleet.agent.json.StoredNames;
 import gpufleet.agent.util.Bash;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import gpufleet.agent.json.StoredNames;
+
 /**
  * What a command line adds to every suite's command. An empty text adds nothing.
  *
@@ -24,7 +25,10 @@ public record Overrides(String runnerArgs, Map<String, String> env, String wrap)
     public Overrides overriddenBy(Overrides other) {
         Map<String, String> both = new LinkedHashMap<>(env);
         both.putAll(other.env);
-        return new Overrides(other.runnerArgs.isEmpty() ? runnerArgs : other.runnerArgs, both, other.wrap.isEmpty() ? wrap : other.wrap);
+        return new Overrides(
+                other.runnerArgs.isEmpty() ? runnerArgs : other.runnerArgs,
+                both,
+                other.wrap.isEmpty() ? wrap : other.wrap);
     }
 
     /** Lines of bash that set the variables. */

@@ -1,7 +1,8 @@
 package gpufleet.agent.protocol;
 
-import java.util.List;
 import gpufleet.agent.json.StoredNames;
+import java.util.List;
+
 /**
  * What a job holds the checkout and GPUs for, in place of running tests. The controller runs the command itself, so that it has
  * the user's input and output.

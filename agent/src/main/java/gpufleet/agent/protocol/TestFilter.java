@@ -22,9 +22,15 @@ public record TestFilter(
         @Nullable List<String> affected,
         @Nullable List<Selector> selectors,
         @Nullable Overrides overrides) {
-    public TestFilter(List<String> tests, List<String> labels, boolean nightly, @Nullable List<String> affected, @Nullable List<Selector> selectors) {
+    public TestFilter(
+            List<String> tests,
+            List<String> labels,
+            boolean nightly,
+            @Nullable List<String> affected,
+            @Nullable List<Selector> selectors) {
         this(tests, labels, nightly, affected, selectors, null);
     }
+
     public static final TestFilter ALL = new TestFilter(List.of(), List.of(), false, null, null);
 
     /** @param test null for the whole unit; {@code unit} is null for the whole suite */

@@ -63,7 +63,8 @@ public final class TestPattern {
     public static TestPattern ofBareName(String text) {
         return new TestPattern(
                 text,
-                Pattern.compile("(?:.*(?:::|[#./]))?" + regex(text) + CONTENTS, Pattern.DOTALL).asMatchPredicate());
+                Pattern.compile("(?:.*(?:::|[#./]))?" + regex(text) + CONTENTS, Pattern.DOTALL)
+                        .asMatchPredicate());
     }
 
     /** A pattern that is a listed test's very name means that test alone. */

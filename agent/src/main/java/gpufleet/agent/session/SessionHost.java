@@ -1,43 +1,44 @@
 package gpufleet.agent.session;
 
-import java.util.ArrayList;
-import gpufleet.agent.util.Bash;
-import gpufleet.agent.runner.Batch;
-import java.util.Comparator;
-import gpufleet.agent.gpu.Device;
-import gpufleet.agent.schedule.DispatchRound;
-import gpufleet.agent.schedule.Dispatcher;
-import java.time.Duration;
-import gpufleet.agent.job.EventSink;
-import java.nio.file.Files;
-import gpufleet.agent.host.Host;
-import java.io.IOException;
-import gpufleet.agent.job.JobAbortedException;
-import gpufleet.agent.protocol.JobFiles;
-import gpufleet.agent.job.JobPaths;
-import gpufleet.agent.protocol.JobStatus;
-import gpufleet.agent.protocol.JournalEvent;
-import gpufleet.agent.gpu.Lease;
-import java.util.List;
 import gpufleet.agent.discovery.ListedSuite;
-import java.util.concurrent.locks.LockSupport;
-import java.util.Map;
-import java.nio.file.Path;
+import gpufleet.agent.discovery.SelectedSuite;
+import gpufleet.agent.discovery.SuiteTarget;
+import gpufleet.agent.discovery.TestDiscovery;
+import gpufleet.agent.gpu.Device;
+import gpufleet.agent.gpu.Lease;
+import gpufleet.agent.gpu.ResourceRequest;
+import gpufleet.agent.host.Host;
 import gpufleet.agent.host.ProcessMeter;
 import gpufleet.agent.host.ProcessSupervisor;
+import gpufleet.agent.host.TempDirectory;
+import gpufleet.agent.job.EventSink;
+import gpufleet.agent.job.JobAbortedException;
+import gpufleet.agent.job.JobPaths;
 import gpufleet.agent.job.RecipeShell;
-import gpufleet.agent.gpu.ResourceRequest;
+import gpufleet.agent.protocol.JobFiles;
+import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.protocol.JournalEvent;
+import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.RunnerKind;
-import gpufleet.agent.discovery.SelectedSuite;
 import gpufleet.agent.protocol.Session;
 import gpufleet.agent.protocol.SuitePolicy;
-import gpufleet.agent.discovery.SuiteTarget;
-import gpufleet.agent.host.TempDirectory;
-import gpufleet.agent.discovery.TestDiscovery;
 import gpufleet.agent.protocol.TestUnit;
+import gpufleet.agent.runner.Batch;
+import gpufleet.agent.schedule.DispatchRound;
+import gpufleet.agent.schedule.Dispatcher;
 import gpufleet.agent.schedule.WorkItem;
 import gpufleet.agent.schedule.WorkQueue;
-import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.agent.util.Bash;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Stream;
 
 /** Leases GPUs for a session, writes the script that starts it, and holds on until the controller is done or gone. */
 public record SessionHost(
@@ -58,7 +59,8 @@ public record SessionHost(
     public void run(Session session, List<SuiteTarget> targets, TestDiscovery discovery) throws IOException {
         SuiteTarget first = targets.stream()
                 .min(Comparator.comparing(target -> target.inventory().devices().isEmpty()))
-                .orElseThrow(() -> new JobAbortedException(JobStatus.GPU_FAULT, "it has the hardware of none of the backends"));
+                .orElseThrow(() ->
+                        new JobAbortedException(JobStatus.GPU_FAULT, "it has the hardware of none of the backends"));
         List<SuiteTarget> ofBackend = targets.stream()
                 .filter(target -> target.backend().name().equals(first.backend().name()))
                 .toList();
@@ -68,12 +70,25 @@ public record SessionHost(
         }
         // Suites can disagree, so a suite's variables hold only if it is the only one.
         Suite suite = new Suite(
-                "session", RunnerKind.COMMAND, ".", Map.of(), List.of(),
-                ofBackend.size() == 1 ? first.suite().env() : Map.of(), 0, SuitePolicy.NONE, session.gpus(), 0, 0, null);
+                "session",
+                RunnerKind.COMMAND,
+                ".",
+                Map.of(),
+                List.of(),
+                ofBackend.size() == 1 ? first.suite().env() : Map.of(),
+                0,
+                SuitePolicy.NONE,
+                session.gpus(),
+                0,
+                0,
+                first.suite().packing());
         SuiteTarget target = new SuiteTarget(first.job(), suite, first.backend(), first.inventory());
-        hold(target, target.usualRequest(), (lease, tmp) -> session.kind() == Session.Kind.SHELL
-                ? shell(target, lease, tmp)
-                : script(target, "exec -- " + Bash.join(session.command()), Map.of(), lease, tmp));
+        hold(
+                target,
+                target.usualRequest(),
+                (lease, tmp) -> session.kind() == Session.Kind.SHELL
+                        ? shell(target, lease, tmp)
+                        : script(target, "exec -- " + Bash.join(session.command()), Map.of(), lease, tmp));
     }
 
     /** The user's own start-up file comes first, so that it cannot undo the set-up or the choice of GPUs. */
@@ -91,27 +106,44 @@ public record SessionHost(
         for (SuiteTarget target : targets) {
             ListedSuite suite = discovery.list(target);
             if (suite.problem() != null) {
-                throw new JobAbortedException(JobStatus.START_FAILED, target.key() + ": " + suite.problem(), suite.log());
+                throw new JobAbortedException(
+                        JobStatus.START_FAILED, target.key() + ": " + suite.problem(), suite.log());
             }
             listed.add(suite);
         }
-        SelectedSuite chosen = theOneTest(SelectedSuite.of(listed), targets.get(0).job().filter().tests().get(0));
+        SelectedSuite chosen = theOneTest(
+                SelectedSuite.of(listed), targets.get(0).job().filter().tests().get(0));
         SuiteTarget target = chosen.listed().target();
         WorkItem work = chosen.work().get(0);
         Map<String, String> env = Map.of(
-                "GPUFLEET_TEST", work.batch().name(), "GPUFLEET_ATTEMPT", "1", "GPUFLEET_WORKER", "0", "GPUFLEET_WORKERS", "1");
-        hold(target, work.request().withMemory(0), (lease, tmp) -> script(
+                "GPUFLEET_TEST",
+                work.batch().name(),
+                "GPUFLEET_ATTEMPT",
+                "1",
+                "GPUFLEET_WORKER",
+                "0",
+                "GPUFLEET_WORKERS",
+                "1");
+        hold(
                 target,
-                chosen.listed().runner().debugCommand(work.batch(), tmp.path(), Device.numbers(devices(target, lease))),
-                env,
-                lease,
-                tmp));
+                work.request().withMemory(0),
+                (lease, tmp) -> script(
+                        target,
+                        chosen.listed()
+                                .runner()
+                                .debugCommand(work.batch(), tmp.path(), Device.numbers(devices(target, lease))),
+                        env,
+                        lease,
+                        tmp));
     }
 
     /** A dynamic unit is searched only if no list has the test. */
     private static SelectedSuite theOneTest(List<SelectedSuite> suites, String asked) throws JobAbortedException {
-        List<SelectedSuite> withWork = suites.stream().filter(suite -> !suite.work().isEmpty()).toList();
-        List<SelectedSuite> listing = withWork.stream().filter(suite -> !suite.event().units().isEmpty()).toList();
+        List<SelectedSuite> withWork =
+                suites.stream().filter(suite -> !suite.work().isEmpty()).toList();
+        List<SelectedSuite> listing = withWork.stream()
+                .filter(suite -> !suite.event().units().isEmpty())
+                .toList();
         List<SelectedSuite> found = listing.isEmpty() ? withWork : listing;
         List<String> names = found.stream()
                 .flatMap(suite -> suite.work().stream())
@@ -128,10 +160,14 @@ public record SessionHost(
         return found.get(0);
     }
 
-    private String script(SuiteTarget target, String command, Map<String, String> more, Lease lease, TempDirectory tmp) {
+    private String script(
+            SuiteTarget target, String command, Map<String, String> more, Lease lease, TempDirectory tmp) {
         Map<String, String> env = target.env();
         env.putAll(more);
-        env.putIfAbsent("PATH", System.getenv().getOrDefault("PATH", "/usr/bin:/bin"));
+        // The session has a login of its own, which lacks what the agent's was given.
+        Stream.concat(Stream.of("PATH"), target.job().machine().secrets().stream())
+                .filter(name -> System.getenv(name) != null)
+                .forEach(name -> env.putIfAbsent(name, System.getenv(name)));
         return shell.standalone(
                 new RecipeShell.Task(
                         command,
@@ -152,11 +188,19 @@ public record SessionHost(
     private void hold(SuiteTarget target, ResourceRequest request, Script script) throws IOException {
         if (target.inventory().slots(request, 1) == 0) {
             throw new JobAbortedException(
-                    JobStatus.GPU_FAULT, "it has fewer GPUs than were asked for: " + target.inventory().detail());
+                    JobStatus.GPU_FAULT,
+                    "it has fewer GPUs than were asked for: "
+                            + target.inventory().detail());
         }
         WorkItem item = new WorkItem("session", Batch.of(TestUnit.single("session")), request);
         dispatcher.run(new DispatchRound(
-                target.key(), target.suite(), target.inventory(), new WorkQueue(List.of(item)), 1, () -> false, (work, lease) -> {
+                target.key(),
+                target.suite(),
+                target.inventory(),
+                new WorkQueue(List.of(item)),
+                1,
+                () -> false,
+                (work, lease) -> {
                     // The script may hold secrets, so it is in the job's private temporary folder.
                     try (TempDirectory tmp = shell.newTempDir()) {
                         Path file = Files.writeString(

@@ -1,11 +1,11 @@
 package gpufleet.agent.runner;
 
-import gpufleet.agent.protocol.Overrides;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.jr.ob.JSON;
 import gpufleet.agent.discovery.Runners;
 import gpufleet.agent.host.TempDirectory;
+import gpufleet.agent.protocol.Overrides;
 import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.RunnerKind;
@@ -78,7 +78,8 @@ record Recording(String tool, String name) {
             Runner runner = Runners.of(
                     new Suite(WHOLE, kind, ".", keys, List.of(), Map.of(), 1, null, 1, 0, 0, null),
                     new Recipe.Backend("cpu", Recipe.Needs.NONE, Map.of(), null),
-                    dir.path(), Overrides.NONE);
+                    dir.path(),
+                    Overrides.NONE);
             Path list = file(tool.equals("ctest") ? "list.json" : "list.txt");
             List<String> listing = Files.exists(list) ? Files.readAllLines(list) : List.of();
             List<TestUnit> units =

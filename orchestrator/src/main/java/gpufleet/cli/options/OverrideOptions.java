@@ -1,15 +1,15 @@
 package gpufleet.cli.options;
 
+import gpufleet.agent.protocol.Overrides;
+import gpufleet.util.UsageException;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import gpufleet.agent.protocol.Overrides;
-import gpufleet.util.UsageException;
-import picocli.CommandLine.Option;
 import java.util.Stack;
 import picocli.CommandLine;
 import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
 
 /** The options that change how every suite's command runs. */
 public final class OverrideOptions {

@@ -1,11 +1,12 @@
 package gpufleet.cli.options;
 
-import java.util.ArrayList;
 import gpufleet.agent.protocol.Job;
-import java.util.List;
-import picocli.CommandLine.Option;
 import gpufleet.plan.RunOptions;
 import gpufleet.plan.RunRequest;
+import java.util.ArrayList;
+import java.util.List;
+import picocli.CommandLine.Option;
+
 /** The options that choose servers, backends and suites, for a command that makes runs of its own. */
 public final class PlaceOptions {
     @Option(names = "--server", split = ",", paramLabel = "NAME", description = "Only these servers.")
@@ -19,6 +20,7 @@ public final class PlaceOptions {
 
     /** @param nightly whether the tests with a nightly-only label are among them */
     public RunRequest request(List<String> tests, boolean nightly, RunOptions options) {
-        return new RunRequest(Job.Goal.TEST, servers, backends, suites, tests, List.of(), nightly, List.of(), false, options);
+        return new RunRequest(
+                Job.Goal.TEST, servers, backends, suites, tests, List.of(), nightly, List.of(), false, options);
     }
 }

@@ -1,8 +1,9 @@
 package gpufleet.cli.options;
 
+import gpufleet.app.RunSource;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
-import gpufleet.app.RunSource;
+
 /** The options that say which code a server is brought to. */
 public final class SourceOptions {
     @Option(names = "--ref", paramLabel = "REF", description = "A branch, tag or commit, in place of BRANCH.")

@@ -1,6 +1,5 @@
 package gpufleet.cli.options;
 
-import picocli.CommandLine.Mixin;
 import gpufleet.app.RunSession;
 import gpufleet.app.RunSource;
 import gpufleet.plan.RunRequest;
@@ -10,6 +9,7 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 /** The options of every command that starts jobs: where, and at which commit. */

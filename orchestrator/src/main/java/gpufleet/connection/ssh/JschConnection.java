@@ -33,6 +33,7 @@ final class JschConnection implements Connection {
 
     /** As OpenSSH's client says of a command that a signal has ended. */
     private static final int KILLED = 255;
+
     private static final String ML_KEM = "mlkem768x25519-sha256";
     private static final int FIRST_JAVA_WITH_ML_KEM = 24;
 

@@ -1,20 +1,20 @@
 package gpufleet.connection.ssh;
 
 import com.jcraft.jsch.ChannelExec;
-import java.util.EnumSet;
+import com.jcraft.jsch.JSchException;
+import gpufleet.agent.util.Tasks;
+import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.IOException;
-import com.jcraft.jsch.JSchException;
-import java.util.concurrent.locks.LockSupport;
 import java.io.OutputStream;
+import java.util.EnumSet;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import org.jline.terminal.Attributes;
 import org.jline.terminal.Size;
-import gpufleet.agent.util.Tasks;
 import org.jline.terminal.Terminal;
 import org.jline.terminal.TerminalBuilder;
-import java.util.concurrent.TimeUnit;
-import org.jline.terminal.Attributes;
 import org.jline.utils.Signals;
-import java.io.FileDescriptor;
 
 /** Joins this program's terminal to one on a server, as {@code ssh -t} does. */
 final class JschTerminal {
@@ -62,8 +62,14 @@ final class JschTerminal {
     private static Attributes raw(Attributes usual) {
         Attributes raw = new Attributes(usual);
         raw.setLocalFlags(
-                EnumSet.of(Attributes.LocalFlag.ICANON, Attributes.LocalFlag.ECHO, Attributes.LocalFlag.IEXTEN, Attributes.LocalFlag.ISIG), false);
-        raw.setInputFlags(EnumSet.of(Attributes.InputFlag.IXON, Attributes.InputFlag.ICRNL, Attributes.InputFlag.INLCR), false);
+                EnumSet.of(
+                        Attributes.LocalFlag.ICANON,
+                        Attributes.LocalFlag.ECHO,
+                        Attributes.LocalFlag.IEXTEN,
+                        Attributes.LocalFlag.ISIG),
+                false);
+        raw.setInputFlags(
+                EnumSet.of(Attributes.InputFlag.IXON, Attributes.InputFlag.ICRNL, Attributes.InputFlag.INLCR), false);
         raw.setOutputFlag(Attributes.OutputFlag.OPOST, false);
         raw.setControlChar(Attributes.ControlChar.VMIN, 1);
         raw.setControlChar(Attributes.ControlChar.VTIME, 0);

@@ -24,7 +24,6 @@ import org.jspecify.annotations.Nullable;
 final class SystemSshConnection implements Connection {
     private static final String READY = "gpufleet-ready";
     private static final List<String> OPTIONS = List.of(
-            
             "-x",
             "-a",
             "-oBatchMode=yes",
@@ -122,7 +121,8 @@ final class SystemSshConnection implements Connection {
         return master == null || master.isAlive();
     }
 
-    private ProcessChannel ssh(List<String> options, String command, OutputStream out, OutputStream err) throws IOException {
+    private ProcessChannel ssh(List<String> options, String command, OutputStream out, OutputStream err)
+            throws IOException {
         ProcessChannel channel = new ProcessChannel(settings.process(words(options, command)), out, err);
         channels.removeIf(old -> !old.isAlive());
         channels.add(channel);

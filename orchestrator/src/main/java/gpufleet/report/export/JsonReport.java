@@ -1,8 +1,5 @@
 package gpufleet.report.export;
 
-import org.jspecify.annotations.Nullable;
-import gpufleet.agent.protocol.Overrides;
-import gpufleet.verdict.SuiteCoverage;
 import com.fasterxml.jackson.core.JsonEncoding;
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
@@ -10,15 +7,18 @@ import gpufleet.agent.json.Json;
 import gpufleet.agent.protocol.GpuInfo;
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Metric;
+import gpufleet.agent.protocol.Overrides;
 import gpufleet.agent.protocol.ProcessUsage;
 import gpufleet.util.Text;
 import gpufleet.verdict.RunResult;
 import gpufleet.verdict.ServerResult;
 import gpufleet.verdict.ServerResult.BackendResult;
+import gpufleet.verdict.SuiteCoverage;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.util.List;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /** The JSON result. Users' programs read it, so every field is spelt out here and none is ever renamed. */
 public final class JsonReport {

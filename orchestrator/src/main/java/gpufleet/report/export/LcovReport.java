@@ -1,15 +1,16 @@
 package gpufleet.report.export;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import gpufleet.agent.protocol.Coverage;
-import java.io.IOException;
-import java.util.List;
-import java.util.Map;
-import java.io.OutputStream;
+import gpufleet.util.Text;
 import gpufleet.verdict.RunResult;
 import gpufleet.verdict.SuiteCoverage;
-import gpufleet.util.Text;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.util.List;
+import java.util.Map;
 import java.util.TreeMap;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /** Line coverage in LCOV's format, which genhtml, editors and coverage services read. */
 public final class LcovReport {
@@ -28,7 +29,8 @@ public final class LcovReport {
             hits.remove(0);
             StringBuilder text = new StringBuilder("SF:" + Text.line(file.path()) + "\n");
             hits.forEach((line, count) -> text.append("DA:" + line + "," + count + "\n"));
-            text.append("LF:" + hits.size() + "\nLH:" + (hits.size() - file.missingLines().size()) + "\nend_of_record\n");
+            text.append("LF:" + hits.size() + "\nLH:"
+                    + (hits.size() - file.missingLines().size()) + "\nend_of_record\n");
             out.write(text.toString().getBytes(UTF_8));
         }
     }

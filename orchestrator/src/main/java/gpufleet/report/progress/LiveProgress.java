@@ -56,7 +56,8 @@ public final class LiveProgress implements ProgressListener {
     @Override
     public void onEvent(JobState server, JournalEvent event) {
         PlainProgress.failureLine(event)
-                .ifPresent(text -> scrolling.add((event instanceof JournalEvent.Slow ? Style.WARNING : Style.BAD).paint(Text.line(server.title() + ": " + text), colour)));
+                .ifPresent(text -> scrolling.add((event instanceof JournalEvent.Slow ? Style.WARNING : Style.BAD)
+                        .paint(Text.line(server.title() + ": " + text), colour)));
     }
 
     @Override

@@ -1,6 +1,5 @@
 package gpufleet.report.progress;
 
-import java.util.Set;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.SlurmSpec;
@@ -12,6 +11,7 @@ import gpufleet.util.Text;
 import java.io.PrintWriter;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 
 /** A plain line for each thing that happens, for a pipe or cron. Tests get none of their own, unless they are slow. */
@@ -34,7 +34,8 @@ public final class PlainProgress implements ProgressListener {
                         || event instanceof JournalEvent.Ended
                         || (slurm.task() == SlurmSpec.BUILD && event instanceof JournalEvent.CheckedOut));
         // The summary names each failure, and a pipe keeps all that it is sent.
-        boolean testFailed = event instanceof JournalEvent.Tested && failureLine(event).isPresent();
+        boolean testFailed =
+                event instanceof JournalEvent.Tested && failureLine(event).isPresent();
         if (testFailed && failing.add(server.name())) {
             message(server.title() + ": the first test has failed");
         }
@@ -70,8 +71,8 @@ public final class PlainProgress implements ProgressListener {
             return Optional.of(
                     Text.label(test.outcome()) + " " + test.backend() + "/" + test.suite() + " " + test.name());
         } else if (event instanceof JournalEvent.Slow slow) {
-            return Optional.of("SLOW " + slow.backend() + "/" + slow.suite() + " " + slow.name() + " has been running for "
-                    + Text.duration(slow.seconds()));
+            return Optional.of("SLOW " + slow.backend() + "/" + slow.suite() + " " + slow.name()
+                    + " has been running for " + Text.duration(slow.seconds()));
         } else if (event instanceof JournalEvent.Fault fault) {
             return Optional.of(Text.label(fault.status()) + " "
                     + fault.message().lines().findFirst().orElse(""));

@@ -1,12 +1,12 @@
 package gpufleet.report.progress;
 
-import gpufleet.state.JobState;
 import gpufleet.agent.protocol.JournalEvent;
-import java.io.PrintWriter;
-import gpufleet.follow.ProgressListener;
-import java.util.Set;
-import gpufleet.state.SlurmSubmission;
 import gpufleet.agent.protocol.JournalEvent.Phase;
+import gpufleet.follow.ProgressListener;
+import gpufleet.state.JobState;
+import gpufleet.state.SlurmSubmission;
+import java.io.PrintWriter;
+import java.util.Set;
 
 /** Says only what a command has to wait for, so that its own output stands out. */
 public final class SessionProgress implements ProgressListener {

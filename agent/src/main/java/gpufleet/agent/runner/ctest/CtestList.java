@@ -1,11 +1,10 @@
 package gpufleet.agent.runner.ctest;
 
-import gpufleet.agent.util.Bash;
-import java.util.Objects;
 import com.fasterxml.jackson.core.JacksonException;
 import com.fasterxml.jackson.jr.ob.JSON;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.TestMetadata;
+import gpufleet.agent.util.Bash;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -14,6 +13,7 @@ import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -121,8 +121,13 @@ final class CtestList {
                 properties.put(String.valueOf(property.get("name")), property.get("value"));
             }
         }
-        Test test = new Test(String.valueOf(entry.get("name")), tests.size() + 1,
-                entry.get("command") instanceof List<?> words ? words.stream().map(String::valueOf).toList() : List.of(), properties);
+        Test test = new Test(
+                String.valueOf(entry.get("name")),
+                tests.size() + 1,
+                entry.get("command") instanceof List<?> words
+                        ? words.stream().map(String::valueOf).toList()
+                        : List.of(),
+                properties);
         if (tests.put(test.name(), test) != null) {
             throw new IOException("the test '" + test.name() + "' is listed twice");
         }

@@ -98,7 +98,8 @@ public final class PytestRunner extends ListeningRunner {
     /** Returns the line that lets Python find it. */
     private static String install(Path tempDir) throws IOException {
         Path folder = Files.createDirectory(tempDir.resolve("gpufleet-plugin"));
-        for (String module : List.of(PLUGIN + ".py", "gpufleet_ids.py", "gpufleet_imports.py", "gpufleet_coverage.py")) {
+        for (String module :
+                List.of(PLUGIN + ".py", "gpufleet_ids.py", "gpufleet_imports.py", "gpufleet_coverage.py")) {
             try (InputStream source = Objects.requireNonNull(PytestRunner.class.getResourceAsStream(module))) {
                 Files.copy(source, folder.resolve(module));
             }

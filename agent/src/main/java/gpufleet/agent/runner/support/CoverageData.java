@@ -1,12 +1,13 @@
 package gpufleet.agent.runner.support;
 
+import gpufleet.agent.json.Json;
 import gpufleet.agent.protocol.Coverage;
-import java.nio.file.Files;
 import gpufleet.agent.util.Hashes;
 import java.io.IOException;
-import gpufleet.agent.json.Json;
-import java.util.Optional;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Optional;
+
 /**
  * The data files in which a suite's processes measure coverage. Each process writes its own, in its TMPDIR, and a last one
  * combines them.
@@ -36,7 +37,9 @@ public record CoverageData(String key) {
     /** What that process has made of it; empty if it failed. */
     public Optional<Coverage> result(Path tempDir) throws IOException {
         Path file = tempDir.resolve("gpufleet-coverage.json");
-        return Files.exists(file) ? Optional.of(Json.parse(Files.readAllBytes(file), Coverage.class)) : Optional.empty();
+        return Files.exists(file)
+                ? Optional.of(Json.parse(Files.readAllBytes(file), Coverage.class))
+                : Optional.empty();
     }
 
     /** Beside the processes' folders, so that it goes when the job ends. */

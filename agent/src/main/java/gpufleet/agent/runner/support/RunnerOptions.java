@@ -36,8 +36,7 @@ public record RunnerOptions(Suite suite, Path dir, Overrides overrides) {
 
     /** A plain command gets no shell between it and its wrapper, which may not follow children. */
     private static String wrap(Optional<String> wrapper, String command) {
-        return wrapper
-                .map(wrap -> wrap.strip() + " "
+        return wrapper.map(wrap -> wrap.strip() + " "
                         + (MORE_THAN_A_PROGRAM
                                         .matcher(command.replaceAll("'[^']*'", ""))
                                         .find()
