@@ -41,7 +41,7 @@ public final class WatchSession {
     private @Nullable Plan next;
 
     public interface Screen extends RunSession.Display {
-        void show(RunSession run, RunResult result);
+        void show(RunSession run, RunResult result) throws IOException;
 
         void say(String line);
     }

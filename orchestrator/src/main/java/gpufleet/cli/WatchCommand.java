@@ -52,8 +52,10 @@ final class WatchCommand extends BaseCommand {
             }
 
             @Override
-            public void show(RunSession run, RunResult result) {
-                console.print(run, new RunReport(result, RunDiff.NONE, List.of()));
+            public void show(RunSession run, RunResult result) throws IOException {
+                RunReport report = new RunReport(result, RunDiff.NONE, List.of());
+                console.print(run, report);
+                run.write(ReportFiles.NONE, report);
             }
 
             @Override

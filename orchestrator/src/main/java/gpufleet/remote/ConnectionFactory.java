@@ -44,6 +44,8 @@ public final class ConnectionFactory implements AutoCloseable {
         // Threads that race to start the logger make it complain.
         LoggerFactory.getLogger(ConnectionFactory.class).debug("connections are kept");
         keeps = true;
+        // Ctrl-C is how some commands end, and ssh's socket must not stay behind.
+        Runtime.getRuntime().addShutdownHook(new Thread(this::close));
     }
 
     public Connection open(ServerAddress address) throws IOException {

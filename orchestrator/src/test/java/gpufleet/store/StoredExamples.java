@@ -57,7 +57,9 @@ final class StoredExamples {
     private StoredExamples() {}
 
     static List<JournalEvent> events() {
-        return Stream.concat(releasedEvents().stream(), addedEvents().stream()).toList();
+        return Stream.of(releasedEvents(), addedEvents(), rebalancingAndSessionEvents())
+                .flatMap(List::stream)
+                .toList();
     }
 
     private static List<JournalEvent> releasedEvents() {
@@ -167,7 +169,11 @@ final class StoredExamples {
                         new JournalEvent.Unmatched(List.of("gemm"), List.of("off*"), List.of("half"), List.of("gone")),
                         List.of("long"),
                         null),
-                new JournalEvent.NeedsWhole("cuda", "suite", "unit"),
+                new JournalEvent.NeedsWhole("cuda", "suite", "unit"));
+    }
+
+    private static List<JournalEvent> rebalancingAndSessionEvents() {
+        return List.of(
                 new JournalEvent.Listed(
                         "cuda", "suite", List.of(), List.of(), 0, null, null, null, null, null, List.of("searched")),
                 new JournalEvent.Idle("cuda", "suite"),
