@@ -17,6 +17,8 @@ import gpufleet.util.Text;
 import gpufleet.util.UsageException;
 import gpufleet.verdict.ServerResult;
 import gpufleet.verdict.Verdict;
+import java.io.FileDescriptor;
+import java.io.FileOutputStream;
 import java.io.IOException;
 import java.util.List;
 import java.util.Optional;
@@ -73,7 +75,8 @@ abstract class SessionCommand extends BaseCommand {
     /** Gives the command this program's own input and output. */
     int runAttached(String server, JournalEvent.Ready ready, RemoteSession session) throws IOException {
         if (!ConsoleOutput.isTerminal()) {
-            return session.run(System.in, System.out, System.err);
+            // System.out would hide that its reader has gone.
+            return session.run(System.in, new FileOutputStream(FileDescriptor.out), System.err);
         }
         String gpus = ready.gpus().isEmpty() ? "" : " on " + GpuInventory.describe(ready.gpus());
         err().println(Text.line(

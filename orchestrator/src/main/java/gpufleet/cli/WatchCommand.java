@@ -2,6 +2,7 @@ package gpufleet.cli;
 
 import gpufleet.analysis.RunDiff;
 import gpufleet.analysis.RunReport;
+import gpufleet.app.ReportFiles;
 import gpufleet.app.RunSession;
 import gpufleet.app.RunSource;
 import gpufleet.app.WatchSession;

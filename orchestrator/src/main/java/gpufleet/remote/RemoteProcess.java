@@ -22,6 +22,9 @@ public final class RemoteProcess implements AutoCloseable {
     private static final String MARKER = "\0gpufleet\n";
     private static final int MAX_ERROR_BYTES = 4096;
 
+    /** The status of a program that has lost the reader of its output. */
+    private static final int BROKEN_PIPE = 128 + 13;
+
     /** A dead link can look like a quiet one for ever, so this is kept here and not left to SSH. */
     private static final Duration MAX_SILENCE = Duration.ofSeconds(60);
 
@@ -64,7 +67,10 @@ public final class RemoteProcess implements AutoCloseable {
         try (RemoteProcess script = new RemoteProcess(connection, "(" + text + "); exit", input, out, err)) {
             OptionalInt status = OptionalInt.empty();
             while (status.isEmpty()) {
-                status = script.channel.await(Duration.ofSeconds(1));
+                status = script.channel.await(Duration.ofMillis(100));
+                if (script.sinkFailure != null) {
+                    return BROKEN_PIPE;
+                }
             }
             if (status.getAsInt() < 0 || !script.begun || !connection.isOpen()) {
                 throw ServerException.linkLost("the link broke");

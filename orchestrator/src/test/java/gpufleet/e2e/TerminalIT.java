@@ -127,6 +127,10 @@ class TerminalIT {
                 .exits(139);
         assertThat(one.out()).isEqualTo("a  $b; x\ntyped\n");
         assertThat(one.err()).startsWith("said\n");
+        assertThat(box.bash("set -o pipefail; gpufleet exec --server a -- yes | head -n 1")
+                        .exits(141)
+                        .out())
+                .isEqualTo("y\n");
 
         assertThat(box.gpufleet("exec", "--", "bash", "-c", "echo hello; [ $GPUFLEET_SERVER != b ]")
                         .exits(1)

@@ -32,8 +32,9 @@ class CoverageTest {
         assertThat(box.bash("cd " + box.fork.dir() + " && " + command).exits(0).out())
                 .contains("Total coverage: 90.00%");
         box.conf("SERVERS=a b", "POOL=p", "BACKENDS=cpu other");
-        box.recipe("backends.other.needs = none\nsuites.s { runner = pytest, batch = false, command = \"" + command
-                + "\" }");
+        box.recipe(
+                "backends.other.needs = none\nsuites.s { runner = pytest, batch = false, artifacts = [coverage.xml], command = \""
+                        + command + " --cov-report=xml\" }");
 
         assertThat(box.report(0, "run").get("coverage")).hasToString("[{suite=s, percent=90.0, fail_under=90.0}]");
         assertThat(box.latestRun().resolve("coverage.lcov"))
@@ -44,6 +45,7 @@ class CoverageTest {
                         .get("problems")
                         .toString())
                 .contains("coverage is 80.00%, below the required 90%");
+        assertThat(box.gpufleet("report").exits(1).out()).contains("a: 1 artifact in");
         assertThat(box.report(0, "run", "--backend", "cpu", "--server", "a", "test_a")
                         .get("notes")
                         .toString())

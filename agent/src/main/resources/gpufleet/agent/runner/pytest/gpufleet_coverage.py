@@ -1,11 +1,14 @@
 """Keeps the data of pytest-cov apart for each process, and combines it in a last one. CoverageData.java names the files."""
 
+from __future__ import annotations
+
 import glob
 import importlib
 import json
 import os
 import sys
-from typing import Any, Dict, Iterator
+from collections.abc import Iterator
+from typing import Any
 
 import pytest
 
@@ -30,7 +33,9 @@ def pytest_load_initial_conftests(early_config: Any) -> Iterator[None]:
     plugin = early_config.pluginmanager.getplugin("_cov")
     if plugin:
         # A part of the tests can neither be reported nor judged.
-        plugin.options.cov_report.clear()
+        plugin.options.cov_report = {}
+        if plugin.cov_controller:
+            plugin.cov_controller.cov_report = {}
         plugin.options.cov_fail_under = 0
 
 
@@ -61,7 +66,7 @@ def combine(options: Any) -> None:
         json.dump(result, out)
 
 
-def describe(path: str, file: Dict[str, Any]) -> Dict[str, Any]:
+def describe(path: str, file: dict[str, Any]) -> dict[str, Any]:
     summary = file["summary"]
     # Older versions only count the branches that were missed.
     missed = file.get("missing_branches", [(0, number) for number in range(summary.get("missing_branches", 0))])
