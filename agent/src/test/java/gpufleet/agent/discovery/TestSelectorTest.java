@@ -108,7 +108,7 @@ class TestSelectorTest {
         assertThat(announced(result)).isEmpty();
         assertThat(result.work())
                 .map(WorkItem::batch)
-                .containsExactly(new Batch("file", List.of(), List.of("inner"), List.of()));
+                .containsExactly(new Batch("file", List.of(), List.of("inner", "*#inner"), List.of()));
     }
 
     @Property(seed = "5", tries = 200)

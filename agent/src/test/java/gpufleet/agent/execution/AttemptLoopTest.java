@@ -92,7 +92,8 @@ class AttemptLoopTest {
         suite.mode = new Job.Mode(3, false, 1, null);
         run("a=PASS b=PASS,FAIL,PASS c=PASS,PASS,VANISH");
         assertThat(outcomes()).isEqualTo("a passed, b failed, c not_run");
-        assertThat(results.values()).extracting(Tested::attempts).containsExactly(3, 2, 3);
+        assertThat(results.values()).extracting(Tested::attempts).containsExactly(3, 3, 3);
+        assertThat(results.get("b").failedAttempts()).isEqualTo(1);
         assertThat(results.get("b").passedBefore()).isTrue();
     }
 
