@@ -1,7 +1,7 @@
 package gpufleet.app;
 
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.Job.Goal;
-import gpufleet.agent.protocol.TestPattern;
 import gpufleet.analysis.RunDiff;
 import gpufleet.analysis.RunReport;
 import gpufleet.analysis.TriageResult;

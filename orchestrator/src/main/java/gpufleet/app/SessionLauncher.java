@@ -1,9 +1,9 @@
 package gpufleet.app;
 
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.Session;
-import gpufleet.agent.protocol.TestPattern;
 import gpufleet.agent.util.Tasks;
 import gpufleet.follow.ProgressListener;
 import gpufleet.model.Plan;

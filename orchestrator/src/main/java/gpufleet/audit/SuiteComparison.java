@@ -1,11 +1,11 @@
 package gpufleet.audit;
 
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.RunnerKind;
 import gpufleet.agent.protocol.SuitePolicy;
-import gpufleet.agent.protocol.TestPattern;
 import gpufleet.verdict.SuiteResult;
 import java.util.ArrayDeque;
 import java.util.ArrayList;

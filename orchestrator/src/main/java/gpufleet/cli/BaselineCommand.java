@@ -1,7 +1,7 @@
 package gpufleet.cli;
 
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.Metric;
-import gpufleet.agent.protocol.TestPattern;
 import gpufleet.cli.options.RecordedRunCommand;
 import gpufleet.config.Baselines;
 import gpufleet.report.HistoryText;

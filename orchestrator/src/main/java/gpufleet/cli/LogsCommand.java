@@ -2,10 +2,10 @@ package gpufleet.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.JournalEvent.Built;
 import gpufleet.agent.protocol.JournalEvent.Log;
 import gpufleet.agent.protocol.JournalEvent.Tested;
-import gpufleet.agent.protocol.TestPattern;
 import gpufleet.app.LogFollower;
 import gpufleet.app.RunSession;
 import gpufleet.cli.options.RecordedRunCommand;

@@ -4,6 +4,11 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.util.Errors;
 import gpufleet.app.Workspace;
+import gpufleet.cli.interactive.DebugCommand;
+import gpufleet.cli.interactive.ExecCommand;
+import gpufleet.cli.interactive.GpusCommand;
+import gpufleet.cli.interactive.ShellCommand;
+import gpufleet.cli.interactive.WatchCommand;
 import gpufleet.cli.options.RootCommand;
 import gpufleet.launch.Transport;
 import gpufleet.util.Text;

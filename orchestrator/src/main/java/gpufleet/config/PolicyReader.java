@@ -1,11 +1,11 @@
 package gpufleet.config;
 
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.SuitePolicy;
 import gpufleet.agent.protocol.SuitePolicy.KnownFailure;
 import gpufleet.agent.protocol.SuitePolicy.Label;
 import gpufleet.agent.protocol.SuitePolicy.NewTests;
-import gpufleet.agent.protocol.TestPattern;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;

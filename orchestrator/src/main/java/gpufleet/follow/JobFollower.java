@@ -2,7 +2,7 @@ package gpufleet.follow;
 
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent;
-import gpufleet.agent.protocol.Order;
+import gpufleet.agent.shard.Order;
 import gpufleet.connection.Connection;
 import gpufleet.connection.ServerException;
 import gpufleet.launch.Launcher;

@@ -1,6 +1,6 @@
 package gpufleet.follow;
 
-import gpufleet.agent.protocol.Order;
+import gpufleet.agent.shard.Order;
 import gpufleet.plan.Rebalancer;
 import gpufleet.state.JobState;
 import gpufleet.state.LaunchState;

@@ -1,8 +1,8 @@
 package gpufleet.follow;
 
 import gpufleet.agent.protocol.JobStatus;
-import gpufleet.agent.protocol.Order;
 import gpufleet.agent.protocol.SlurmSpec;
+import gpufleet.agent.shard.Order;
 import gpufleet.connection.Connection;
 import gpufleet.connection.ServerException;
 import gpufleet.launch.slurm.SlurmLauncher;

@@ -1,7 +1,7 @@
 package gpufleet.history;
 
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.Outcome;
-import gpufleet.agent.protocol.TestPattern;
 import gpufleet.agent.util.Tasks;
 import gpufleet.analysis.RunDiff;
 import gpufleet.analysis.Trends;

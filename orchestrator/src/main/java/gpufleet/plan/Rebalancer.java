@@ -1,6 +1,6 @@
 package gpufleet.plan;
 
-import gpufleet.agent.protocol.Order;
+import gpufleet.agent.shard.Order;
 import gpufleet.state.JobState;
 import gpufleet.state.Shard;
 import gpufleet.state.ShardGroup;

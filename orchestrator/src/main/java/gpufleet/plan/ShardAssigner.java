@@ -1,15 +1,15 @@
 package gpufleet.plan;
 
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Suite;
-import gpufleet.agent.protocol.ShardAssignment;
-import gpufleet.agent.protocol.ShardMap;
 import gpufleet.agent.protocol.SlurmSpec;
 import gpufleet.agent.protocol.SuiteTimings;
 import gpufleet.agent.protocol.TestFilter;
-import gpufleet.agent.protocol.TestPattern;
+import gpufleet.agent.shard.ShardAssignment;
+import gpufleet.agent.shard.ShardMap;
 import gpufleet.model.Plan.ServerJob;
 import gpufleet.timing.TimingCache;
 import java.util.ArrayList;

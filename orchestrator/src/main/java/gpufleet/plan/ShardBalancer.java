@@ -1,8 +1,8 @@
 package gpufleet.plan;
 
-import gpufleet.agent.protocol.ShardMap;
 import gpufleet.agent.protocol.SuiteTimings;
 import gpufleet.agent.protocol.SuiteTimings.UnitTimings;
+import gpufleet.agent.shard.ShardMap;
 import gpufleet.agent.util.BinPacker;
 import java.util.ArrayList;
 import java.util.Comparator;

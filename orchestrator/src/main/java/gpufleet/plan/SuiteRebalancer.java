@@ -5,7 +5,7 @@ import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.JournalEvent.Released;
 import gpufleet.agent.protocol.JournalEvent.SuiteTotals;
 import gpufleet.agent.protocol.JournalEvent.Took;
-import gpufleet.agent.protocol.Order;
+import gpufleet.agent.shard.Order;
 import gpufleet.state.JobState;
 import gpufleet.state.Shard;
 import gpufleet.state.SuiteState;

@@ -1,7 +1,7 @@
 package gpufleet.remote;
 
 import gpufleet.agent.protocol.JobFiles;
-import gpufleet.agent.protocol.Order;
+import gpufleet.agent.shard.Order;
 import gpufleet.agent.util.Bash;
 import gpufleet.connection.Connection;
 import gpufleet.model.Plan.ServerJob;

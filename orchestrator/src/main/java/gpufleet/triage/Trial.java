@@ -1,6 +1,7 @@
 package gpufleet.triage;
 
 import gpufleet.agent.json.Json;
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Job.Source;
@@ -11,7 +12,6 @@ import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.SlurmSpec;
 import gpufleet.agent.protocol.SplitConstraints;
 import gpufleet.agent.protocol.TestFilter;
-import gpufleet.agent.protocol.TestPattern;
 import gpufleet.model.PinnedCommit;
 import gpufleet.model.Plan;
 import gpufleet.model.Plan.ServerJob;

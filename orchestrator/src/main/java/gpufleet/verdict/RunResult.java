@@ -1,12 +1,12 @@
 package gpufleet.verdict;
 
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent.Presence;
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Metric;
 import gpufleet.agent.protocol.TestFilter;
-import gpufleet.agent.protocol.TestPattern;
 import gpufleet.model.Plan;
 import gpufleet.state.JobState;
 import gpufleet.state.ShardGroup;

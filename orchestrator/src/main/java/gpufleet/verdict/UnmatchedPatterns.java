@@ -1,10 +1,10 @@
 package gpufleet.verdict;
 
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent.Listed;
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.JournalEvent.Unmatched;
-import gpufleet.agent.protocol.TestPattern;
 import gpufleet.model.Plan;
 import gpufleet.state.JobState;
 import gpufleet.state.SuiteState;

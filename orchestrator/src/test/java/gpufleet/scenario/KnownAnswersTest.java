@@ -3,7 +3,7 @@ package gpufleet.scenario;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.jr.ob.JSON;
-import gpufleet.agent.protocol.TestPattern;
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.support.ChildProcess;
 import gpufleet.support.JavaTools;
 import gpufleet.support.JsonResult;

@@ -173,7 +173,7 @@ class PoliciesTest {
                 "retries = 2", "shaky", "[ $GPUFLEET_ATTEMPT != 2 ]", "steady", "echo $GPUFLEET_SEED >> $MARKS/seeds");
 
         assertThat(box.report(1, "run", "--repeat", "3").tests("name", "outcome", "attempts"))
-                .containsExactly("shaky failed 2", "steady passed 3");
+                .containsExactly("shaky failed 3", "steady passed 3");
         assertThat(box.gpufleet("run", "--seed", "42").exits(0).out()).contains("seed 42");
         assertThat(box.lines("seeds")).containsExactly("1", "1", "1", "42");
     }

@@ -1,7 +1,7 @@
 package gpufleet.agent.discovery;
 
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.TestFilter;
-import gpufleet.agent.protocol.TestPattern;
 import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;

@@ -1,10 +1,10 @@
 package gpufleet.agent.discovery;
 
 import gpufleet.agent.gpu.ResourceRequest;
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.Metric;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.SuitePolicy.Label;
-import gpufleet.agent.protocol.TestPattern;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Runner;
 import gpufleet.agent.runner.TestMetadata;

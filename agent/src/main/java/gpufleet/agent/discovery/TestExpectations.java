@@ -1,13 +1,13 @@
 package gpufleet.agent.discovery;
 
 import gpufleet.agent.job.EventSink;
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.GpuInfo;
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.SuitePolicy;
 import gpufleet.agent.protocol.SuitePolicy.KnownFailure;
 import gpufleet.agent.protocol.SuitePolicy.NewTests;
-import gpufleet.agent.protocol.TestPattern;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.TestResult;
 import gpufleet.agent.util.ListFile;

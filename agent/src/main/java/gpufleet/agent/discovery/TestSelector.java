@@ -1,19 +1,19 @@
 package gpufleet.agent.discovery;
 
 import gpufleet.agent.gpu.ResourceRequest;
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.JournalEvent.SuiteTotals;
 import gpufleet.agent.protocol.Recipe.Needs;
 import gpufleet.agent.protocol.Recipe.Suite;
-import gpufleet.agent.protocol.ShardAssignment;
 import gpufleet.agent.protocol.SplitConstraints;
 import gpufleet.agent.protocol.TestFilter;
-import gpufleet.agent.protocol.TestPattern;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Batch;
 import gpufleet.agent.runner.Runner;
 import gpufleet.agent.schedule.WorkItem;
+import gpufleet.agent.shard.ShardAssignment;
 import gpufleet.agent.util.Hashes;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;

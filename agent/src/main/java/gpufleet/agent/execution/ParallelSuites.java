@@ -1,5 +1,7 @@
 package gpufleet.agent.execution;
 
+import gpufleet.agent.artifacts.ArtifactCollector;
+import gpufleet.agent.artifacts.CoverageCombiner;
 import gpufleet.agent.discovery.ListedSuite;
 import gpufleet.agent.discovery.ListingBarrier;
 import gpufleet.agent.discovery.SelectedSuite;

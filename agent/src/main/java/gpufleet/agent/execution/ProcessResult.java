@@ -1,9 +1,9 @@
 package gpufleet.agent.execution;
 
 import gpufleet.agent.job.RecipeShell;
+import gpufleet.agent.pattern.TestPatterns;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.ProcessUsage;
-import gpufleet.agent.protocol.TestPatterns;
 import gpufleet.agent.runner.Batch;
 import gpufleet.agent.runner.GpuOomDetector;
 import gpufleet.agent.runner.OutcomeResolver.Resolution;

@@ -4,12 +4,12 @@ import gpufleet.agent.discovery.ListedSuite;
 import gpufleet.agent.discovery.TestExpectations;
 import gpufleet.agent.job.EventSink;
 import gpufleet.agent.job.RecipeShell;
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.JournalEvent.Log;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.ProcessUsage;
-import gpufleet.agent.protocol.TestPattern;
 import gpufleet.agent.runner.TestResult;
 import gpufleet.agent.schedule.WorkItem;
 import java.io.IOException;
@@ -235,7 +235,7 @@ final class ResultRecorder implements ResultSink {
         boolean passedBefore = (old != null && old.hasPassed()) || (failed != null && failed.size() < attempt);
         entries.put(new Entry(
                 work, attempt, result, log, passedBefore || result.outcome().isPass(), after));
-        hasFailure = hasFailure || result.outcome().isFailure();
+        hasFailure = hasFailure || (result.outcome().isFailure() && (failed == null || failed.contains(attempt)));
         journal.add(new JournalEvent.Tested(
                 System.currentTimeMillis(),
                 backend,

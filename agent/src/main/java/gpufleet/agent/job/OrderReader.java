@@ -1,7 +1,7 @@
 package gpufleet.agent.job;
 
 import gpufleet.agent.json.Json;
-import gpufleet.agent.protocol.Order;
+import gpufleet.agent.shard.Order;
 import java.io.FileInputStream;
 import java.io.IOException;
 import java.io.InputStream;

@@ -61,7 +61,7 @@ public final class ProcessGpuUsage {
                 startedAt,
                 seconds,
                 gpus,
-                meter.peak(),
+                seconds < ProcessUsage.MIN_SECONDS_FOR_A_PEAK ? null : meter.peak(),
                 gpuPeak == 0 ? null : gpuPeak,
                 (wasSeen() || !unsure) ? seenOnGpu : null,
                 metrics.isEmpty() ? null : metrics,

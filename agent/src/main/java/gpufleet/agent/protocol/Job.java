@@ -4,6 +4,7 @@ import gpufleet.agent.json.Json;
 import gpufleet.agent.json.JsonNames;
 import gpufleet.agent.json.StoredNames;
 import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.agent.shard.ShardAssignment;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;

@@ -3,6 +3,7 @@ package gpufleet.agent.protocol;
 import gpufleet.agent.json.JsonNames;
 import gpufleet.agent.json.StoredNames;
 import gpufleet.agent.protocol.Recipe.Needs;
+import gpufleet.agent.shard.Order;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;

@@ -1,6 +1,7 @@
 package gpufleet.agent.protocol;
 
 import gpufleet.agent.json.StoredNames;
+import gpufleet.agent.pattern.TestPattern;
 import java.math.BigDecimal;
 import java.math.MathContext;
 import java.util.List;

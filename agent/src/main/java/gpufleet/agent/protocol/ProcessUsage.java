@@ -26,7 +26,7 @@ public record ProcessUsage(
         @Nullable List<Metric> metrics,
         @Nullable String node) {
     /** A shorter process meets a few samples at best, which may show nothing but its start. */
-    private static final double MIN_SECONDS_FOR_A_PEAK = 1;
+    public static final double MIN_SECONDS_FOR_A_PEAK = 1;
 
     public ProcessUsage {
         gpus = List.copyOf(gpus);

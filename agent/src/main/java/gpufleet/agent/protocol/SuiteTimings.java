@@ -1,6 +1,7 @@
 package gpufleet.agent.protocol;
 
 import gpufleet.agent.json.StoredNames;
+import gpufleet.agent.shard.ShardMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;

@@ -1,6 +1,7 @@
 package gpufleet.agent.protocol;
 
 import gpufleet.agent.json.StoredNames;
+import gpufleet.agent.pattern.TestPattern;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 

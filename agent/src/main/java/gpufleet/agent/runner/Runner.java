@@ -1,6 +1,6 @@
 package gpufleet.agent.runner;
 
-import gpufleet.agent.protocol.TestPattern;
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.util.ExitStatus;
 import java.io.IOException;

@@ -3,6 +3,7 @@ package gpufleet.agent.protocol;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.util.Bash;
 import gpufleet.agent.util.LineSplitter;
 import java.io.IOException;

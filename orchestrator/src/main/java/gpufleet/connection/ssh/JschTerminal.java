@@ -14,7 +14,6 @@ import org.jline.terminal.Attributes;
 import org.jline.terminal.Size;
 import org.jline.terminal.Terminal;
 import org.jline.terminal.TerminalBuilder;
-import org.jline.utils.Signals;
 
 /** Joins this program's terminal to one on a server, as {@code ssh -t} does. */
 final class JschTerminal {
@@ -39,7 +38,7 @@ final class JschTerminal {
             OutputStream keys = channel.getOutputStream();
             Attributes usual = terminal.getAttributes();
             Thread restore = new Thread(() -> terminal.setAttributes(usual));
-            Object onResize = Signals.register("WINCH", () -> resize(channel, terminal.getSize()));
+            terminal.handle(Terminal.Signal.WINCH, signal -> resize(channel, terminal.getSize()));
             try {
                 Runtime.getRuntime().addShutdownHook(restore);
                 terminal.setAttributes(raw(usual));
@@ -50,7 +49,7 @@ final class JschTerminal {
                 }
                 return channel.getExitStatus();
             } finally {
-                Signals.unregister("WINCH", onResize);
+
                 terminal.setAttributes(usual);
                 Runtime.getRuntime().removeShutdownHook(restore);
                 channel.disconnect();

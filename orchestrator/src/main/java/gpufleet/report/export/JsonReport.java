@@ -139,8 +139,8 @@ public final class JsonReport {
         json.writeStringField("message", Text.sanitize(test.message()));
         ProcessUsage usage = test.usage();
         writeTexts(json, "cards", usage == null ? List.of() : usage.gpus());
-        json.writeObjectField("peak_memory", usage == null ? null : usage.reportedMemory());
-        json.writeObjectField("peak_gpu_memory", usage == null ? null : usage.reportedGpuMemory());
+        json.writeObjectField("peak_memory", usage == null ? null : usage.memory());
+        json.writeObjectField("peak_gpu_memory", usage == null ? null : usage.gpuMemory());
         json.writeObjectField("seen_on_gpu", usage == null ? null : usage.seenOnGpu());
         if (usage != null && usage.node() != null) {
             json.writeStringField("node", usage.node());

@@ -1,6 +1,6 @@
 package gpufleet.agent.runner.gtest;
 
-import gpufleet.agent.protocol.TestPattern;
+import gpufleet.agent.pattern.TestPattern;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;

@@ -1,6 +1,6 @@
 package gpufleet.agent.runner.gtest;
 
-import gpufleet.agent.protocol.TestPatterns;
+import gpufleet.agent.pattern.TestPatterns;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Batch;
 import gpufleet.agent.runner.Runner;

@@ -2,8 +2,8 @@ package gpufleet.agent.runner.julia;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.Recipe;
-import gpufleet.agent.protocol.TestPattern;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Batch;
 import gpufleet.agent.runner.Runner;

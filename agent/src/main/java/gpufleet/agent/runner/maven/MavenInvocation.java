@@ -1,7 +1,7 @@
 package gpufleet.agent.runner.maven;
 
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.Outcome;
-import gpufleet.agent.protocol.TestPattern;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Batch;
 import gpufleet.agent.runner.FailureOutputs;

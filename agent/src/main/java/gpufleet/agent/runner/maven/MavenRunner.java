@@ -2,7 +2,7 @@ package gpufleet.agent.runner.maven;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import gpufleet.agent.protocol.TestPattern;
+import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.TestUnit;
 import gpufleet.agent.runner.Batch;
 import gpufleet.agent.runner.FailureOutputs;

@@ -1,4 +1,4 @@
-package gpufleet.agent.execution;
+package gpufleet.agent.artifacts;
 
 import gpufleet.agent.discovery.SuiteTarget;
 import gpufleet.agent.job.EventSink;
@@ -16,7 +16,7 @@ import java.util.List;
 import java.util.Set;
 
 /** Copies the files that a suite's recipe names into the job's folder after each round, before the next overwrites them. */
-final class ArtifactCollector {
+public final class ArtifactCollector {
     private static final int MAX_FILES = 1000;
 
     private final SuiteTarget target;
@@ -27,7 +27,7 @@ final class ArtifactCollector {
     private final Set<Path> seen = new HashSet<>();
     private int kept;
 
-    ArtifactCollector(SuiteTarget target, Path checkout, RecipeShell shell, EventSink journal) {
+    public ArtifactCollector(SuiteTarget target, Path checkout, RecipeShell shell, EventSink journal) {
         this.target = target;
         this.dir = checkout.resolve(target.suite().dir()).normalize();
         this.shell = shell;
@@ -35,7 +35,7 @@ final class ArtifactCollector {
     }
 
     /** What has been written until now is not the suite's. */
-    void watch() throws IOException {
+    public void watch() throws IOException {
         watched.clear();
         for (String glob : target.suite().policy().artifacts()) {
             watched.add(new ChangedFiles(dir, glob));
@@ -43,7 +43,7 @@ final class ArtifactCollector {
     }
 
     /** @param onlyNew whether a further copy of a file would add nothing */
-    void collect(int attempt, boolean onlyNew) throws IOException {
+    public void collect(int attempt, boolean onlyNew) throws IOException {
         Set<Path> files = new LinkedHashSet<>();
         for (ChangedFiles glob : watched) {
             files.addAll(glob.changed());

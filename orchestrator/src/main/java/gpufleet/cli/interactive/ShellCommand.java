@@ -1,4 +1,4 @@
-package gpufleet.cli;
+package gpufleet.cli.interactive;
 
 import gpufleet.agent.protocol.Session;
 import gpufleet.plan.RunOptions;
@@ -13,7 +13,7 @@ import picocli.CommandLine.Parameters;
 @Command(
         name = "shell",
         description = "Sync and build, then open bash on a server with a test's set-up, environment and GPU lease.")
-final class ShellCommand extends SessionCommand {
+public final class ShellCommand extends SessionCommand {
     @Parameters(paramLabel = "SERVER", description = "Where.")
     private String server = "";
 

@@ -1,4 +1,4 @@
-package gpufleet.agent.execution;
+package gpufleet.agent.evidence;
 
 import gpufleet.agent.discovery.SuiteTarget;
 import gpufleet.agent.host.StallObserver;
@@ -11,7 +11,7 @@ import java.util.List;
 import java.util.function.Supplier;
 
 /** Announces a test that runs long, each time that its time has doubled, and has evidence gathered when its time is up. */
-final class SlowTestWatch implements StallObserver {
+public final class SlowTestWatch implements StallObserver {
     private static final Duration SLOW = Duration.ofSeconds(60);
 
     private final SuiteTarget target;
@@ -21,12 +21,12 @@ final class SlowTestWatch implements StallObserver {
     private final TimeoutAction onTimeout;
     private Duration next;
 
-    interface TimeoutAction {
+    public interface TimeoutAction {
         void run(List<Member> processes) throws IOException;
     }
 
     /** @param running gives the name of the test that runs now */
-    SlowTestWatch(
+    public SlowTestWatch(
             SuiteTarget target, Duration limit, Supplier<String> running, EventSink journal, TimeoutAction onTimeout) {
         this.target = target;
         this.running = running;

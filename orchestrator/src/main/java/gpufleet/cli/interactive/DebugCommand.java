@@ -1,4 +1,4 @@
-package gpufleet.cli;
+package gpufleet.cli.interactive;
 
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.Session;
@@ -26,7 +26,7 @@ import picocli.CommandLine.Parameters;
             "Run one test on this terminal, with no capture or time limit, so that a debugger works.",
             "It takes the server, backend, GPU, commit and options of the test's last failure."
         })
-final class DebugCommand extends SessionCommand {
+public final class DebugCommand extends SessionCommand {
     @Parameters(paramLabel = "TEST", description = "A test's name, or a pattern that matches one test.")
     private String test = "";
 

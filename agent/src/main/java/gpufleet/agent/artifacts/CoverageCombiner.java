@@ -1,4 +1,4 @@
-package gpufleet.agent.execution;
+package gpufleet.agent.artifacts;
 
 import gpufleet.agent.discovery.ListedSuite;
 import gpufleet.agent.discovery.SuiteTarget;
@@ -14,11 +14,11 @@ import java.time.Duration;
 import java.util.Optional;
 
 /** Combines the coverage that a suite's processes have measured in this job, and journals it. The controller judges it. */
-record CoverageCombiner(ListedSuite listed, RecipeShell shell, EventSink journal) {
+public record CoverageCombiner(ListedSuite listed, RecipeShell shell, EventSink journal) {
     private static final Duration LIMIT = Duration.ofMinutes(30);
 
     /** Returns whether there was any. */
-    boolean run() throws IOException {
+    public boolean run() throws IOException {
         SuiteTarget target = listed.target();
         CoverageData data = new CoverageData(target.key());
         try (TempDirectory tmp = shell.newTempDir()) {

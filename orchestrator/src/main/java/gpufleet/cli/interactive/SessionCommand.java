@@ -1,4 +1,4 @@
-package gpufleet.cli;
+package gpufleet.cli.interactive;
 
 import gpufleet.agent.gpu.GpuInventory;
 import gpufleet.agent.protocol.Job;

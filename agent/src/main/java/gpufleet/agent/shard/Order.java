@@ -1,4 +1,4 @@
-package gpufleet.agent.protocol;
+package gpufleet.agent.shard;
 
 import gpufleet.agent.json.Json;
 import gpufleet.agent.json.StoredNames;
@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
  * no job needs one to finish. An order that comes twice counts once.
  *
  * @param id the same in a release, and in the take and the drop that follow from it
- * @param suite by {@link Job#key}
+ * @param suite as its backend and name
  * @param names the tests and dynamic units to take
  * @param shard in their place, all of a shard that was never listed
  * @param slots how many units the member for which work is released runs at once

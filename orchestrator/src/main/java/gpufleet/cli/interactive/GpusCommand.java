@@ -1,4 +1,4 @@
-package gpufleet.cli;
+package gpufleet.cli.interactive;
 
 import gpufleet.agent.util.Tasks;
 import gpufleet.app.ReportFiles;
@@ -27,7 +27,7 @@ import picocli.CommandLine.Option;
         name = "gpus",
         description =
                 "Show every GPU in the fleet: its memory, its load, and who holds it or waits for it. Exits 3 if a server does not answer.")
-final class GpusCommand extends BaseCommand {
+public final class GpusCommand extends BaseCommand {
     private static final Duration PAUSE = Duration.ofSeconds(2);
     private static final String CLEAR_SCREEN = "\033[H\033[2J";
 

@@ -1,4 +1,4 @@
-package gpufleet.agent.protocol;
+package gpufleet.agent.shard;
 
 import gpufleet.agent.json.StoredNames;
 import gpufleet.agent.util.Hashes;

@@ -1,4 +1,4 @@
-package gpufleet.cli;
+package gpufleet.cli.interactive;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -27,7 +27,7 @@ import picocli.CommandLine.Parameters;
             "Sync and build, then run a command with a test's set-up, environment and GPU lease.",
             "On one server it has the command's own output and exit status. On several, like output is shown once."
         })
-final class ExecCommand extends SessionCommand {
+public final class ExecCommand extends SessionCommand {
     @Option(names = "--server", split = ",", paramLabel = "NAME", description = "Only these servers.")
     private List<String> servers = new ArrayList<>();
 

@@ -1,4 +1,4 @@
-package gpufleet.cli;
+package gpufleet.cli.interactive;
 
 import gpufleet.analysis.RunDiff;
 import gpufleet.analysis.RunReport;
@@ -27,7 +27,7 @@ import picocli.CommandLine.Parameters;
         name = "watch",
         description =
                 "Test the working tree at every save, the last failures first. Its runs are no part of the history.")
-final class WatchCommand extends BaseCommand {
+public final class WatchCommand extends BaseCommand {
     @Parameters(paramLabel = "TEST", description = "A test's name, a glob with * and ?, a CLASS or CLASS#method.")
     private List<String> tests = new ArrayList<>();
 

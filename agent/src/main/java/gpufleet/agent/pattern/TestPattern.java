@@ -1,4 +1,4 @@
-package gpufleet.agent.protocol;
+package gpufleet.agent.pattern;
 
 import java.util.List;
 import java.util.Set;

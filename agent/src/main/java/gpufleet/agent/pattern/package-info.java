@@ -1,0 +1,3 @@
+/** The patterns by which users and recipes name tests. */
+@org.jspecify.annotations.NullMarked
+package gpufleet.agent.pattern;
