@@ -3,15 +3,12 @@ package gpufleet.agent.evidence;
 import gpufleet.agent.gpu.Device;
 import gpufleet.agent.gpu.Vendor;
 import gpufleet.agent.job.RecipeShell;
-import gpufleet.agent.util.Tasks;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.Future;
 
 /** The errors that NVIDIA's driver has written to the kernel's log during a job. Many machines let only root read it. */
 public final class KernelLog {
@@ -22,11 +19,11 @@ public final class KernelLog {
     private final RecipeShell shell;
 
     /** The log's clock drifts, so what is new is told by what was there before. */
-    private final Future<Set<String>> seen;
+    private final Set<String> seen;
 
-    public KernelLog(RecipeShell shell, List<Device> devices) {
+    public KernelLog(RecipeShell shell, List<Device> devices) throws IOException {
         this.shell = shell;
-        this.seen = hasNvidia(devices) ? Tasks.submit(this::read) : CompletableFuture.completedFuture(new HashSet<>());
+        this.seen = hasNvidia(devices) ? read() : new HashSet<>();
     }
 
     /** Each is given once. */
@@ -34,8 +31,7 @@ public final class KernelLog {
         if (!hasNvidia(devices)) {
             return List.of();
         }
-        Set<String> known = Tasks.await(seen);
-        return read().stream().filter(known::add).toList();
+        return read().stream().filter(seen::add).toList();
     }
 
     private Set<String> read() throws IOException {
