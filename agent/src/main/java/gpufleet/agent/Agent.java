@@ -68,7 +68,7 @@ public final class Agent {
                 return true;
             }
             Files.createDirectories(paths.own().resolve(JobFiles.LOGS));
-            new JobRun(readJob(journal.masker()), paths, checkout, processes, journal).run();
+            new JobStart(readJob(journal.masker()), paths, checkout, processes, journal).run();
         } catch (JobStoppedException e) {
             if (paths.cancelAsked()) {
                 return true;

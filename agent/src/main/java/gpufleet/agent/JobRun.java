@@ -1,5 +1,17 @@
 package gpufleet.agent;
 
+import gpufleet.agent.checkout.CheckoutPool;
+import java.io.Closeable;
+import gpufleet.agent.job.Container;
+import gpufleet.agent.checkout.GitFolders;
+import gpufleet.agent.job.Image;
+import gpufleet.agent.job.ImageFinder;
+import gpufleet.agent.gpu.JobSlots;
+import java.util.LinkedHashMap;
+import org.jspecify.annotations.Nullable;
+import java.util.Optional;
+import gpufleet.agent.checkout.SharedRepository;
+
 import gpufleet.agent.build.IncrementalBuild;
 import gpufleet.agent.checkout.Checkout;
 import gpufleet.agent.checkout.CheckoutLock;
@@ -43,104 +55,123 @@ import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
 
-/** The order of a job's steps, and nothing else. */
-final class JobRun {
+/** The order of a job's steps in its checkout, and nothing else. */
+final class JobRun implements Closeable {
     private final Job job;
     private final JobPaths paths;
     private final Path root;
+    private final Path main;
+    private final Path state;
     private final ProcessSupervisor processes;
     private final Journal journal;
     private final Git git;
     private final Checkout checkout;
+    private final RecipeShell shell;
+    private @Nullable String slotGroup;
 
-    JobRun(Job job, JobPaths paths, Path root, ProcessSupervisor processes, Journal journal) {
+    JobRun(Job job, JobPaths paths, Path root, ProcessSupervisor processes, TempDirectory tempDir, Journal journal)
+            throws IOException {
+        GitFolders folders = new GitFolders(root);
         this.job = job;
         this.paths = paths;
         this.root = root;
+        this.main = folders.main();
+        this.state = folders.state();
         this.processes = processes;
         this.journal = journal;
-        hideSetUp(processes);
-        this.git = new Git(
-                root,
-                processes,
-                job.machine().setup(),
-                job.source() == null ? "" : job.source().fork());
+        this.git = new Git(root, processes, job);
         this.checkout = new Checkout(root, git, journal, job.run());
+        this.shell = new RecipeShell(job, paths.own(), root, main, processes, tempDir, journal.masker());
     }
 
-    void run() throws IOException {
-        Path state = checkout.stateFolder(job.source() != null);
-        try (TempDirectory tempDir = TempDirectory.create();
-                OrphanReaper unused = processes.startReaper(tempDir);
-                RecipeShell shell = new RecipeShell(job, paths.own(), root, processes, tempDir, journal.masker())) {
-            if (paths.isSlurmTask()) {
-                runSlurmTask(state, shell);
-            } else {
-                runWithLock(state, shell, tempDir);
-            }
-        }
-    }
-
-    private void runWithLock(Path state, RecipeShell shell, TempDirectory tempDir) throws IOException {
+    /** Returns false if the checkout only stands in for the main one, and the set-up fails in it. */
+    boolean run(SharedRepository repository, CheckoutPool.Held held) throws IOException {
         Source source = job.source();
-        LockOwnerFiles.Owner self = LockOwnerFiles.Owner.of(paths.name(), tempDir, job.slurm() != null);
-        try (CheckoutLock lock =
-                new CheckoutLock(state, self, processes, journal, new SlurmCommands(job, root, processes))) {
-            lock.acquire();
-            IncrementalBuild build = new IncrementalBuild(job, root, state, git, shell, journal);
-            journal.enter(Phase.SYNC, "");
-            String commit = source == null ? useCurrentCheckout(build) : sync(source, build, state);
-            journal.add(new JournalEvent.CheckedOut(commit));
-            if (job.slurm() != null) {
-                submit(commit, build, lock);
-                return;
-            }
-            HardwareDetector detector = setUp(shell);
-            Map<String, GpuInventory> usable = detector.usableBackends();
-            if (source == null && build.runInPlace(commit, usable.keySet()) && job.goal() != Goal.BUILD) {
-                test(usable, state, shell, detector);
-            } else if (source != null && build.run(commit, usable.keySet()) && job.goal() != Goal.BUILD) {
-                if (job.goal() == Goal.SESSION) {
-                    // What a person makes there is their own, and no later run removes it.
-                    test(usable, state, shell, detector);
-                } else {
-                    build.trackTests(() -> test(usable, state, shell, detector));
-                }
-            }
+        IncrementalBuild build = new IncrementalBuild(job, root, state, git, shell, journal);
+        journal.enter(Phase.SYNC, "");
+        if (source != null) {
+            repository.sync(root, source.commit(), () -> sync(source, build));
+            build.removeStaleFiles(source.commit());
+        }
+        if (held.place().replacesMain() && !shell.setupSucceeds()) {
+            return false;
+        }
+        String commit = source == null ? useCurrentCheckout(build) : source.commit();
+        journal.add(new JournalEvent.CheckedOut(commit));
+        Job.Checkouts checkouts = job.machine().checkouts();
+        if (checkouts != null && (checkouts.count() > 1 || !held.place().isMain()) && job.goal() == Goal.TEST) {
+            slotGroup = main + "\n" + held.place().server();
+        }
+        if (job.slurm() != null) {
+            submit(commit, build, held.lock());
+        } else {
+            buildAndTest(commit, build);
+        }
+        return true;
+    }
+
+    private void buildAndTest(String commit, IncrementalBuild build) throws IOException {
+        HardwareDetector detector = setUp();
+        Map<String, GpuInventory> usable = new LinkedHashMap<>(detector.usableBackends());
+        Set<String> backends = Set.copyOf(usable.keySet());
+        usable.keySet().retainAll(job.source() == null ? build.runInPlace(commit, backends) : build.run(commit, backends));
+        if (job.goal() == Goal.BUILD || (build.hasFailed() && (usable.isEmpty() || job.goal() == Goal.SESSION))) {
+            return;
+        }
+        if (job.source() == null || job.goal() == Goal.SESSION) {
+            // What a person makes there is their own, and no later run removes it.
+            test(usable, detector);
+        } else {
+            build.trackTests(() -> test(usable, detector));
         }
     }
 
     /** A build that is up to date costs no place in the queue. */
     private void submit(String commit, IncrementalBuild build, CheckoutLock lock) throws IOException {
+        // The nodes may have no network from which to pull it.
+        openImage();
         boolean needsBuild = job.source() != null && build.isNeeded(commit, allBackends());
-        if (!needsBuild && (job.source() == null || build.runDueSteps(commit, allBackends()))) {
+        if (!needsBuild && job.source() != null) {
+            build.runDueSteps(commit, allBackends());
+        }
+        if (!needsBuild && !build.hasFailed()) {
             SlurmCheckoutLock.markBuilt(paths.job(), commit);
         }
         lock.reserve(paths.job().resolve(JobFiles.LOCK_LINK));
         processes.checkNotStopped();
         journal.add(new SlurmSubmitter(
-                        job, paths, new SlurmCommands(job, root, hideSetUp(new ProcessSupervisor(paths.name()))))
-                .submit(needsBuild));
+                        job, paths, new SlurmCommands(job, root, hideSetUp(job, new ProcessSupervisor(paths.name()))))
+                .submit(needsBuild, root));
         processes.checkNotStopped();
     }
 
-    private void runSlurmTask(Path state, RecipeShell shell) throws IOException {
+    void runSlurmTask() throws IOException {
         try (SlurmCheckoutLock lock = new SlurmCheckoutLock(paths.job(), processes, journal)) {
             Source source = job.source();
             String commit = lock.await(job.goal() == Goal.BUILD && source != null ? source.commit() : null, checkout);
             journal.add(new JournalEvent.CheckedOut(commit));
-            HardwareDetector detector = setUp(shell);
+            HardwareDetector detector = setUp();
             if (job.goal() != Goal.BUILD) {
-                test(detector.usableBackends(), state, shell, detector);
-            } else if (new IncrementalBuild(job, root, state, git, shell, journal).run(commit, allBackends())) {
+                test(detector.usableBackends(), detector);
+                return;
+            }
+            IncrementalBuild build = new IncrementalBuild(job, root, state, git, shell, journal);
+            build.run(commit, allBackends());
+            if (!build.hasFailed()) {
                 SlurmCheckoutLock.markBuilt(paths.job(), commit);
             }
         }
     }
 
-    private ProcessSupervisor hideSetUp(ProcessSupervisor supervisor) {
+    @Override
+    public void close() throws IOException {
+        shell.close();
+    }
+
+    static ProcessSupervisor hideSetUp(Job job, ProcessSupervisor supervisor) {
         supervisor.hide(job.machine().setup());
         supervisor.hide(job.recipe().setup());
+        Optional.ofNullable(job.recipe().variant()).ifPresent(variant -> supervisor.hide(variant.setup()));
         return supervisor;
     }
 
@@ -149,27 +180,42 @@ final class JobRun {
         return job.recipe().backends().stream().map(Backend::name).collect(Collectors.toSet());
     }
 
-    private HardwareDetector setUp(RecipeShell shell) throws IOException {
+    /** First on the server, where SETUP may bring the container runtime, and then in the image. */
+    private HardwareDetector setUp() throws IOException {
         shell.collectSecrets();
         shell.checkSetup();
+        if (openImage()) {
+            shell.collectSecrets();
+            shell.checkSetup();
+        }
         return new HardwareDetector(job, shell, journal);
     }
 
-    private String sync(Source source, IncrementalBuild build, Path state) throws IOException {
-        checkout.initialise(source.fork());
+    /** Returns whether the recipe has one. */
+    private boolean openImage() throws IOException {
+        String reference = job.recipe().image();
+        if (reference != null) {
+            journal.enter(Phase.PROBE, "the image");
+            boolean refresh = job.mode().cleanAfterMillis() != null && !paths.isSlurmTask();
+            Path images = paths.job().resolve("../../images").normalize();
+            Image image = new ImageFinder(job.machine(), shell, images, state).find(reference, refresh);
+            journal.add(new JournalEvent.ImageFound(image.digest()));
+            shell.useContainer(new Container(job, image, root, new GitFolders(root).common(), state));
+        }
+        return reference != null;
+    }
+
+    private void sync(Source source, IncrementalBuild build) throws IOException {
         build.invalidateIfBuiltElsewhere();
         checkout.undoInterruptedCheckout(state);
         Checkout.State found = checkout.state();
         if (found.isExactly(source.commit())) {
             checkout.updateSubmodules(source);
         } else {
-            new CommitFetcher(git, root, paths.job()).fetch(source);
             build.invalidateEditedSteps(found);
             checkout.checkOut(source, found, state);
         }
         checkout.fetchLfsFiles(source, state);
-        build.removeStaleFiles(source.commit());
-        return source.commit();
     }
 
     private String useCurrentCheckout(IncrementalBuild build) throws IOException {
@@ -187,7 +233,7 @@ final class JobRun {
         return found.commit();
     }
 
-    private void test(Map<String, GpuInventory> usable, Path state, RecipeShell shell, HardwareDetector detector)
+    private void test(Map<String, GpuInventory> usable, HardwareDetector detector)
             throws IOException {
         List<SuiteTarget> targets = new ArrayList<>();
         for (Backend backend : job.recipe().backends()) {
@@ -201,18 +247,22 @@ final class JobRun {
         Session session = job.mode().session();
         if (session != null) {
             try (GpuMonitor monitor = new GpuMonitor(detector.monitored(), shell, processes, journal);
-                    Dispatcher dispatcher = new Dispatcher(job.machine(), monitor, processes, journal)) {
-                new SessionHost(paths, shell, processes, dispatcher, journal)
+                    Dispatcher dispatcher = dispatcher(monitor)) {
+new SessionHost(paths, shell, processes, dispatcher, journal)
                         .run(session, targets, new TestDiscovery(root, state, shell));
             }
             return;
         }
         TestPipeline.Tester tester = (suites, presumed, barrier) -> {
             try (GpuMonitor monitor = new GpuMonitor(detector.monitored(), shell, processes, journal);
-                    Dispatcher dispatcher = new Dispatcher(job.machine(), monitor, processes, journal)) {
-                new ParallelSuites(root, paths, shell, dispatcher, monitor, barrier, journal).run(suites, presumed);
+                    Dispatcher dispatcher = dispatcher(monitor)) {
+new ParallelSuites(root, paths, shell, dispatcher, monitor, barrier, journal).run(suites, presumed);
             }
         };
         new TestPipeline(job.goal(), new TestDiscovery(root, state, shell), journal, tester).run(targets);
+    }
+
+    private Dispatcher dispatcher(GpuMonitor monitor) {
+        return new Dispatcher(job.machine(), new JobSlots(job.machine(), slotGroup), monitor, processes, journal);
     }
 }

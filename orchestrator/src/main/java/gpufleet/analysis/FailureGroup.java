@@ -1,5 +1,7 @@
 package gpufleet.analysis;
 
+import java.util.Objects;
+
 import gpufleet.agent.protocol.GpuInfo;
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Outcome;
@@ -26,7 +28,7 @@ public record FailureGroup(String message, List<TestId> tests, List<String> comm
     private static final Pattern NUMBER = Pattern.compile("0x\\p{XDigit}+|\\d+");
     private static final Pattern BARE = Pattern.compile("exit status \\d+|killed by [\\w ]+|");
 
-    private record Sample(TestId id, Tested test, BackendResult cell) {
+    private record Sample(TestId id, Tested test, BackendResult cell, String variant) {
         List<String> name() {
             return List.of(id.suite(), id.name());
         }
@@ -43,6 +45,7 @@ public record FailureGroup(String message, List<TestId> tests, List<String> comm
                             .distinct()
                             .collect(Collectors.joining(", ")));
             factors.put("backend", id.backend());
+            factors.put("variant", variant);
             return factors;
         }
     }
@@ -95,7 +98,7 @@ public record FailureGroup(String message, List<TestId> tests, List<String> comm
                 .flatMap(server -> server.backends().stream()
                         .flatMap(cell -> cell.tests().stream()
                                 .filter(test -> wanted.test(test.outcome()))
-                                .map(test -> new Sample(TestId.of(server, test), test, cell))));
+                                .map(test -> new Sample(TestId.of(server, test), test, cell, Objects.requireNonNullElse(server.variant(), "")))));
     }
 
     /** A GPU or a driver is named only against passes on the same backend: a pass on the CPU says nothing of them. */

@@ -27,11 +27,8 @@ public final class AuditSession {
         this.progress = progress;
     }
 
-    /** An empty filter means all. Returns nothing if it was cancelled. */
-    public Optional<AuditResult> run(List<String> servers, List<String> backends, List<String> suites, RunSource source)
-            throws IOException {
-        RunRequest request = new RunRequest(
-                Goal.TEST, servers, backends, suites, List.of(), List.of(), true, List.of(), false, RunOptions.DEFAULT);
+    /** Returns nothing if it was cancelled. */
+    public Optional<AuditResult> run(RunRequest request, RunSource source) throws IOException {
         Plan usual = workspace.plan(request, source);
         usual.notes().forEach(note -> progress.accept("Note: " + note));
         progress.accept("Building from nothing, and running each suite by its plain command.");

@@ -1,5 +1,7 @@
 package gpufleet.app;
 
+import gpufleet.model.PlaceName;
+
 import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.analysis.RunDiff;
@@ -41,6 +43,7 @@ public record BisectSession(
         @Nullable String good,
         @Nullable String bad,
         @Nullable String server,
+        List<String> variants,
         @Nullable String backend,
         int tries) {
 
@@ -68,7 +71,7 @@ public record BisectSession(
                     Stream.ofNullable(server).toList(),
                     Stream.ofNullable(backend).toList(),
                     List.of(test),
-                    RunOptions.DEFAULT);
+                    RunOptions.DEFAULT).withVariants(variants);
             run = workspace.createTrial(workspace.plan(request, RunSource.at(bad)));
             run.follow(FollowMode.FINISH, display);
             failures = failures(run.record().result(), RunDiff.NONE);
@@ -105,8 +108,7 @@ public record BisectSession(
 
     private List<FailureCase> failures(RunResult result, RunDiff diff) {
         List<FailureCase> here = FailureCase.in(result, diff).stream()
-                .filter(failure -> (server == null
-                                || server.equals(failure.server().name()))
+                .filter(failure -> PlaceName.isChosen(Stream.ofNullable(server).toList(), variants, failure.server().name())
                         && (backend == null || backend.equals(failure.id().backend())))
                 .toList();
         List<TestPattern> pattern = TestPattern.compileAmong(

@@ -77,7 +77,7 @@ final class PlanningInputsLoader {
     }
 
     private static Map<String, List<Selector>> unfinished(RunStore store) throws IOException {
-        RunRecord last = store.latest(plan -> plan.goal() == Goal.TEST, run -> true)
+        RunRecord last = store.latest(plan -> plan.goal() == Goal.TEST && store.isOwn(plan), run -> true)
                 .orElseThrow(() -> new UsageException("--failed: no earlier run of tests is recorded"));
         RunResult result = last.result();
         if (result.running()) {

@@ -1,5 +1,9 @@
 package gpufleet.app;
 
+import gpufleet.jobs.FleetJobs;
+import gpufleet.util.GroupFiles;
+import gpufleet.jobs.RunningJob;
+
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JournalEvent.Kept;
 import gpufleet.agent.protocol.JournalEvent.Log;
@@ -92,6 +96,14 @@ public final class RunSession implements Summary.LocalFiles {
         }
     }
 
+    /** Cancels its owner's earlier runs of the same branch, and says which. A server that does not answer keeps its jobs. */
+    public List<String> supersede() throws IOException {
+        FleetJobs fleet = workspace.jobs(List.of());
+        List<RunningJob> earlier = fleet.list().jobs().stream().filter(job -> job.isSupersededBy(run.plan())).toList();
+        fleet.cancel(earlier).forEach((server, why) -> workspace.warn(server + ": an earlier run was not cancelled: " + why));
+        return earlier.stream().map(RunningJob::run).distinct().toList();
+    }
+
     /** Copies what the servers' journals hold now. */
     public void refresh() throws IOException {
         RunCoordinator.follow(run, FollowMode.REFRESH, ProgressListener.SILENT, workspace.services());
@@ -135,7 +147,7 @@ public final class RunSession implements Summary.LocalFiles {
 
     public void write(ReportFiles files, RunReport report) throws IOException {
         ReportFiles.write(
-                report.result().coverage().isEmpty() ? null : coverage(),
+                report.result().coverage().isEmpty() ? null : GroupFiles.prepare(coverage()),
                 out -> LcovReport.write(report.result(), out));
         ReportFiles.write(files.json(), out -> JsonReport.write(report.result(), out));
         ReportFiles.write(files.junit(), out -> JunitReport.write(report.result(), out));
@@ -145,7 +157,7 @@ public final class RunSession implements Summary.LocalFiles {
     /** Runs this run's tests again, for triage and bisection, until the workspace's work is cancelled. */
     public TrialRunner trialRunner(Consumer<String> progress) {
         TrialRunner trials =
-                new TrialRunner(run.plan(), workspace.services(), line -> progress.accept(Text.line(line)));
+                new TrialRunner(run.plan(), workspace.services(), workspace::recipeAt, line -> progress.accept(Text.line(line)));
         workspace.cancellation().onCancel(() -> trials.stop("it was cancelled"));
         return trials;
     }
@@ -159,7 +171,7 @@ public final class RunSession implements Summary.LocalFiles {
         }
         Set<String> answered = run.states().stream()
                 .filter(JobState::ended)
-                .map(JobState::name)
+                .map(job -> job.job().machine().name())
                 .collect(Collectors.toSet());
         try {
             workspace

@@ -1,5 +1,7 @@
 package gpufleet.app;
 
+import gpufleet.model.PlaceName;
+
 import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.Outcome;
@@ -53,7 +55,7 @@ public record SessionLauncher(Workspace workspace, ProgressListener progress) {
     }
 
     /** In the latest run that has one. An empty filter means all. */
-    public Optional<Failure> lastFailure(String test, List<String> servers, List<String> backends) throws IOException {
+    public Optional<Failure> lastFailure(String test, List<String> servers, List<String> variants, List<String> backends) throws IOException {
         List<String> ids = workspace.store().ids();
         for (String id : ids.subList(0, Math.min(ids.size(), RUNS_SEARCHED))) {
             RunResult result = workspace.store().open(id).result();
@@ -61,7 +63,7 @@ public record SessionLauncher(Workspace workspace, ProgressListener progress) {
             for (ServerJob server : result.plan().servers()) {
                 result.servers().stream()
                         .filter(each -> each.name().equals(server.name())
-                                && (servers.isEmpty() || servers.contains(each.name())))
+                                && PlaceName.isChosen(servers, variants, each.name()))
                         .flatMap(each -> each.tests().stream())
                         .filter(each -> each.outcome().isFailure() || each.outcome() == Outcome.FLAKY)
                         .filter(each -> backends.isEmpty() || backends.contains(each.backend()))

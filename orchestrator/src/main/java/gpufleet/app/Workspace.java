@@ -1,5 +1,11 @@
 package gpufleet.app;
 
+import gpufleet.jobs.FleetJobs;
+import gpufleet.model.Origin;
+import gpufleet.model.PlaceName;
+import gpufleet.agent.protocol.Recipe;
+import gpufleet.model.ServerAddress;
+
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Secrets;
 import gpufleet.cleanup.Cleaner;
@@ -43,6 +49,8 @@ public final class Workspace implements AutoCloseable {
     private final Cancellation cancellation = new Cancellation();
     private @Nullable FleetConfig config;
     private @Nullable String localRecipe;
+    private @Nullable RunStore store;
+    private @Nullable Origin origin;
 
     /** @param rerun how the user calls gpufleet, for the commands that messages and pages suggest */
     public Workspace(Path file, RerunCommand rerun, Consumer<String> warnings, Transport transport) {
@@ -103,20 +111,65 @@ public final class Workspace implements AutoCloseable {
         return new ForkRepository(config().fork(), config().sshConfig(), store().forkMirror(), config().secrets());
     }
 
-    public RunStore store() {
-        return new RunStore(file);
+    public synchronized RunStore store() {
+        if (store == null) {
+            store = FleetConfigReader.store(file).map(folder -> RunStore.shared(folder, origin())).orElseGet(() -> new RunStore(file));
+        }
+        return store;
+    }
+
+    public synchronized Origin origin() {
+        origin = origin != null ? origin : Origin.here(file);
+        return origin;
+    }
+
+    /** With the recipe that goes with the source, even if that lies in the repository. */
+    public FleetConfig config(RunSource source) throws IOException {
+        return config().recipeInRepo() ? configAt(pin(source)) : config();
+    }
+
+    private FleetConfig configAt(@Nullable PinnedCommit pin) throws IOException {
+        if (!config().recipeInRepo()) {
+            return config();
+        } else if (pin == null) {
+            throw new UsageException("the recipe is read from the commit under test, and --no-build names none");
+        }
+        ForkRepository fork = fork();
+        // A fork that cannot be reached is no mistake in the recipe.
+        fork.read(pin, "");
+        try {
+            return FleetConfigReader.read(file, path -> fork.read(pin, path), warning -> {});
+        } catch (UsageException e) {
+            throw new UsageException("at " + Text.shortId(pin.commit()) + ": " + e.getMessage());
+        }
+    }
+
+    Optional<Recipe> recipeAt(PinnedCommit pin, @Nullable String variant) throws IOException {
+        if (configIfValid().filter(FleetConfig::recipeInRepo).isEmpty()) {
+            return Optional.empty();
+        }
+        FleetConfig then = configAt(pin);
+        Recipe recipe = variant == null ? then.recipe() : then.variants().get(variant);
+        if (recipe == null) {
+            throw new UsageException("its recipe has no variant '" + variant + "'");
+        }
+        return Optional.of(recipe);
+    }
+
+    /** @throws UsageException if the request names something that the configuration lacks */
+    public Planner planner(RunRequest request, RunSource source) throws IOException {
+        return new Planner(config(source), request);
     }
 
     /** Pins the commit and plans a run. It contacts no server. */
     public Plan plan(RunRequest request, RunSource source) throws IOException {
-        return plan(new Planner(config(), request), request, source);
+        return plan(request, source, false);
     }
 
     /** The same, connecting to its servers meanwhile. */
     Plan planAndConnect(RunRequest request, RunSource source) throws IOException {
-        Planner planner = new Planner(config(), request);
-        connections.connectEarly(planner.addresses());
-        return plan(planner, request, source);
+        store().checkWritable();
+        return plan(request, source, true);
     }
 
     /** For a command that asks its servers many times. */
@@ -127,17 +180,16 @@ public final class Workspace implements AutoCloseable {
 
     /** Plans and records a run, connecting to its servers meanwhile. Following it starts its jobs. */
     public RunSession create(RunRequest request, RunSource source) throws IOException {
-        Planner planner = new Planner(config(), request);
-        boolean givesVerdict = request.goal() != Goal.LIST;
-        if (source.failed()) {
-            // That nothing is left to run again is no failed start.
-            return record(plan(planner, request, source), givesVerdict);
+        // Bad usage is no failed start, and neither is it one that nothing is left to run again.
+        if (!config().recipeInRepo()) {
+            planner(request, source);
         }
-        if (givesVerdict) {
+        store().checkWritable();
+        boolean givesVerdict = request.goal() != Goal.LIST;
+        if (givesVerdict && !source.failed()) {
             store().markStarting();
         }
-        connections.connectEarly(planner.addresses());
-        return record(plan(planner, request, source), givesVerdict);
+        return record(plan(request, source, !source.failed()), givesVerdict);
     }
 
     private RunSession record(Plan plan, boolean givesVerdict) throws IOException {
@@ -170,8 +222,18 @@ public final class Workspace implements AutoCloseable {
         return new RunSession(this, store().open(id));
     }
 
+    /** @param names of servers; empty for all */
+    public FleetJobs jobs(List<String> names) {
+        List<FleetConfig.Server> all = config().servers();
+        for (String mistake : Planner.unknown("--server", names, all.stream().map(FleetConfig.Server::name).toList())) {
+            throw new UsageException(mistake);
+        }
+        return new FleetJobs(
+                all.stream().filter(server -> PlaceName.isChosen(names, server.name())).toList(), config().secrets(), connections);
+    }
+
     public Cleaner cleaner(boolean dryRun) {
-        return new Cleaner(store(), connections, dryRun);
+        return new Cleaner(store(), connections, config().secrets(), dryRun);
     }
 
     RunServices services() {
@@ -187,15 +249,25 @@ public final class Workspace implements AutoCloseable {
         connections.close();
     }
 
-    private Plan plan(Planner planner, RunRequest request, RunSource source) throws IOException {
-        ForkRepository fork = fork();
+    private @Nullable PinnedCommit pin(RunSource source) throws IOException {
         String worktree = source.worktree();
-        PinnedCommit pin = source.noBuild()
+        return source.noBuild()
                 ? null
                 : worktree == null
-                        ? fork.pin(Objects.requireNonNullElse(source.ref(), config().branch()))
-                        : Worktree.snapshot(
-                                worktree.isEmpty() ? null : Path.of(worktree), config().fork(), config().file());
+                        ? fork().pin(Objects.requireNonNullElse(source.ref(), config().branch()))
+                        : Worktree.snapshot(worktree.isEmpty() ? null : Path.of(worktree), config().fork(), config().file());
+    }
+
+    private Plan plan(RunRequest request, RunSource source, boolean connect) throws IOException {
+        if (!config().recipeInRepo()) {
+            List<ServerAddress> addresses = planner(request, source).addresses();
+            connections.connectEarly(connect ? addresses : List.of());
+        }
+        ForkRepository fork = fork();
+        String worktree = source.worktree();
+        PinnedCommit pin = pin(source);
+        FleetConfig pinned = configAt(pin);
+        Planner planner = new Planner(pinned, request);
         List<String> changed = source.emptyList()
                 ? List.of()
                 : pin == null || source.changedSince() == null ? null : fork.changedSince(source.changedSince(), pin);
@@ -211,8 +283,8 @@ public final class Workspace implements AutoCloseable {
         Plan plan = planner.plan(
                 store().newId(),
                 pin,
-                PlanningInputsLoader.load(store(), config(), request, source.failed(), changed, notes));
-        return plan.withOptions(source.allowEmpty(), localRecipe())
+                PlanningInputsLoader.load(store(), pinned, request, source.failed(), changed, notes));
+        return plan.withOptions(source.allowEmpty(), localRecipe(), origin())
                 .with(plan.run(), plan.servers(), new PassedTestsStore(store()).read(plan));
     }
 }

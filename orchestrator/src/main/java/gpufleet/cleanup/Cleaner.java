@@ -1,5 +1,8 @@
 package gpufleet.cleanup;
 
+import gpufleet.remote.ScriptPrelude;
+import gpufleet.agent.protocol.Secrets;
+
 import gpufleet.agent.util.Tasks;
 import gpufleet.connection.Connection;
 import gpufleet.model.FleetConfig;
@@ -19,7 +22,7 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 
 /** Removes old runs, here and on the servers. A run that is still going, or that someone is following, stays. */
-public record Cleaner(RunStore store, ConnectionFactory connections, boolean dryRun) {
+public record Cleaner(RunStore store, ConnectionFactory connections, Secrets secrets, boolean dryRun) {
     /** After this, a run on a server that cannot be asked is taken to be over. */
     private static final Duration MAX_RUN_AGE = Duration.ofDays(30);
 
@@ -31,11 +34,12 @@ public record Cleaner(RunStore store, ConnectionFactory connections, boolean dry
     /** Contacts no server unless a run has expired. */
     public void prune(RetentionPolicy retention, List<FleetConfig.Server> servers) throws IOException {
         if (!store.expired(retention).isEmpty()) {
-            clean(retention, servers);
+            clean(retention, servers, false);
         }
     }
 
-    public Result clean(RetentionPolicy retention, List<FleetConfig.Server> servers) throws IOException {
+    /** @param asked whether the user has asked for room, so that extra checkouts go without having been idle for long */
+    public Result clean(RetentionPolicy retention, List<FleetConfig.Server> servers, boolean asked) throws IOException {
         List<String> kept = new ArrayList<>(store.ids());
         List<String> expired =
                 store.expired(retention).stream().filter(kept::contains).toList();
@@ -44,8 +48,8 @@ public record Cleaner(RunStore store, ConnectionFactory connections, boolean dry
         for (FleetConfig.Server server : servers) {
             tasks.put(server.name(), Tasks.submit(() -> {
                 try (Connection connection = connections.open(server.address())) {
-                    return RemoteCleaner.clean(
-                            connection, store.tag(), kept.isEmpty() ? List.of(store.newId()) : kept, expired, dryRun);
+                    return new RemoteCleaner(connection, ScriptPrelude.script(server.address(), server.machine(), "", secrets), dryRun)
+                            .clean(store.tag(), kept.isEmpty() ? List.of(store.newId()) : kept, expired, asked);
                 }
             }));
         }
@@ -83,7 +87,7 @@ public record Cleaner(RunStore store, ConnectionFactory connections, boolean dry
     private boolean mayBeRunning(String run, Set<String> asked) {
         try {
             return store.startTime(run).isAfter(Instant.now().minus(MAX_RUN_AGE))
-                    && store.open(run).states().stream().anyMatch(job -> !asked.contains(job.name()) && !job.stopped());
+                    && store.open(run).states().stream().anyMatch(job -> !asked.contains(job.job().machine().name()) && !job.stopped());
         } catch (IOException damaged) {
             return false;
         }

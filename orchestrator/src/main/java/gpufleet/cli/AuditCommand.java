@@ -1,5 +1,9 @@
 package gpufleet.cli;
 
+import picocli.CommandLine.Mixin;
+import gpufleet.cli.options.PlaceOptions;
+import gpufleet.plan.RunOptions;
+
 import gpufleet.app.AuditSession;
 import gpufleet.app.RunSource;
 import gpufleet.audit.AuditResult;
@@ -18,14 +22,8 @@ import picocli.CommandLine.Option;
         name = "audit",
         description = "Check, test by test, that gpufleet gives the answers that each suite's plain command gives.")
 final class AuditCommand extends BaseCommand {
-    @Option(names = "--server", split = ",", paramLabel = "NAME", description = "Only these servers.")
-    private List<String> servers = new ArrayList<>();
-
-    @Option(names = "--backend", split = ",", paramLabel = "NAME", description = "Only these backends.")
-    private List<String> backends = new ArrayList<>();
-
-    @Option(names = "--suite", split = ",", paramLabel = "NAME", description = "Only these suites.")
-    private List<String> suites = new ArrayList<>();
+    @Mixin
+    private PlaceOptions places = new PlaceOptions();
 
     @Option(names = "--ref", paramLabel = "REF", description = "A branch, tag or commit, in place of BRANCH.")
     private @Nullable String ref;
@@ -33,7 +31,7 @@ final class AuditCommand extends BaseCommand {
     @Override
     public Integer call() throws IOException {
         Optional<AuditResult> result = new AuditSession(workspace(), console(), line -> out().println(Text.line(line)))
-                .run(servers, backends, suites, RunSource.at(ref));
+                .run(places.request(List.of(), true, RunOptions.DEFAULT), RunSource.at(ref));
         if (result.isEmpty()) {
             out().println("The audit was cancelled.");
             return Verdict.CANCELLED.exitCode();

@@ -1,5 +1,10 @@
 package gpufleet.cli;
 
+import gpufleet.config.FleetConfigReader;
+import picocli.CommandLine.Mixin;
+import gpufleet.model.PlaceName;
+import gpufleet.cli.options.VariantOption;
+
 import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.Metric;
 import gpufleet.cli.options.RecordedRunCommand;
@@ -27,7 +32,7 @@ final class BaselineCommand extends RecordedRunCommand {
     @Option(
             names = "--accept",
             description =
-                    "Write the metrics to gpufleet-baselines.json, beside the configuration, and hold later runs against these tests.")
+                    "Write the metrics to gpufleet-baselines.json, beside the configuration or in the STORE, and hold later runs against these tests.")
     private boolean accept;
 
     @Option(names = "--test", paramLabel = "TEST", description = "Only these tests.")
@@ -36,15 +41,18 @@ final class BaselineCommand extends RecordedRunCommand {
     @Option(names = "--server", split = ",", paramLabel = "NAME", description = "Only these servers.")
     private List<String> servers = new ArrayList<>();
 
+    @Mixin
+    private VariantOption variants = new VariantOption();
+
     @Override
     public Integer call() throws IOException {
         RunResult run = openRun().record().result();
-        List<Metric.Baseline> measured = run.baselines(servers, TestPattern.compileAll(tests));
+        List<Metric.Baseline> measured = run.baselines(servers, variants.names, TestPattern.compileAll(tests));
         List<SuiteResult> dropped = run.suites().stream()
                 .filter(suite -> tests.isEmpty()
                         && suite.excessiveDrop().isPresent()
                         && suite.servers().stream()
-                                .anyMatch(server -> servers.isEmpty() || servers.contains(server.name())))
+                                .anyMatch(server -> PlaceName.isChosen(servers, variants.names, server.name())))
                 .toList();
         if (measured.isEmpty() && dropped.isEmpty()) {
             throw new UsageException(
@@ -65,14 +73,14 @@ final class BaselineCommand extends RecordedRunCommand {
     }
 
     private void showOrAccept(List<Metric.Baseline> measured) throws IOException {
-        Path file = Baselines.fileOf(file());
-        Baselines stored = Baselines.read(file);
-        Map<List<String>, Double> before = stored.baselines().stream()
+        Path store = FleetConfigReader.store(file()).orElse(null);
+        Path file = Baselines.fileOf(file(), store);
+        Map<List<String>, Double> before = Baselines.of(file(), store).baselines().stream()
                 .collect(Collectors.toMap(Metric.Baseline::key, Metric.Baseline::value, (first, second) -> first));
         HistoryText.table(List.of("test", "metric", "model", "value", "baseline", "change"), measured, each -> {
                     Double old = before.get(each.key());
                     return List.of(
-                            each.backend() + "/" + each.suite() + " " + each.test(),
+                            (each.variant() == null ? "" : each.variant() + " ") + each.backend() + "/" + each.suite() + " " + each.test(),
                             each.metric(),
                             each.model(),
                             Metric.format(each.value()),
@@ -81,7 +89,7 @@ final class BaselineCommand extends RecordedRunCommand {
                 })
                 .forEach(out()::println);
         if (accept) {
-            stored.writeWith(measured, file);
+            Baselines.read(file).writeWith(measured, file);
         }
         out().println(
                         accept

@@ -1,5 +1,8 @@
 package gpufleet.cli;
 
+import picocli.CommandLine.Mixin;
+import gpufleet.cli.options.VariantOption;
+
 import gpufleet.app.BisectSession;
 import gpufleet.cli.options.BaseCommand;
 import gpufleet.cli.options.RunConsole;
@@ -40,6 +43,9 @@ final class BisectCommand extends BaseCommand {
     @Option(names = "--backend", paramLabel = "NAME", description = "On which backend, if it fails on several.")
     private @Nullable String backend;
 
+    @Mixin
+    private VariantOption variants = new VariantOption();
+
     @Option(
             names = "--repeat",
             paramLabel = "N",
@@ -51,7 +57,7 @@ final class BisectCommand extends BaseCommand {
         RunCommand.checkRange("--repeat", tries, 1);
         RunConsole console = plainConsole();
         BisectSession.Result found =
-                new BisectSession(workspace(), test, good, bad, server, backend, tries).run(console, out()::println);
+                new BisectSession(workspace(), test, good, bad, server, variants.names, backend, tries).run(console, out()::println);
         if (found.culprit() != null) {
             out().println("\nThe checkouts are left where the search ended; the next run moves them.\n"
                     + Text.line(StringUtils.capitalize(found.culprit().toString())));

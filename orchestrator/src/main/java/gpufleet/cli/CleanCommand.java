@@ -17,7 +17,7 @@ import picocli.CommandLine.Option;
 
 @Command(
         name = "clean",
-        description = "Remove old runs, here and on the servers. Exits 3 if a server cannot be reached.")
+        description = "Remove old runs, here and on the servers, and idle extra checkouts. Exits 3 if a server cannot be reached.")
 final class CleanCommand extends BaseCommand {
     @Option(
             names = "--keep",
@@ -37,15 +37,17 @@ final class CleanCommand extends BaseCommand {
                 : RetentionPolicy.parse(typed)
                         .orElseThrow(() ->
                                 new UsageException("--keep takes " + RetentionPolicy.FORMS + ", not '" + typed + "'"));
-        Cleaner.Result cleaned = workspace().cleaner(dryRun).clean(retention, config.servers());
+        Cleaner.Result cleaned = workspace().cleaner(dryRun).clean(retention, config.servers(), true);
         String verb = dryRun ? "would remove " : "removed ";
         PrintWriter out = out();
         out.println("Keeping " + retention + "; --keep changes that.");
         out.println("here: " + verb + Text.count(cleaned.runs(), "run") + ", leaving " + cleaned.kept());
         cleaned.servers()
                 .forEach((name, swept) -> out.println(Text.line(name + ": " + verb + Text.count(swept.jobs(), "job")
+                        + (swept.checkouts() == 0 ? "" : " and " + Text.count(swept.checkouts(), "extra checkout"))
                         + String.format(Locale.ROOT, " (%.1f MiB)", swept.bytes() / 1048576.0)
-                        + (swept.busy().isEmpty() ? "" : "; still running: " + String.join(", ", swept.busy())))));
+                        + (swept.busy().isEmpty() ? "" : "; still running: " + String.join(", ", swept.busy()))
+                        + (swept.inUse().isEmpty() ? "" : "; kept for the edits or files in it: " + String.join(", ", swept.inUse())))));
         cleaned.errors().forEach((name, why) -> out.println(Text.line(name + ": NOT CLEANED: " + why)));
         return cleaned.errors().isEmpty() ? 0 : Verdict.INCOMPLETE.exitCode();
     }

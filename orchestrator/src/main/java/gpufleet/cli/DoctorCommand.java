@@ -1,5 +1,7 @@
 package gpufleet.cli;
 
+import gpufleet.app.RunSource;
+
 import gpufleet.agent.util.Tasks;
 import gpufleet.cli.options.BaseCommand;
 import gpufleet.doctor.DoctorReport;
@@ -29,7 +31,7 @@ final class DoctorCommand extends BaseCommand {
 
     @Override
     public Integer call() throws IOException {
-        FleetConfig config = workspace().config();
+        FleetConfig config = configIfPinned();
         List<String> names =
                 config.servers().stream().map(FleetConfig.Server::name).toList();
         List<String> mistakes = Planner.unknown("--server", servers, names);
@@ -49,6 +51,15 @@ final class DoctorCommand extends BaseCommand {
             report.print(examination.getKey(), Tasks.await(examination.getValue()));
         }
         return report.printTotals() ? 0 : Verdict.INCOMPLETE.exitCode();
+    }
+
+    /** A fork that cannot be read is a finding, and the servers can still be examined. */
+    private FleetConfig configIfPinned() {
+        try {
+            return workspace().config(RunSource.at(null));
+        } catch (IOException unreadable) {
+            return workspace().config();
+        }
     }
 
     private Finding pin(FleetConfig config) {

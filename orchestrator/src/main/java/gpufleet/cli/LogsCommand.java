@@ -1,5 +1,9 @@
 package gpufleet.cli;
 
+import picocli.CommandLine.Mixin;
+import gpufleet.model.PlaceName;
+import gpufleet.cli.options.VariantOption;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.pattern.TestPattern;
@@ -52,6 +56,9 @@ final class LogsCommand extends RecordedRunCommand {
             description = "Print the output of the builds and tests as it is written, until the run ends.")
     private boolean follow;
 
+    @Mixin
+    private VariantOption variants = new VariantOption();
+
     /** @param others the further tests of the same process */
     private record Titled(Log log, String title, List<Titled> others) {}
 
@@ -61,10 +68,16 @@ final class LogsCommand extends RecordedRunCommand {
         RunRecord run = session.record();
         List<String> names = run.states().stream().map(JobState::name).toList();
         for (String server : servers) {
-            if (!names.contains(server)) {
+            if (names.stream().noneMatch(name -> PlaceName.isChosen(List.of(server), name))) {
                 throw new UsageException("the run has no server '" + server + "'" + DidYouMean.hint(server, names));
             }
         }
+        for (String variant : variants.names) {
+            if (names.stream().noneMatch(name -> PlaceName.isChosen(servers, List.of(variant), name))) {
+                throw new UsageException("the run has no variant '" + variant + "'" + DidYouMean.hint(variant, names));
+            }
+        }
+        servers = names.stream().filter(name -> PlaceName.isChosen(servers, variants.names, name)).toList();
         if (follow) {
             return follow(run);
         }
@@ -72,7 +85,7 @@ final class LogsCommand extends RecordedRunCommand {
         boolean whole = true;
         int shown = 0;
         for (JournalMirror server : run.mirrors()) {
-            if (servers.isEmpty() || servers.contains(server.state().name())) {
+            if (servers.contains(server.state().name())) {
                 List<Titled> logs = chosen(ServerResult.of(server.state()));
                 whole &= print(session, server, logs);
                 shown += logs.size();

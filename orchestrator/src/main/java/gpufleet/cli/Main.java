@@ -1,5 +1,7 @@
 package gpufleet.cli;
 
+import gpufleet.cli.interactive.PsCommand;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.util.Errors;
@@ -40,7 +42,8 @@ import picocli.CommandLine.UnmatchedArgumentException;
             BenchCommand.class,
             StatusCommand.class,
             AttachCommand.class,
-            CancelCommand.class,
+            PsCommand.class,
+CancelCommand.class,
             LogsCommand.class,
             ReportCommand.class,
             HistoryCommand.class,

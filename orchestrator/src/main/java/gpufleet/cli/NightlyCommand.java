@@ -1,5 +1,8 @@
 package gpufleet.cli;
 
+import gpufleet.app.RunSource;
+import gpufleet.cli.options.VariantOption;
+
 import gpufleet.agent.json.JsonNames;
 import gpufleet.cli.options.BaseCommand;
 import gpufleet.cli.options.ReportOptions;
@@ -35,6 +38,9 @@ final class NightlyCommand extends BaseCommand {
 
     @Option(names = "--backend", split = ",", paramLabel = "NAME", description = "Only these backends.")
     private List<String> backends = new ArrayList<>();
+
+    @Mixin
+    private VariantOption variants = new VariantOption();
 
     @Option(
             names = "--notify",
@@ -74,11 +80,11 @@ final class NightlyCommand extends BaseCommand {
             out().println(new CronInstaller(workspace()).remove());
             return 0;
         }
-        RunRequest request = RunRequest.ofTests(servers, backends, List.of(), RunOptions.ofBuild(true, clean));
+        RunRequest request = RunRequest.ofTests(servers, backends, List.of(), RunOptions.ofBuild(true, clean)).withVariants(variants.names);
         if (install != null) {
             reports.files().check();
             CronInstaller cron = new CronInstaller(workspace());
-            List<ServerAddress> addresses = new Planner(workspace().config(), request).addresses();
+            List<ServerAddress> addresses = workspace().planner(request, RunSource.at(null)).addresses().stream().distinct().toList();
             out().println(cron.add(install, options()));
             cron.warnOfProblems(addresses);
             return 0;
@@ -94,6 +100,7 @@ final class NightlyCommand extends BaseCommand {
         List<String> words = new ArrayList<>(reports.files().options());
         servers.forEach(server -> words.add("--server=" + server));
         backends.forEach(backend -> words.add("--backend=" + backend));
+        variants.names.forEach(variant -> words.add("--variant=" + variant));
         words.addAll(when == NightlyRun.Notify.TROUBLE ? List.of() : List.of("--notify=" + JsonNames.of(when)));
         words.addAll(budget == null ? List.of() : List.of("--budget=" + budget));
         words.addAll(clean ? List.of("--clean") : List.of());

@@ -1,5 +1,8 @@
 package gpufleet.cli;
 
+import java.util.List;
+import gpufleet.util.Text;
+
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Job.Mode;
 import gpufleet.app.ReportFiles;
@@ -66,6 +69,9 @@ final class RunCommand extends BaseCommand {
     @Option(names = "--detach", description = "Start the servers and leave; 'attach' gives the result.")
     private boolean detach;
 
+    @Option(names = "--supersede", description = "First cancel your own earlier runs of the same branch that are still going.")
+    private boolean supersede;
+
     @Option(
             names = "--local",
             description = "Build and test the checkout round this folder, in place and with no configuration.")
@@ -77,17 +83,22 @@ final class RunCommand extends BaseCommand {
             description = "For --local: a built-in recipe or a file. Default: by the checkout's files.")
     private @Nullable String recipe;
 
-    @Override
-    public Integer call() throws IOException {
-        if (local) {
-            workspace().useLocalTree(recipe, targets.backends);
-        } else if (recipe != null) {
+    private void checkOptions() {
+        if (!local && recipe != null) {
             throw new UsageException("--recipe goes with --local; a configuration names its own with RECIPE");
         }
         checkRange("--jobs", jobs, 1);
         checkRange("--retries", retries, 0);
         checkRange("--repeat", repeat, 1);
         checkRange("--seed", seed, 1);
+    }
+
+    @Override
+    public Integer call() throws IOException {
+        checkOptions();
+        if (local) {
+            workspace().useLocalTree(recipe, targets.backends);
+        }
         ReportFiles files = reports.files();
         if (detach && !files.equals(ReportFiles.NONE)) {
             throw new UsageException(
@@ -100,6 +111,9 @@ final class RunCommand extends BaseCommand {
         RunOptions options =
                 new RunOptions(jobs, retries, repeat, failFast, failOnFlaky, seed, false, clean, overrides.overrides());
         RunSession run = targets.create(this, filters.request(Goal.TEST, targets, options), filters, local);
+        for (String earlier : run != null && supersede ? run.supersede() : List.<String>of()) {
+            out().println(Text.line("Cancelled the earlier run " + earlier + "."));
+        }
         return run == null ? 0 : detach ? console().detach(run) : console().finish(run, files);
     }
 

@@ -1,5 +1,8 @@
 package gpufleet.config;
 
+import gpufleet.util.GroupFiles;
+import org.jspecify.annotations.Nullable;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.core.JsonProcessingException;
@@ -16,13 +19,25 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Stream;
 
-/** The accepted metrics, in a file beside the configuration that is meant to be committed. */
+/** The accepted metrics, in a file beside the configuration that is meant to be committed, or else in the STORE. */
 @StoredNames("format baselines")
 public record Baselines(int format, List<Metric.Baseline> baselines) implements Json.Stored {
+    private static final String NAME = "gpufleet-baselines.json";
     private static final int MAX_BYTES = 64 << 20;
 
-    public static Path fileOf(Path conf) {
-        return conf.resolveSibling("gpufleet-baselines.json");
+    /** Where newly accepted ones go. */
+    public static Path fileOf(Path conf, @Nullable Path store) {
+        return store == null ? conf.resolveSibling(NAME) : store.resolve(NAME);
+    }
+
+    /** Those of the store, and after them those that were accepted before there was one. */
+    public static Baselines of(Path conf, @Nullable Path store) {
+        return new Baselines(
+                Json.FORMAT,
+                Stream.of(fileOf(conf, store), fileOf(conf, null))
+                        .distinct()
+                        .flatMap(file -> read(file).baselines().stream())
+                        .toList());
     }
 
     /** @throws UsageException if it is there and cannot be read: passing over it would turn every check off */
@@ -48,7 +63,7 @@ public record Baselines(int format, List<Metric.Baseline> baselines) implements 
         Map<String, String> lines = new TreeMap<>();
         Stream.concat(baselines.stream(), accepted.stream())
                 .forEach(each -> lines.put(String.join("\0", each.key()), Json.text(each)));
-        Json.replace(
+        GroupFiles.replace(
                 Files.exists(file) ? file.toRealPath() : file,
                 "{\"format\":" + Json.FORMAT + ",\"baselines\":[\n" + String.join(",\n", lines.values()) + "\n]}\n");
     }

@@ -24,11 +24,16 @@ enum ConfKey {
     GPU_WAIT,
     LEASE_DIR,
     JOBS,
+    CHECKOUTS,
+    VARIANTS,
+    CONTAINER,
+    MOUNTS,
     POOL,
     SLURM,
     SLURM_BUILD,
     SHARDS,
     SECRETS,
+    STORE,
     KEEP,
     CLEAN_BUILD,
     NOTIFY;
@@ -47,7 +52,7 @@ enum ConfKey {
     }
 
     boolean isPerServer() {
-        return !List.of(SERVERS, FORK, BRANCH, RECIPE, SECRETS, KEEP, CLEAN_BUILD, NOTIFY)
+        return !List.of(SERVERS, FORK, BRANCH, RECIPE, SECRETS, STORE, KEEP, CLEAN_BUILD, NOTIFY)
                 .contains(this);
     }
 

@@ -46,6 +46,13 @@ record ConfValueParser(Path folder, ConfigErrors errors) {
         return setting.text();
     }
 
+    List<String> mounts(ConfEntry setting) {
+        setting.words().stream()
+                .filter(folder -> !folder.matches("/.*|~(/.*)?"))
+                .forEach(folder -> errors.error(setting.place(), "MOUNTS takes paths that start with / or ~/, not '" + folder + "'"));
+        return setting.words();
+    }
+
     long millis(ConfEntry setting) {
         return Durations.parse(setting.text())
                 .orElseGet(() -> {

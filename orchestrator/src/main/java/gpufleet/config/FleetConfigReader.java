@@ -1,5 +1,10 @@
 package gpufleet.config;
 
+import gpufleet.agent.json.Json;
+import org.jspecify.annotations.Nullable;
+import gpufleet.agent.protocol.Secrets;
+import java.util.function.Supplier;
+
 import gpufleet.config.ConfigErrors.Location;
 import gpufleet.model.FleetConfig;
 import gpufleet.model.Fork;
@@ -25,11 +30,16 @@ public final class FleetConfigReader {
 
     /** @throws UsageException naming every mistake in both */
     public static FleetConfig read(Path file, Consumer<String> warnings) {
-        return read(file, file.toString(), text(file), warnings);
+        return read(file, null, warnings);
+    }
+
+    /** @param commit from which a recipe in the repository is read; null to leave such a recipe out */
+    public static FleetConfig read(Path file, @Nullable CommitFiles commit, Consumer<String> warnings) {
+        return read(file, file.toString(), text(file), commit, warnings);
     }
 
     /** @param name of the text, for messages */
-    static FleetConfig read(Path file, String name, String text, Consumer<String> warnings) {
+    static FleetConfig read(Path file, String name, String text, @Nullable CommitFiles commit, Consumer<String> warnings) {
         ConfigErrors errors = new ConfigErrors();
         ConfFile conf = new ConfFile(name, text, errors);
         Path folder = Objects.requireNonNull(file.toAbsolutePath().normalize().getParent());
@@ -42,11 +52,16 @@ public final class FleetConfigReader {
         ConfValueParser values = new ConfValueParser(folder, errors);
         SecretExtractor secretExtractor = new SecretExtractor(conf.top().get(ConfKey.SECRETS), errors);
         Optional<ConfEntry> named = conf.top().get(ConfKey.RECIPE);
-        Location where = named.map(ConfEntry::place).orElse(conf.top().location());
-        Optional<RecipeReader.ParsedRecipe> recipe = new RecipeFiles(errors)
-                .load(named.map(ConfEntry::text).orElse(BundledConfigs.DEFAULT), folder, where)
-                .map(root -> new RecipeReader(errors, secretExtractor, () -> Baselines.read(Baselines.fileOf(file)))
-                        .read(root));
+        boolean inRepo = named.filter(setting -> setting.text().startsWith(RecipeSource.InCommit.PREFIX)).isPresent();
+        Supplier<Baselines> baselines = () -> Baselines.of(file, store(conf, folder).orElse(null));
+        Optional<RecipeReader.ParsedRecipe> recipe = inRepo
+                ? Optional.ofNullable(commit).flatMap(files -> readFromCommit(named.orElseThrow(), files, baselines, errors))
+                : new RecipeFiles(new RecipeSource.OnDisk(), errors)
+                        .load(
+                                named.map(ConfEntry::text).orElse(BundledConfigs.DEFAULT),
+                                folder,
+                                named.map(ConfEntry::place).orElse(conf.top().location()))
+                        .map(root -> new RecipeReader(errors, secretExtractor, baselines).read(root));
         ServersReader servers = new ServersReader(conf, values, secretExtractor, recipe, errors);
         List<FleetConfig.Server> fleet = servers.read();
         Optional<Fork> fork =
@@ -61,14 +76,14 @@ public final class FleetConfigReader {
                 .orElse(Optional.of(DEFAULT_CLEAN_BUILD))
                 .orElse(null);
         errors.throwIfAny(warnings);
-        RecipeReader.ParsedRecipe checked = recipe.orElseThrow();
+        RecipeReader.ParsedRecipe checked = recipe.orElse(RecipeReader.ParsedRecipe.EMPTY);
         String branch = conf.top().get(ConfKey.BRANCH).orElseThrow().text();
         return new FleetConfig(
                 file,
                 fork.orElseThrow(),
                 branch,
                 sshConfig,
-                checked.recipe(),
+                checked.recipe(), checked.variants(), inRepo,
                 checked.seed(),
                 checked.changes(),
                 checked.tools(),
@@ -76,6 +91,32 @@ public final class FleetConfigReader {
                 secretExtractor.secrets(),
                 keep,
                 cleanBuild);
+    }
+
+    /** Its text is public already, so nothing in it is taken for a secret. It cannot move REMOTE_PATH, which commands without a commit need. */
+    private static Optional<RecipeReader.ParsedRecipe> readFromCommit(
+            ConfEntry setting, CommitFiles files, Supplier<Baselines> baselines, ConfigErrors errors) {
+        String path = setting.text().substring(RecipeSource.InCommit.PREFIX.length()).strip();
+        return new RecipeFiles(new RecipeSource.InCommit(files), errors)
+                .load(path, Path.of(""), setting.place())
+                .map(root -> new RecipeReader(errors, SecretExtractor.none(), baselines).read(root.withoutKey("subfolder")))
+                .filter(read -> {
+                    // The agent would put the secret in its place.
+                    boolean asksForSecret = (Json.text(read.recipe()) + Json.text(read.variants())).contains(Secrets.PREFIX);
+                    if (asksForSecret) {
+                        errors.error(setting.place(), "a recipe in the repository cannot name " + Secrets.PREFIX + " variables");
+                    }
+                    return !asksForSecret;
+                });
+    }
+
+    private static Optional<Path> store(ConfFile conf, Path folder) {
+        return conf.top().get(ConfKey.STORE).map(setting -> HomeDirectory.resolve(folder, setting.text()));
+    }
+
+    /** The STORE, even of a file that has mistakes: a recorded run can be followed whatever has become of that. */
+    public static Optional<Path> store(Path file) {
+        return readLeniently(file).flatMap(conf -> store(conf, Objects.requireNonNull(file.toAbsolutePath().normalize().getParent())));
     }
 
     private static Optional<Duration> cleanBuild(ConfEntry setting, ConfigErrors errors) {
@@ -89,11 +130,15 @@ public final class FleetConfigReader {
 
     /** The NOTIFY command, even of a file that has mistakes: those too must be told of. */
     public static Optional<String> notifyCommand(Path file) {
+        return readLeniently(file).flatMap(conf -> conf.top().get(ConfKey.NOTIFY)).map(ConfEntry::text);
+    }
+
+    private static Optional<ConfFile> readLeniently(Path file) {
         try {
-            return new ConfFile(file.toString(), TextFile.read(file), new ConfigErrors())
-                    .top()
-                    .get(ConfKey.NOTIFY)
-                    .map(ConfEntry::text);
+            // A pipe can be read only once.
+            return Files.isRegularFile(file)
+                    ? Optional.of(new ConfFile(file.toString(), TextFile.read(file), new ConfigErrors()))
+                    : Optional.empty();
         } catch (IOException unreadable) {
             return Optional.empty();
         }

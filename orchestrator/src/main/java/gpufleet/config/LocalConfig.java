@@ -56,14 +56,15 @@ public record LocalConfig(Path file, Path tree, String recipe) {
                         quoted(recipe),
                         backends.isEmpty() ? "" : "[server local]\n",
                         String.join(" ", all));
-        return FleetConfigReader.read(file, "--local", text, warnings);
+        FleetConfig config = FleetConfigReader.read(file, "--local", text, null, warnings);
+        return config.withServers(config.servers().stream().map(FleetConfig.Server::withoutExtraCheckouts).toList());
     }
 
     /** The general built-in recipes would run the same tests on each. */
     private List<String> namedBackends() {
         Path folder = Objects.requireNonNull(file.toAbsolutePath().getParent());
         ConfigErrors errors = new ConfigErrors();
-        List<String> names = new RecipeFiles(errors)
+        List<String> names = new RecipeFiles(new RecipeSource.OnDisk(), errors)
                 .load(recipe, folder, new Location("--recipe", 0))
                 .map(root -> root.get("backends") instanceof ConfigObject backends
                         ? backends.keySet().stream()

@@ -1,5 +1,8 @@
 package gpufleet.config;
 
+import org.jspecify.annotations.Nullable;
+import java.util.Objects;
+
 import gpufleet.agent.json.JsonNames;
 import gpufleet.agent.protocol.Metric;
 import java.util.ArrayList;
@@ -21,7 +24,7 @@ final class MetricReader {
 
     private MetricReader() {}
 
-    static List<Metric.Rule> read(RecipeNode suite, RecipeNode defaults, Supplier<Baselines> baselines) {
+    static List<Metric.Rule> read(RecipeNode suite, RecipeNode defaults, Supplier<Baselines> baselines, @Nullable String variant) {
         List<Metric.Rule> rules = new ArrayList<>();
         for (RecipeNode node : suite.get("figures").map(RecipeNode::members).orElse(List.of())) {
             node.allow(List.of("pattern", "tests", "better", "tolerance"));
@@ -38,7 +41,7 @@ final class MetricReader {
                             .orElse(0.0),
                     baselines.get().baselines().stream()
                             .filter(each -> each.suite().equals(suite.name())
-                                    && each.metric().equals(node.name()))
+                                    && each.metric().equals(node.name()) && Objects.equals(each.variant(), variant))
                             .toList()));
         }
         return rules;

@@ -12,8 +12,14 @@ import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** The keys of a suite that say how its tests are treated, whatever its runner. */
-record PolicyReader(RecipeNode suite, RecipeNode defaults, Function<RecipeNode, List<String>> backendsOf) {
+/**
+ * The keys of a suite that say how its tests are treated, whatever its runner.
+ *
+ * @param variants the names of all the recipe's
+ * @param variant the one for which it is read
+ */
+record PolicyReader(
+        RecipeNode suite, RecipeNode defaults, Function<RecipeNode, List<String>> backendsOf, List<String> variants, @Nullable String variant) {
     static final List<String> KEYS = List.of(
             "retries",
             "retry-limit",
@@ -48,11 +54,11 @@ record PolicyReader(RecipeNode suite, RecipeNode defaults, Function<RecipeNode, 
                 texts(suite, "disabled"),
                 suite.get("disabled-file").flatMap(RecipeNode::nonBlankText).orElse(null),
                 suite.get("known-failures").map(RecipeNode::items).orElse(List.of()).stream()
-                        .map(this::knownFailure)
+                        .filter(this::holdsForVariant).map(this::knownFailure)
                         .toList(),
                 suite.get("new-tests").map(this::newTests).orElse(null),
                 suite.get("artifacts").map(RecipeNode::globs).orElse(List.of()),
-                MetricReader.read(suite, defaults, baselines),
+                MetricReader.read(suite, defaults, baselines, variant),
                 suite.get("max-drop").flatMap(PolicyReader::share).orElse(null),
                 disabledRegex());
     }
@@ -108,8 +114,15 @@ record PolicyReader(RecipeNode suite, RecipeNode defaults, Function<RecipeNode, 
                 flag(node, "nightly"));
     }
 
+    /** The recipe without a variant has them all, so that each is checked. */
+    private boolean holdsForVariant(RecipeNode failure) {
+        Optional<RecipeNode> node = failure.get("variants");
+        List<String> names = node.map(named -> named.namesAmong("variant", variants)).orElse(List.of());
+        return variant == null || node.isEmpty() || names.contains(variant);
+    }
+
     private KnownFailure knownFailure(RecipeNode node) {
-        node.allow(List.of("tests", "backends", "gpu", "reason"));
+        node.allow(List.of("tests", "backends", "variants", "gpu", "reason"));
         return new KnownFailure(
                 node.require("tests").map(RecipeNode::texts).orElse(List.of()),
                 backendsOf.apply(node),

@@ -37,11 +37,13 @@ final class RecipeFiles {
     private static final int LIMIT_SECONDS = 10;
     private static final int MAX_FILES = 100;
 
+    private final RecipeSource source;
     private final ConfigErrors errors;
     private int files;
     private final Deque<Path> reading = new ArrayDeque<>();
 
-    RecipeFiles(ConfigErrors errors) {
+    RecipeFiles(RecipeSource source, ConfigErrors errors) {
+        this.source = source;
         this.errors = errors;
     }
 
@@ -85,34 +87,37 @@ final class RecipeFiles {
                             : "a file's name cannot hold NUL");
             return Optional.empty();
         }
-        Path file = HomeDirectory.resolve(folder, name);
-        Path withSuffix = HomeDirectory.resolve(folder, name + ".conf");
-        String bare = name.replaceFirst("^(?:conf/)?(.*?)(?:\\.conf)?$", "$1");
-        Optional<String> builtIn =
-                BundledConfigs.RECIPES.stream().filter(bare::equalsIgnoreCase).findFirst();
-        if (builtIn.isPresent() && (bare.equals(name) || !Files.exists(file) || reading.contains(file))) {
-            String text = BundledConfigs.text(builtIn.get() + ".conf");
-            return Optional.of(parse("built-in recipe " + builtIn.get(), text, folder));
+        String shown = name;
+        try {
+            Path file = source.resolve(folder, name);
+            String bare = name.replaceFirst("^(?:conf/)?(.*?)(?:\\.conf)?$", "$1");
+            Optional<String> builtIn = BundledConfigs.RECIPES.stream().filter(bare::equalsIgnoreCase).findFirst();
+            // A commit that lacks its recipe must not get a built-in one of that name.
+            boolean mayBeBuiltIn = source instanceof RecipeSource.OnDisk || files > 1;
+            if (builtIn.isPresent() && mayBeBuiltIn && (bare.equals(name) || !source.exists(file) || reading.contains(file))) {
+                return Optional.of(parse("built-in recipe " + builtIn.get(), BundledConfigs.text(builtIn.get() + ".conf"), folder));
+            }
+            Path withSuffix = source.resolve(folder, name + ".conf");
+            Path chosen = source.exists(file) || !source.exists(withSuffix) ? file : withSuffix;
+            shown = chosen.toString();
+            return read(chosen, name, named);
+        } catch (IOException e) {
+            String guess = DidYouMean.closest(name, BundledConfigs.RECIPES)
+                    .map(builtIn -> "; did you mean '" + builtIn + "'?")
+                    .orElse("");
+            errors.error(named, "cannot read the recipe " + shown + ": " + e.getMessage() + guess);
+            return Optional.empty();
         }
-        return read(Files.exists(file) || !Files.exists(withSuffix) ? file : withSuffix, name, named);
     }
 
-    private Optional<ConfigObject> read(Path file, String name, Location named) {
+    private Optional<ConfigObject> read(Path file, String name, Location named) throws IOException {
         if (reading.contains(file)) {
             errors.error(named, "the recipe '" + name + "' includes itself");
             return Optional.empty();
         }
         reading.push(file);
         try {
-            Path here = Path.of("").toAbsolutePath();
-            String shown = (file.startsWith(here) ? here.relativize(file) : file).toString();
-            return Optional.of(parse(shown, TextFile.read(file), Objects.requireNonNull(file.getParent())));
-        } catch (IOException e) {
-            String guess = DidYouMean.closest(name, BundledConfigs.RECIPES)
-                    .map(builtIn -> "; did you mean '" + builtIn + "'?")
-                    .orElse("");
-            errors.error(named, "cannot read the recipe " + file + ": " + e.getMessage() + guess);
-            return Optional.empty();
+            return Optional.of(parse(source.describe(file), source.read(file), file.resolveSibling("")));
         } finally {
             reading.pop();
         }

@@ -1,5 +1,7 @@
 package gpufleet.config;
 
+import java.util.stream.Stream;
+
 import com.typesafe.config.Config;
 import com.typesafe.config.ConfigException;
 import com.typesafe.config.ConfigList;
@@ -131,6 +133,20 @@ record RecipeNode(String name, String path, ConfigValue value, ConfigErrors erro
     /** A list, or one text for a list of one. */
     List<String> texts() {
         return items().stream().flatMap(item -> item.nonBlankText().stream()).toList();
+    }
+
+    /** Names of things of one kind, as a list or as words. */
+    List<String> namesAmong(String kind, List<String> known) {
+        List<String> names = texts().stream()
+                .flatMap(text -> known.contains(text) ? Stream.of(text) : Stream.of(text.strip().split("[\\s,]+")))
+                .toList();
+        if (names.isEmpty()) {
+            error("name at least one, or leave the key out to mean all");
+        }
+        names.stream()
+                .filter(each -> !known.contains(each))
+                .forEach(each -> error("there is no " + kind + " '" + each + "'" + DidYouMean.hint(each, known)));
+        return names;
     }
 
     /** Texts that are globs of files. */

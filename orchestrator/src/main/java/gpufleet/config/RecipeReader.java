@@ -1,5 +1,8 @@
 package gpufleet.config;
 
+import org.jspecify.annotations.Nullable;
+import gpufleet.agent.protocol.Secrets;
+
 import com.typesafe.config.ConfigFactory;
 import com.typesafe.config.ConfigObject;
 import gpufleet.agent.protocol.Job.Mode;
@@ -27,7 +30,8 @@ import java.util.stream.Stream;
 final class RecipeReader {
     private static final int MAX_NUMBER = 9999;
     private static final List<String> RECIPE_KEYS =
-            List.of("setup", "build", "backends", "suites", "subfolder", "seed", "changes", "tools", "keep");
+            List.of("setup", "build", "backends", "suites", "subfolder", "seed", "changes", "tools", "keep", "image", "variants");
+    private static final List<String> VARIANT_KEYS = List.of("setup", "env", "image", "wrap", "backends");
     private static final List<String> STEP_KEYS =
             List.of("name", "command", "dir", "inputs", "outputs", "backends", "timeout", "reuse", "owns");
     private static final List<String> BACKEND_KEYS = List.of("needs", "env", "engine", "tools");
@@ -51,14 +55,19 @@ final class RecipeReader {
     private final RecipeNode defaults;
     private final Map<String, List<String>> tools = new TreeMap<>();
     private final List<String> backendNames = new ArrayList<>();
+    private final List<String> variantNames = new ArrayList<>();
 
     /** @param subfolder a folder of the project that REMOTE_PATH may name in place of the checkout */
     record ParsedRecipe(
             Recipe recipe,
+            Map<String, Recipe> variants,
             String subfolder,
             int seed,
             Map<String, List<String>> changes,
-            Map<String, List<String>> tools) {}
+            Map<String, List<String>> tools) {
+        static final ParsedRecipe EMPTY = new ParsedRecipe(
+                new Recipe("", List.of(), List.of(), List.of(), null, null, null, null), Map.of(), "", 1, Map.of(), Map.of());
+    }
 
     RecipeReader(ConfigErrors errors, SecretExtractor secretExtractor, Supplier<Baselines> baselines) {
         this.baselines = baselines;
@@ -89,7 +98,9 @@ final class RecipeReader {
             steps.add(step);
         }
         List<RecipeNode> suiteNodes = named(root, "suites");
-        List<Suite> suites = suiteNodes.stream().map(this::suite).toList();
+        List<RecipeNode> variantNodes = root.get("variants").map(RecipeNode::members).orElse(List.of());
+        variantNodes.forEach(node -> variantNames.add(node.name()));
+        List<Suite> suites = suiteNodes.stream().map(node -> suite(node, null)).toList();
         root.get("suites").ifPresent(all -> checkOrder(all, suiteNodes, suites));
         Map<String, List<String>> changes = new TreeMap<>();
         root.get("changes")
@@ -100,23 +111,50 @@ final class RecipeReader {
                 .or(() -> defaults.get("seed"))
                 .flatMap(n -> n.number(1, Mode.MAX_SEED))
                 .orElse(1);
-        return new ParsedRecipe(
-                new Recipe(
-                        secretExtractor.hideInShell(text(root, "setup", "")),
-                        steps,
-                        backends,
-                        suites,
-                        tools.isEmpty()
-                                ? null
-                                : tools.values().stream()
-                                        .flatMap(List::stream)
-                                        .distinct()
-                                        .toList(),
-                        root.get("keep").map(RecipeNode::texts).orElse(null)),
-                text(root, "subfolder", ""),
-                seed,
-                changes,
-                tools);
+        Recipe recipe = new Recipe(
+                secretExtractor.hideInShell(text(root, "setup", "")),
+                steps,
+                backends,
+                suites,
+                tools.isEmpty() ? null : tools.values().stream().flatMap(List::stream).distinct().toList(),
+                root.get("keep").map(RecipeNode::texts).orElse(null),
+                image(root, null),
+                null);
+        Map<String, Recipe> variants = new LinkedHashMap<>();
+        variantNodes.forEach(node -> variants.put(node.name(), variant(node, recipe, suiteNodes)));
+        return new ParsedRecipe(recipe, variants, text(root, "subfolder", ""), seed, changes, tools);
+    }
+
+    private Recipe variant(RecipeNode node, Recipe plain, List<RecipeNode> suites) {
+        node.allow(VARIANT_KEYS);
+        // It becomes part of a folder's name.
+        if (!node.name().matches("(?!.*--)[A-Za-z0-9][\\w.-]{0,63}(?<![.-])")) {
+            node.error("a variant's name takes letters and digits, with '_', '.' or a single '-' between them");
+        }
+        Recipe.Variant variant = new Recipe.Variant(
+                node.name(),
+                secretExtractor.hideInShell(text(node, "setup", "")),
+                env(node),
+                secretExtractor.hideInShell(text(node, "wrap", "")));
+        List<String> backends = backendsOf(node);
+        return new Recipe(
+                plain.setup(),
+                plain.build(),
+                plain.backends().stream().filter(each -> backends.isEmpty() || backends.contains(each.name())).toList(),
+                suites.stream().map(suite -> suite(suite, variant)).toList(),
+                plain.tools(),
+                plain.keep(),
+                image(node, plain.image()),
+                variant);
+    }
+
+    /** An empty one takes the recipe's away. */
+    private static @Nullable String image(RecipeNode owner, @Nullable String inherited) {
+        String image = owner.get("image").flatMap(RecipeNode::text).map(String::strip).orElse(inherited);
+        if (image != null && (image.startsWith("-") || !image.equals(Secrets.redact(image)))) {
+            owner.get("image").ifPresent(node -> node.error("expected a folder, a SIF file or a registry's reference without a password"));
+        }
+        return image == null || image.isEmpty() ? null : image;
     }
 
     private static List<RecipeNode> named(RecipeNode root, String key) {
@@ -171,7 +209,7 @@ final class RecipeReader {
         return node.texts();
     }
 
-    private Suite suite(RecipeNode node) {
+    private Suite suite(RecipeNode node, Recipe.@Nullable Variant variant) {
         Optional<RunnerKind> runner = node.require("runner").flatMap(n -> n.choice(RunnerKind.class));
         List<String> own = runner.map(RunnerKind::keys)
                 .orElse(Arrays.stream(RunnerKind.values())
@@ -181,6 +219,26 @@ final class RecipeReader {
                 .flatMap(List::stream)
                 .toList());
         runner.ifPresent(kind -> kind.requiredKeys().forEach(node::require));
+        Map<String, String> options = runnerOptions(node, own);
+        if (variant != null && !variant.wrap().isBlank()) {
+            options.merge("wrap", variant.wrap(), (inner, outer) -> outer.strip() + " " + inner);
+        }
+        return new Suite(
+                node.name(),
+                runner.orElse(RunnerKind.COMMAND),
+                text(node, "dir", "."),
+                options,
+                backendsOf(node),
+                env(node),
+                timeout(node, "unit-timeout"),
+                new PolicyReader(node, defaults, this::backendsOf, variantNames, variant == null ? null : variant.name()).read(baselines),
+                node.get("gpus").flatMap(PolicyReader::gpus).orElse(1),
+                node.get("gpu-memory").flatMap(RecipeReader::gpuMemory).orElse(0L),
+                node.get("jobs").flatMap(n -> n.number(1, MAX_NUMBER)).orElse(0),
+                packing(node, runner.orElse(RunnerKind.PYTEST)));
+    }
+
+    private Map<String, String> runnerOptions(RecipeNode node, List<String> own) {
         Map<String, String> options = new TreeMap<>();
         own.forEach(key -> node.get(key)
                 .filter(value -> !key.equals("fail-exit"))
@@ -207,19 +265,7 @@ final class RecipeReader {
                                 .flatMap(item -> item.number(1, 255).stream())
                                 .map(Object::toString)
                                 .collect(Collectors.joining(" "))));
-        return new Suite(
-                node.name(),
-                runner.orElse(RunnerKind.COMMAND),
-                text(node, "dir", "."),
-                options,
-                backendsOf(node),
-                env(node),
-                timeout(node, "unit-timeout"),
-                new PolicyReader(node, defaults, this::backendsOf).read(baselines),
-                node.get("gpus").flatMap(PolicyReader::gpus).orElse(1),
-                node.get("gpu-memory").flatMap(RecipeReader::gpuMemory).orElse(0L),
-                node.get("jobs").flatMap(n -> n.number(1, MAX_NUMBER)).orElse(0),
-                packing(node, runner.orElse(RunnerKind.PYTEST)));
+        return options;
     }
 
     private static Recipe.Packing packing(RecipeNode suite, RunnerKind runner) {
@@ -274,23 +320,10 @@ final class RecipeReader {
     }
 
     private List<String> backendsOf(RecipeNode owner) {
-        List<String> names = new ArrayList<>();
-        owner.get("backends").ifPresent(node -> {
-            for (String text : node.texts()) {
-                names.addAll(
-                        backendNames.contains(text)
-                                ? List.of(text)
-                                : List.of(text.strip().split("[\\s,]+")));
-            }
-            if (names.isEmpty()) {
-                node.error("name at least one, or leave the key out to mean all");
-            }
-            names.stream()
-                    .filter(name -> !backendNames.isEmpty() && !backendNames.contains(name))
-                    .forEach(name ->
-                            node.error("there is no backend '" + name + "'" + DidYouMean.hint(name, backendNames)));
-        });
-        return names;
+        // Without any backend, that mistake says enough.
+        return owner.get("backends")
+                .map(node -> backendNames.isEmpty() ? node.texts() : node.namesAmong("backend", backendNames))
+                .orElse(List.of());
     }
 
     private Map<String, String> env(RecipeNode owner) {

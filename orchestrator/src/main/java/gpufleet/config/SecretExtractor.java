@@ -19,8 +19,20 @@ final class SecretExtractor {
     private final List<String> names = new ArrayList<>();
     private final Map<String, String> values = new LinkedHashMap<>();
 
+    private final boolean hidesUrls;
+
+    private SecretExtractor() {
+        this.hidesUrls = false;
+    }
+
+    /** One that leaves every text as it is. */
+    static SecretExtractor none() {
+        return new SecretExtractor();
+    }
+
     /** @param marked the variables that SECRETS names. Those that are set here go to the servers */
     SecretExtractor(Optional<ConfEntry> marked, ConfigErrors errors) {
+        this.hidesUrls = true;
         for (String word : marked.map(ConfEntry::words).orElse(List.of())) {
             String name = word.replaceFirst("^\\$\\{?(\\w+)}?$", "$1");
             if (name.matches("[A-Za-z_]\\w*")) {
@@ -65,7 +77,7 @@ final class SecretExtractor {
                         return "$1$2$4" + hide(name, found.group(group));
                     });
         }
-        return Secrets.IN_URL.matcher(text).replaceAll(url -> "://" + hide("URL", url.group(1)) + "@");
+        return !hidesUrls ? text : Secrets.IN_URL.matcher(text).replaceAll(url -> "://" + hide("URL", url.group(1)) + "@");
     }
 
     String hideInVariable(String name, String value) {

@@ -1,5 +1,11 @@
 package gpufleet.config;
 
+import gpufleet.agent.protocol.Job;
+import java.util.Locale;
+import java.util.Map;
+import java.util.function.Predicate;
+import gpufleet.agent.protocol.Recipe;
+
 import gpufleet.agent.protocol.Job.Leasing;
 import gpufleet.agent.protocol.Job.Machine;
 import gpufleet.agent.protocol.Recipe.Backend;
@@ -21,6 +27,7 @@ import org.jspecify.annotations.Nullable;
 final class ServersReader {
     private static final int MAX_SERVERS = 1000;
     private static final int MAX_JOBS = 9999;
+    private static final int MAX_CHECKOUTS = 64;
     private static final String DOTS = "...";
     private static final Pattern NAME = Pattern.compile("[^-/$`|&<>\\\\\\p{Cntrl}][^/$`|&<>\\p{Cntrl}]*");
 
@@ -141,27 +148,10 @@ final class ServersReader {
                         get(own, ConfKey.RECONNECT)
                                 .map(values::millis)
                                 .orElse(ServerAddress.ConnectionOptions.DEFAULT.reconnectMillis())));
-        Machine machine = new Machine(
-                name,
-                get(own, ConfKey.SETUP)
-                        .map(ConfEntry::text)
-                        .map(secretExtractor::hideInShell)
-                        .orElse(""),
-                get(own, ConfKey.GPUS)
-                        .filter(setting -> slurm == null)
-                        .map(values::gpus)
-                        .orElse(List.of()),
-                get(own, ConfKey.JOBS)
-                        .map(setting -> values.count(setting, MAX_JOBS))
-                        .orElse(0),
-                new Leasing(
-                        get(own, ConfKey.LEASE_DIR).map(values::leaseFolder).orElse(Leasing.DEFAULT.folder()),
-                        get(own, ConfKey.GPU_WAIT).map(values::millis).orElse(Leasing.DEFAULT.waitMillis())),
-                secretExtractor.names());
         List<String> backends =
                 required(own, ConfKey.BACKENDS).map(this::backends).orElse(List.of());
         return new Server(
-                machine,
+                machine(name, own, slurm != null),
                 address,
                 backends,
                 own.get(ConfKey.BACKENDS).isPresent(),
@@ -169,7 +159,51 @@ final class ServersReader {
                         .filter(setting -> slurm == null)
                         .map(ConfEntry::text)
                         .orElse(null),
-                slurm);
+                slurm,
+                variants(own, backends),
+                own.get(ConfKey.VARIANTS).isPresent());
+    }
+
+    private Machine machine(String name, Section own, boolean isCluster) {
+        String runtime = get(own, ConfKey.CONTAINER).map(ConfEntry::text).filter(text -> !text.equalsIgnoreCase("auto"))
+                .map(text -> text.contains("/") ? text : text.toLowerCase(Locale.ROOT)).orElse(null);
+        List<String> mounts = get(own, ConfKey.MOUNTS).map(values::mounts).orElse(List.of());
+        return new Machine(
+                name,
+                get(own, ConfKey.SETUP).map(ConfEntry::text).map(secretExtractor::hideInShell).orElse(""),
+                get(own, ConfKey.GPUS).filter(setting -> !isCluster).map(values::gpus).orElse(List.of()),
+                get(own, ConfKey.JOBS).map(setting -> values.count(setting, MAX_JOBS)).orElse(0),
+                new Leasing(
+                        get(own, ConfKey.LEASE_DIR).map(values::leaseFolder).orElse(Leasing.DEFAULT.folder()),
+                        get(own, ConfKey.GPU_WAIT).map(values::millis).orElse(Leasing.DEFAULT.waitMillis())),
+                secretExtractor.names(),
+                new Job.Checkouts(get(own, ConfKey.CHECKOUTS).map(setting -> values.count(setting, MAX_CHECKOUTS)).orElse(1), false),
+                runtime == null && mounts.isEmpty() ? null : new Job.Containers(runtime, mounts));
+    }
+
+    /** A server that no variant suits would test nothing, and nobody would notice. */
+    private List<String> variants(Section own, List<String> backends) {
+        if (recipe.isEmpty()) {
+            return List.of();
+        }
+        Map<String, Recipe> known = recipe.get().variants();
+        Optional<ConfEntry> setting = get(own, ConfKey.VARIANTS);
+        List<String> names = setting.map(ConfEntry::words).orElse(List.copyOf(known.keySet()));
+        ConfigErrors.Location place = setting.map(ConfEntry::place).orElse(own.location());
+        Predicate<String> suits = name -> Stream.ofNullable(known.get(name))
+                .flatMap(variant -> variant.backends().stream())
+                .anyMatch(backend -> backends.contains(backend.name()));
+        for (String name : names) {
+            if (!known.containsKey(name)) {
+                errors.error(place, "the recipe has no variant '" + name + "'" + DidYouMean.hint(name, known.keySet()));
+            } else if (own.get(ConfKey.VARIANTS).isPresent() && !suits.test(name)) {
+                errors.error(place, "the variant '" + name + "' has none of this server's backends");
+            }
+        }
+        if (!known.isEmpty() && !backends.isEmpty() && known.keySet().containsAll(names) && names.stream().noneMatch(suits)) {
+            errors.error(place, "no variant in use has any of the backends " + String.join(" ", backends));
+        }
+        return names;
     }
 
     /** An empty value in a section takes the setting away for that server. */

@@ -23,14 +23,22 @@ final class TextFile {
             throw new IOException(Files.exists(file) ? "it is not a file that can be read" : "there is no such file");
         }
         try (InputStream in = Files.newInputStream(file)) {
-            String text = new String(in.readNBytes(maxBytes), UTF_8);
-            if (in.read() >= 0) {
-                throw new IOException("it is larger than " + (maxBytes >> 20) + " MiB");
-            }
-            if (text.indexOf('\0') >= 0) {
-                throw new IOException("it is not UTF-8 text (UTF-16, perhaps); save it as UTF-8");
-            }
-            return text.replaceAll("\r\n?", "\n");
+            return read(in, maxBytes);
         }
+    }
+
+    static String read(InputStream in) throws IOException {
+        return read(in, MAX_BYTES);
+    }
+
+    private static String read(InputStream in, int maxBytes) throws IOException {
+        String text = new String(in.readNBytes(maxBytes), UTF_8);
+        if (in.read() >= 0) {
+            throw new IOException("it is larger than " + (maxBytes >> 20) + " MiB");
+        }
+        if (text.indexOf('\0') >= 0) {
+            throw new IOException("it is not UTF-8 text (UTF-16, perhaps); save it as UTF-8");
+        }
+        return text.replaceAll("\r\n?", "\n");
     }
 }

@@ -1,5 +1,8 @@
 package gpufleet.doctor;
 
+import java.util.Map;
+import gpufleet.agent.protocol.Recipe;
+
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.RunnerKind;
 import gpufleet.model.FleetConfig;
@@ -17,15 +20,16 @@ public final class RequiredPrograms {
 
     private RequiredPrograms() {}
 
-    public static List<String> of(FleetConfig config, List<String> backends) {
-        Set<String> tools = new TreeSet<>(config.tools().getOrDefault("", List.of()));
+    /** @param named by backend, those that it names; those of every backend under "" */
+    public static List<String> of(Recipe recipe, Map<String, List<String>> named, List<String> backends) {
+        Set<String> tools = new TreeSet<>(named.getOrDefault("", List.of()));
         List<String> commands = new ArrayList<>();
-        for (String backend : backends) {
-            tools.addAll(config.tools().getOrDefault(backend, List.of()));
-            config.recipe().build().stream()
+        for (String backend : recipe.backends().stream().map(Recipe.Backend::name).filter(backends::contains).toList()) {
+            tools.addAll(named.getOrDefault(backend, List.of()));
+            recipe.build().stream()
                     .filter(step -> step.backends().isEmpty() || step.backends().contains(backend))
                     .forEach(step -> commands.add(step.command()));
-            for (Suite suite : config.recipe().suitesOn(backend)) {
+            for (Suite suite : recipe.suitesOn(backend)) {
                 commands.add(suite.options()
                         .getOrDefault(
                                 "command",

@@ -96,7 +96,7 @@ final class JobFollower {
         if (stage() != Stage.STARTED && mode != FollowMode.REFRESH && !run.cancelRequested()) {
             mirror.saveLaunchState(state.launchState().atStage(Stage.REQUESTED));
             reconnector.markReached();
-            launcher.start(services.launchInputs(run.plan(), state.serverJob(), progress));
+            launcher.start(services.launchInputs(run, state.serverJob(), progress));
             mirror.saveLaunchState(state.launchState().atStage(Stage.STARTED));
         }
         if (mode == FollowMode.FINISH) {

@@ -76,6 +76,9 @@ public record RunCoordinator(
                     .findFirst()
                     .orElseThrow();
             boolean reached = new JobFollower(submitter, this, null).run();
+            if (submitter.state().cancelled()) {
+                run.requestCancel();
+            }
             if (mode != FollowMode.START) {
                 new SlurmFollower(submission, this, orders).run(reached);
             }
@@ -86,6 +89,10 @@ public record RunCoordinator(
         JobState state = job.state();
         try {
             new JobFollower(job, this, orders).run();
+            if (state.cancelled()) {
+                // Someone who has no record of the run may have cancelled it on this server alone.
+                run.requestCancel();
+            }
             if (orders != null && !state.stopped() && !run.cancelRequested()) {
                 // A member that is out of reach may be back, with its tests done, before another has time for them.
                 orders.awaitIdleMember(state);

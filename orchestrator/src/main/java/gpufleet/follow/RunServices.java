@@ -1,5 +1,10 @@
 package gpufleet.follow;
 
+import gpufleet.model.JobSummary;
+import gpufleet.source.PartsPacker;
+import gpufleet.store.RunRecord;
+import gpufleet.model.ServerHoldings;
+
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.Secrets;
 import gpufleet.connection.ServerException;
@@ -25,17 +30,34 @@ import java.util.function.Supplier;
  */
 public record RunServices(
         RunStore store, Transport transport, ConnectionFactory connections, Supplier<Secrets> secrets) {
-    Launcher.Inputs launchInputs(Plan plan, ServerJob server, ProgressListener progress) {
+    Launcher.Inputs launchInputs(RunRecord run, ServerJob server, ProgressListener progress) {
+        Plan plan = run.plan();
         return new Launcher.Inputs() {
             @Override
             public List<String> pack(List<String> held, Path file) throws IOException {
-                ForkRepository fork = new ForkRepository(
-                        plan.fork(), server.address().sshConfig(), store.forkMirror(), secrets.get());
                 try {
-                    return PackBuilder.write(fork, Objects.requireNonNull(plan.pin()), held, file);
+                    return PackBuilder.write(fork(), Objects.requireNonNull(plan.pin()), held, file);
                 } catch (IOException | UsageException e) {
                     throw new ServerException(JobStatus.SYNC_FAILED, "cannot send it the commit: " + e.getMessage());
                 }
+            }
+
+            @Override
+            public boolean packParts(ServerHoldings holdings, Path file) throws IOException {
+                try {
+                    return PartsPacker.write(fork(), Objects.requireNonNull(plan.pin()), holdings, this::say, file);
+                } catch (IOException | UsageException e) {
+                    throw new ServerException(JobStatus.SYNC_FAILED, "cannot send it the commit: " + e.getMessage());
+                }
+            }
+
+            private ForkRepository fork() {
+                return new ForkRepository(plan.fork(), server.address().sshConfig(), store.forkMirror(), secrets.get());
+            }
+
+            @Override
+            public JobSummary summary() {
+                return JobSummary.of(plan, server, run.isTrial());
             }
 
             @Override

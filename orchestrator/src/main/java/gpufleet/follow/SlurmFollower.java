@@ -177,6 +177,10 @@ final class SlurmFollower {
                 updateState(task, queue, readAt).ifPresent(why -> lost.put(task, why));
             }
         }
+        if (!run.cancelRequested() && hasStoppedTask() && launcher.wasCancelled()) {
+            // By someone who has no record of the run. Its parts must not count as lost, and be submitted again.
+            run.requestCancel();
+        }
         boolean over = submission.cannotStartShards()
                 || unfinished().stream().allMatch(task -> lost.containsKey(task) || !submitted.contains(task.state()));
         if (over) {
@@ -196,6 +200,10 @@ final class SlurmFollower {
         } else {
             note(queue.failure().isEmpty() ? "" : "squeue failed, and is asked again: " + queue.failure());
         }
+    }
+
+    private boolean hasStoppedTask() {
+        return !goneSince.isEmpty() || tasks.values().stream().anyMatch(task -> task.state().cancelled());
     }
 
     /** Notes where the part stands. Returns why it is lost, if it is. */

@@ -134,10 +134,11 @@ final class Indexer {
         for (ServerResult server : plan.goal() == Goal.TEST ? result.servers() : List.<ServerResult>of()) {
             for (BackendResult cell : server.backends()) {
                 addTests(seq, server.place(), cell.tests());
+                addMetrics(seq, server.variant(), cell.tests());
                 addMachine(
                         seq,
-                        server.name(),
-                        cell,
+                        server,
+cell,
                         plan.servers().stream()
                                 .noneMatch(part -> part.name().equals(server.name())
                                         && part.job().slurm() != null));
@@ -190,6 +191,10 @@ final class Indexer {
                     test.backend(),
                     place
                 });
+        }
+
+    /** Each variant has a series of its own. */
+    private void addMetrics(long seq, @Nullable String variant, List<Tested> tests) throws IOException {
         for (Tested test : tests) {
             for (Metric metric : test.metrics()) {
                 db.update(
@@ -199,7 +204,7 @@ final class Indexer {
                         test.name(),
                         metric.name(),
                         test.backend(),
-                        metric.model(),
+                        metric.model() + (variant == null ? "" : " with " + variant),
                         metric.value(),
                         metric.baseline());
             }
@@ -207,7 +212,7 @@ final class Indexer {
     }
 
     /** @param ownGpus false for a cluster, where another GPU every night is no change */
-    private void addMachine(long seq, String server, BackendResult cell, boolean ownGpus) throws IOException {
+    private void addMachine(long seq, ServerResult server, BackendResult cell, boolean ownGpus) throws IOException {
         Function<Function<GpuInfo, @Nullable String>, String> all = trait -> cell.gpus().stream()
                 .map(trait)
                 .filter(Objects::nonNull)
@@ -222,13 +227,15 @@ final class Indexer {
                 "driver",
                 all.apply(GpuInfo::driver),
                 "toolkit",
-                Objects.requireNonNullElse(cell.toolkit(), ""));
+                Objects.requireNonNullElse(cell.toolkit(), ""),
+                "image",
+                Objects.requireNonNullElse(server.image(), ""));
         db.each(
                 "INSERT INTO machines VALUES (?, ?, ?, ?, ?)",
                 facts.entrySet().stream()
                         .filter(fact -> !fact.getValue().isEmpty())
                         .toList(),
-                fact -> new Object[] {seq, server, cell.backend(), fact.getKey(), fact.getValue()});
+                fact -> new Object[] {seq, server.name(), cell.backend(), fact.getKey(), fact.getValue()});
     }
 
     private static int coverage(EvaluatedRun evaluated, ServerResult server, BackendResult cell) {

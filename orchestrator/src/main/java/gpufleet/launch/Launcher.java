@@ -1,5 +1,8 @@
 package gpufleet.launch;
 
+import gpufleet.model.JobSummary;
+import gpufleet.model.ServerHoldings;
+
 import gpufleet.agent.protocol.Secrets;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -24,7 +27,12 @@ public interface Launcher {
         /** Packs the pinned commit, less the {@code held} commits and trees. Returns the commits at which its history is cut off. */
         List<String> pack(List<String> held, Path file) throws IOException;
 
+        /** Packs the commit's submodules and Git LFS files that the server lacks. Returns whether there are any. */
+        boolean packParts(ServerHoldings holdings, Path file) throws IOException;
+
         Secrets secrets();
+
+        JobSummary summary();
 
         /** Tells this configuration's jobs from others in the same home. */
         String storeTag() throws IOException;

@@ -1,5 +1,8 @@
 package gpufleet.launch;
 
+import gpufleet.model.ServerHoldings;
+import java.util.Set;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.json.Json;
@@ -68,7 +71,7 @@ record Provisioner(JobScripts scripts, ServerJob server, Launcher.Inputs inputs)
                     "$base/agent/" + AgentJar.NAME, new ByteArrayInputStream(AgentJar.BYTES), AgentJar.BYTES.length);
         }
         if (reply.contains("need-commit")) {
-            sendCommit(JobScripts.valuesAfter("have ", reply));
+            sendCommit(reply);
         }
         if (!reply.contains("started") && !prepare(guard, "", false, start).contains("started")) {
             throw new ServerException(JobStatus.START_FAILED, "what was uploaded to ~/.gpufleet is not there");
@@ -91,7 +94,8 @@ record Provisioner(JobScripts scripts, ServerJob server, Launcher.Inputs inputs)
                         Integer.toString(AgentJar.BYTES.length),
                         "job_json",
                         json,
-                        "lab",
+                        "summary", Json.text(inputs.summary()),
+"lab",
                         inputs.storeTag(),
                         "for_nodes",
                         first && server.job().slurm() != null ? "yes" : "",
@@ -117,13 +121,37 @@ record Provisioner(JobScripts scripts, ServerJob server, Launcher.Inputs inputs)
         return new Secrets(values);
     }
 
-    private void sendCommit(List<String> held) throws IOException {
+    private ServerHoldings holdings(List<String> reply) {
+        List<String> commits = JobScripts.valuesAfter("submodule ", reply);
+        return new ServerHoldings(
+                Set.copyOf(commits),
+                reply.contains("shallow-submodules") ? List.of() : commits,
+                Set.copyOf(JobScripts.valuesAfter("lfs ", reply)),
+                !server.job().machine().setup().matches("(?s).*\\bGIT_LFS_SKIP_SMUDGE=(?!0).*"),
+                url -> scripts.query(ScriptPrelude.script(server.address(), server.job().machine(), url, setupSecrets())
+                                + "ask_fork > /dev/null && echo yes; true")
+                        .contains("yes"));
+    }
+
+    /** Without the fork's credentials, which are not for whatever host a commit names. */
+    private Secrets setupSecrets() {
+        Map<String, String> values = new TreeMap<>(inputs.secrets().values());
+        values.keySet().retainAll(Secrets.variablesIn(server.job().machine().setup()));
+        return new Secrets(values);
+    }
+
+    /** The pack goes last, since the server takes it for the sign that all has arrived. */
+    private void sendCommit(List<String> reply) throws IOException {
         if (!Objects.requireNonNull(server.job().source()).pushed()) {
             inputs.say("it cannot read the fork; sending the commit from here");
         }
         Path pack = Files.createTempFile("gpufleet", ".pack");
         try {
-            List<String> boundaries = inputs.pack(held, pack);
+            if (inputs.packParts(holdings(reply), pack)) {
+                LOG.info("{}: sending {} bytes of submodules and LFS files", server.name(), Files.size(pack));
+                scripts.upload("$job/" + JobFiles.PARTS, pack);
+            }
+            List<String> boundaries = inputs.pack(JobScripts.valuesAfter("have ", reply), pack);
             if (!boundaries.isEmpty()) {
                 byte[] list = String.join("\n", boundaries).getBytes(UTF_8);
                 scripts.upload("$job/" + JobFiles.SHALLOW, new ByteArrayInputStream(list), list.length);

@@ -13,6 +13,9 @@ import org.jspecify.annotations.Nullable;
 /**
  * A checked remoteTesting.conf with its recipe.
  *
+ * @param recipe without any variant; empty while one that lies in the repository has not been read
+ * @param variants the recipe as each has it, in the order written
+ * @param recipeInRepo whether each commit has its own
  * @param changes for each glob of paths, the tests or suites that a change there can affect
  * @param tools by backend, the programs that the recipe says it needs; those of every backend under ""
  * @param keep null if runs are not to be pruned unasked
@@ -25,6 +28,8 @@ public record FleetConfig(
         String branch,
         @Nullable String sshConfig,
         Recipe recipe,
+        Map<String, Recipe> variants,
+        boolean recipeInRepo,
         int seed,
         Map<String, List<String>> changes,
         Map<String, List<String>> tools,
@@ -33,14 +38,28 @@ public record FleetConfig(
         @Nullable RetentionPolicy keep,
         @Nullable Duration cleanBuild) {
 
-    /** @param requiresBackends whether its own section names the backends, so that none may be absent */
+    public FleetConfig withServers(List<Server> others) {
+        return new FleetConfig(
+                file, fork, branch, sshConfig, recipe, variants, recipeInRepo, seed, changes, tools, others, secrets, keep, cleanBuild);
+    }
+
+    /**
+     * @param requiresBackends whether its own section names the backends, so that none may be absent
+     * @param namesVariants whether its own section names the variants
+     */
     public record Server(
             Machine machine,
             ServerAddress address,
             List<String> backends,
             boolean requiresBackends,
             @Nullable String pool,
-            @Nullable SlurmSpec slurm) {
+            @Nullable SlurmSpec slurm,
+            List<String> variants,
+            boolean namesVariants) {
+        /** For a working tree that is tested where it is. */
+        public Server withoutExtraCheckouts() {
+            return new Server(machine.withCheckouts(null), address, backends, requiresBackends, pool, slurm, variants, namesVariants);
+        }
         public String name() {
             return machine.name();
         }

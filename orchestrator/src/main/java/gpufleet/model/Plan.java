@@ -35,7 +35,7 @@ public record Plan(
         @Nullable List<PassedTests> passedBefore)
         implements Json.Stored {
     public Plan {
-        scope = Objects.requireNonNullElse(scope, new Scope("", true, false, null, null, null));
+        scope = Objects.requireNonNullElse(scope, new Scope("", true, false, null, null, null, null));
     }
 
     public Plan with(String otherRun, List<ServerJob> otherServers, List<PassedTests> passed) {
@@ -62,24 +62,26 @@ public record Plan(
      * @param fleetFiltered true if a filter left servers or backends out; else null
      * @param allowEmpty true if it is green when the changes affect no test; else null
      * @param localRecipe the recipe of a run that has no configuration; else null
+     * @param origin null in a record that does not say
      */
-    @StoredNames("branch suitesFiltered=someSuites nightly=unattended fleetFiltered allowEmpty localRecipe")
+    @StoredNames("branch suitesFiltered=someSuites nightly=unattended fleetFiltered allowEmpty localRecipe origin")
     public record Scope(
             String branch,
             boolean suitesFiltered,
             boolean nightly,
             @Nullable Boolean fleetFiltered,
             @Nullable Boolean allowEmpty,
-            @Nullable String localRecipe) {}
+            @Nullable String localRecipe,
+            @Nullable Origin origin) {}
 
-    public Plan withOptions(boolean allowEmpty, @Nullable String localRecipe) {
+    public Plan withOptions(boolean allowEmpty, @Nullable String localRecipe, Origin origin) {
         Scope other = new Scope(
                 scope.branch(),
                 scope.suitesFiltered(),
                 scope.nightly(),
                 scope.fleetFiltered(),
                 allowEmpty ? true : null,
-                localRecipe);
+                localRecipe, origin);
         return new Plan(format, run, goal, fork, pin, filter, changeMapPatterns, notes, servers, other, passedBefore);
     }
 
@@ -149,8 +151,9 @@ public record Plan(
             return new ServerJob(folder, address, otherJob, false, Map.of(), null);
         }
 
+        /** The server's, with its variant if it has one. */
         public String name() {
-            return job.machine().name();
+            return PlaceName.of(job.machine().name(), job.recipe().variantName());
         }
     }
 

@@ -1,5 +1,7 @@
 package gpufleet.nightly;
 
+import gpufleet.util.GroupFiles;
+
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.util.Tasks;
 import gpufleet.analysis.RunReport;
@@ -48,7 +50,7 @@ public record NightlyRun(Workspace workspace, ReportFiles files, Notify when, Pr
             workspace.config();
             files.check();
             try (FileChannel lock = FileChannel.open(
-                    workspace.store().file("nightly.lock"), StandardOpenOption.CREATE, StandardOpenOption.WRITE)) {
+                    GroupFiles.prepare(workspace.store().ownFile("nightly.lock")), StandardOpenOption.CREATE, StandardOpenOption.WRITE)) {
                 if (isTaken(lock) || lastIsStillGoing()) {
                     throw new IOException(
                             "the last nightly run is still going; 'status' shows it, and 'cancel' stops it");
@@ -111,6 +113,7 @@ public record NightlyRun(Workspace workspace, ReportFiles files, Notify when, Pr
         Path page = run.folder().resolve("report.html");
         RunReport finalReport = report;
         runOrWarn("the reports", () -> {
+            GroupFiles.prepare(page);
             session.write(files, finalReport);
             session.write(new ReportFiles(null, null, page), finalReport);
         });
@@ -141,7 +144,7 @@ public record NightlyRun(Workspace workspace, ReportFiles files, Notify when, Pr
             try (History history = History.open(workspace.store(), null)) {
                 Trends trends = history.trends(NIGHTS_IN_TRENDS, MAX_FLAKY_TESTS);
                 ReportFiles.write(
-                        workspace.store().file("index.html"), page -> HtmlPage.writeIndex(trends, error, page));
+                        GroupFiles.prepare(workspace.store().file("index.html")), page -> HtmlPage.writeIndex(trends, error, page));
             }
         });
     }

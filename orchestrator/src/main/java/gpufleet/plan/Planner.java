@@ -1,5 +1,7 @@
 package gpufleet.plan;
 
+import gpufleet.model.PlaceName;
+
 import gpufleet.agent.json.Json;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Job.Goal;
@@ -28,32 +30,27 @@ import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Decides what each server is to do. A filter that names nothing real is refused, never passed over. */
+/** Decides what each server is to do. */
 public final class Planner {
     private final FleetConfig config;
     private final RunRequest request;
-    private final List<Server> servers;
+    private final List<Target> targets;
 
     /** @throws UsageException before the fork or any server is asked anything */
     public Planner(FleetConfig config, RunRequest request) {
         this.config = config;
         this.request = request;
-        this.servers = config.servers().stream()
-                .filter(server -> chosen(request.servers(), server.name()))
-                .filter(server -> !backendsOf(server).isEmpty())
-                .toList();
-        List<String> mistakes = unknownNames();
-        if (mistakes.isEmpty()) {
-            mistakes = filtersWithoutWork();
-        }
-        if (!mistakes.isEmpty()) {
-            throw new UsageException(String.join("\n", mistakes));
-        }
+        this.targets = new TargetSelector(config, request).select();
     }
 
-    /** Of the servers that the request chooses. */
+    /** One for each job. */
     public List<ServerAddress> addresses() {
-        return servers.stream().map(Server::address).toList();
+        return targets.stream().map(target -> target.server().address()).toList();
+    }
+
+    /** Of the jobs: each server's, with its variant. */
+    public List<String> names() {
+        return targets.stream().map(Target::name).toList();
     }
 
     /** @param pin null to test each checkout as it stands */
@@ -69,27 +66,29 @@ public final class Planner {
                         ? null
                         : request.options().overrides());
         List<ServerJob> assignments = new ArrayList<>();
-        for (Server server : servers) {
-            List<Selector> only = inputs.unfinished() == null ? null : unfinished(server, inputs.unfinished());
+        checkFailedVariants(inputs.unfinished());
+        for (Target target : targets) {
+            Server server = target.server();
+            List<Selector> only = inputs.unfinished() == null ? null : unfinished(target, inputs.unfinished());
             if (only != null && only.isEmpty()) {
                 continue;
             }
-            String safe = server.name().replaceAll("[^\\w.-]|^\\.", "_");
+            String safe = target.name().replaceAll("[^\\w.-]|^\\.", "_");
             boolean taken =
                     assignments.stream().anyMatch(other -> other.folder().equalsIgnoreCase(safe));
             assignments.add(new ServerJob(
                     taken ? safe + "+" + assignments.size() : safe,
                     server.address(),
-                    job(run, server, pin, filter.withSelectors(only), inputs),
-                    server.requiresBackends(),
-                    inputs.timingCache().of(server.name()).hardware(),
-                    server.pool()));
+                    job(run, target, pin, filter.withSelectors(only), inputs),
+server.requiresBackends(),
+inputs.timingCache().of(target.name()).hardware(),
+target.pool()));
         }
         if (assignments.isEmpty()) {
             throw new UsageException("--failed: the last run left nothing to run again");
         }
         boolean unfiltered = request.servers().isEmpty()
-                && request.backends().isEmpty()
+                && request.variants().isEmpty() && request.backends().isEmpty()
                 && request.suites().isEmpty()
                 && inputs.unfinished() == null;
         List<String> mapped = unfiltered && filter.affected() != null ? filter.affected() : List.of();
@@ -107,18 +106,32 @@ public final class Planner {
                         config.branch(),
                         !request.suites().isEmpty(),
                         request.options().nightly(),
-                        isFleetFiltered() ? true : null,
+                        isFleetFiltered() ? true : null, null,
                         null,
                         null),
                 null);
     }
 
     private boolean isFleetFiltered() {
-        return (!request.servers().isEmpty()
-                        && servers.size() < config.servers().size())
-                || servers.stream()
-                        .flatMap(server -> server.backends().stream())
-                        .anyMatch(name -> !chosen(request.backends(), name));
+        return !request.variants().isEmpty()
+                || !config.servers().stream().allMatch(server -> TargetSelector.chosen(request.servers(), server.name()))
+                || targets.stream()
+                        .flatMap(target -> target.server().backends().stream())
+                        .anyMatch(name -> !TargetSelector.chosen(request.backends(), name));
+    }
+
+    /** A variant that ran on request would otherwise keep its failures to itself. */
+    private void checkFailedVariants(@Nullable Map<String, List<Selector>> unfinished) {
+        if (unfinished != null && request.variants().isEmpty() && request.servers().isEmpty() && request.backends().isEmpty()) {
+            unfinished.forEach((name, selectors) -> {
+                String variant = PlaceName.variant(name);
+                if (!selectors.isEmpty()
+                        && targets.stream().noneMatch(target -> Objects.equals(variant, target.recipe().variantName()))) {
+                    throw new UsageException("--failed: the last run left tests on " + name + ", which this run does not have; "
+                            + (variant == null ? "run all tests" : "add --variant " + variant));
+                }
+            });
+        }
     }
 
     private @Nullable Long cleanAfterMillis() {
@@ -128,16 +141,18 @@ public final class Planner {
     }
 
     /** What failed on one member of a pool may now run on any. */
-    private List<Selector> unfinished(Server server, Map<String, List<Selector>> byServer) {
+    private List<Selector> unfinished(Target target, Map<String, List<Selector>> byServer) {
+        Server server = target.server();
         return config.servers().stream()
                 .filter(other -> other.name().equals(server.name())
                         || (server.pool() != null && server.pool().equals(other.pool())))
-                .flatMap(other -> byServer.getOrDefault(other.name(), List.of()).stream())
+                .flatMap(other -> byServer.getOrDefault(PlaceName.of(other.name(), target.recipe().variantName()), List.of()).stream())
                 .distinct()
                 .toList();
     }
 
-    private Job job(String run, Server server, @Nullable PinnedCommit pin, TestFilter filter, PlanningInputs inputs) {
+    private Job job(String run, Target target, @Nullable PinnedCommit pin, TestFilter filter, PlanningInputs inputs) {
+        Server server = target.server();
         String worktree = pin == null ? null : pin.worktree();
         boolean pushed = worktree != null
                 || (config.fork().onThisMachine() && !server.address().local());
@@ -149,7 +164,7 @@ public final class Planner {
         Machine machine = server.machine();
         int jobs = Objects.requireNonNullElse(request.options().jobs(), machine.jobs());
         SlurmSpec slurm = server.slurm();
-        List<Backend> backends = backendsOf(server).stream()
+        List<Backend> backends = target.backends().stream()
                 .filter(backend -> filter.selectors() == null
                         || filter.selectors().stream()
                                 .anyMatch(part -> part.backend().equals(backend.name())))
@@ -160,8 +175,8 @@ public final class Planner {
                 request.goal(),
                 source,
                 machine.withJobs(jobs),
-                config.recipe().with(backends, suites()),
-                request.full() ? stepNames() : request.steps(),
+                target.recipe().with(backends, target.recipe().suites()),
+                request.full() ? target.recipe().build().stream().map(Step::name).toList() : request.steps(),
                 filter,
                 new Job.Mode(
                         request.options().repeat(),
@@ -169,7 +184,7 @@ public final class Planner {
                         Objects.requireNonNullElse(request.options().seed(), config.seed()),
                         cleanAfterMillis()),
                 inputs.baseTests(),
-                request.goal() == Goal.TEST ? inputs.timingCache().timingsOf(server.name(), server.pool()) : Map.of(),
+                request.goal() == Goal.TEST ? inputs.timingCache().timingsOf(target.name(), target.pool()) : Map.of(),
                 Map.of(),
                 slurm == null ? null : slurm.withShards(Math.min(slurm.shards().size(), maxShards(filter)), List.of()));
     }
@@ -197,48 +212,6 @@ public final class Planner {
         }
     }
 
-    private List<Backend> backendsOf(Server server) {
-        return server.backends().stream()
-                .filter(name -> chosen(request.backends(), name))
-                .filter(name -> request.suites().isEmpty() || suites().stream().anyMatch(s -> s.runsOn(name)))
-                .flatMap(name ->
-                        config.recipe().backends().stream().filter(b -> b.name().equals(name)))
-                .toList();
-    }
-
-    private List<Suite> suites() {
-        return config.recipe().suites().stream()
-                .filter(suite -> chosen(request.suites(), suite.name()))
-                .map(suite -> suite.withPolicy(request.options().applyTo(suite.policy())))
-                .toList();
-    }
-
-    private List<String> stepNames() {
-        return config.recipe().build().stream().map(Step::name).toList();
-    }
-
-    private List<String> unknownNames() {
-        List<String> backends = config.servers().stream()
-                .flatMap(server -> server.backends().stream())
-                .distinct()
-                .toList();
-        return Stream.of(
-                        unknown(
-                                "--server",
-                                request.servers(),
-                                config.servers().stream().map(Server::name).toList()),
-                        unknown("--backend", request.backends(), backends),
-                        unknown(
-                                "--suite",
-                                request.suites(),
-                                config.recipe().suites().stream()
-                                        .map(Suite::name)
-                                        .toList()),
-                        unknown("--step", request.steps(), stepNames()))
-                .flatMap(List::stream)
-                .toList();
-    }
-
     /** A message for each name that the configuration lacks. */
     public static List<String> unknown(String option, List<String> asked, List<String> known) {
         return asked.stream()
@@ -247,33 +220,5 @@ public final class Planner {
                 .toList();
     }
 
-    /** Each name is real, but together they would leave something that was asked for untested. */
-    private List<String> filtersWithoutWork() {
-        List<String> inUse = servers.stream()
-                .flatMap(server -> backendsOf(server).stream())
-                .map(Backend::name)
-                .distinct()
-                .toList();
-        List<String> mistakes = new ArrayList<>();
-        for (String server : request.servers()) {
-            if (servers.stream().noneMatch(s -> s.name().equals(server))) {
-                mistakes.add("the filters leave nothing to do on the server '" + server + "'");
-            }
-        }
-        request.backends().stream()
-                .filter(name -> !inUse.contains(name))
-                .forEach(name -> mistakes.add("the filters leave nothing to do for the backend '" + name + "'"));
-        suites().stream()
-                .filter(suite -> !request.suites().isEmpty() && inUse.stream().noneMatch(suite::runsOn))
-                .forEach(suite -> mistakes.add("the suite '" + suite.name() + "' runs on none of the chosen backends"));
-        inUse.stream()
-                .filter(name -> request.goal() != Goal.BUILD
-                        && config.recipe().suitesOn(name).isEmpty())
-                .forEach(name -> mistakes.add("the recipe has no suite for the backend '" + name + "'"));
-        return mistakes;
-    }
-
-    private static boolean chosen(List<String> filter, String name) {
-        return filter.isEmpty() || filter.contains(name);
-    }
+    
 }

@@ -19,7 +19,21 @@ public record RunRequest(
         boolean nightly,
         List<String> steps,
         boolean full,
-        RunOptions options) {
+        RunOptions options,
+        List<String> variants) {
+    public RunRequest(
+            Goal goal, List<String> servers, List<String> backends, List<String> suites, List<String> tests, List<String> labels,
+            boolean nightly, List<String> steps, boolean full, RunOptions options) {
+        this(goal, servers, backends, suites, tests, labels, nightly, steps, full, options, List.of());
+    }
+
+    public RunRequest withVariants(List<String> others) {
+        return new RunRequest(goal, servers, backends, suites, tests, labels, nightly, steps, full, options, others);
+    }
+
+    public RunRequest withServers(List<String> others) {
+        return new RunRequest(goal, others, backends, suites, tests, labels, nightly, steps, full, options, variants);
+    }
     /** These tests, nightly ones included, of every suite. */
     public static RunRequest ofTests(
             List<String> servers, List<String> backends, List<String> tests, RunOptions options) {
@@ -28,6 +42,6 @@ public record RunRequest(
     }
 
     public RunRequest withEveryStep() {
-        return new RunRequest(goal, servers, backends, suites, tests, labels, nightly, steps, true, options);
+        return new RunRequest(goal, servers, backends, suites, tests, labels, nightly, steps, true, options, variants);
     }
 }

@@ -1,5 +1,7 @@
 package gpufleet.remote;
 
+import gpufleet.util.GroupFiles;
+
 import gpufleet.agent.protocol.JobFiles;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -26,7 +28,7 @@ public final class FileFrames extends FrameReader {
             throw new IOException("it is not a file that was asked for");
         }
         target = wanted;
-        draft = Files.createTempFile(Files.createDirectories(Objects.requireNonNull(target.getParent())), "part", "");
+        draft = GroupFiles.draftIn(Objects.requireNonNull(target.getParent()));
         return Files.newOutputStream(draft);
     }
 

@@ -1,5 +1,8 @@
 package gpufleet.report;
 
+import java.util.Optional;
+import java.util.stream.Stream;
+
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Step;
@@ -20,8 +23,13 @@ public final class PlanText {
     private PlanText() {}
 
     public static String headline(Plan plan) {
+        List<String> variants = plan.servers().stream()
+                .flatMap(server -> Stream.ofNullable(server.job().recipe().variantName()))
+                .distinct()
+                .toList();
         return Text.line("run " + plan.run() + ": " + source(plan) + " on "
-                + Text.count(plan.servers().size(), "server")
+                + Text.count(plan.servers().stream().map(server -> server.job().machine().name()).distinct().count(), "server")
+                + (variants.isEmpty() ? "" : ", in " + Text.count(variants.size(), "variant"))
                 + (plan.goal() == Job.Goal.TEST ? ", seed " + plan.seed() : "")
                 + (plan.filter().overrides() == null
                         ? ""
@@ -62,6 +70,7 @@ public final class PlanText {
         String login = (address.user() == null ? "" : address.user() + "@") + address.host();
         lines.add(server.name() + ": " + address.checkout() + " on " + (address.local() ? "this machine" : login)
                 + (server.pool() == null ? "" : ", in the pool " + server.pool()));
+        Optional.ofNullable(job.recipe().image()).ifPresent(image -> lines.add("  in the image " + image));
         SlurmSpec slurm = job.slurm();
         if (slurm != null) {
             lines.add("  through Slurm: the build with [" + Bash.join(slurm.buildOptions()) + "], "

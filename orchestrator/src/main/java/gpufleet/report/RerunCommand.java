@@ -1,5 +1,8 @@
 package gpufleet.report;
 
+import gpufleet.model.PlaceName;
+import java.util.stream.Stream;
+
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.util.Bash;
 import gpufleet.model.PinnedCommit;
@@ -25,8 +28,9 @@ public record RerunCommand(List<String> program, List<String> config) {
 
     /** At the same commit, even if the branch has moved on. */
     public String test(Plan plan, String server, Tested test) {
-        List<String> words =
-                new ArrayList<>(List.of("--server", server, "--backend", test.backend(), "--suite", test.suite()));
+        List<String> words = new ArrayList<>(List.of("--server", PlaceName.server(server)));
+        words.addAll(variant(server));
+        words.addAll(List.of("--backend", test.backend(), "--suite", test.suite()));
         words.addAll(source(plan));
         words.addAll(plan.seed() == 1 ? List.of() : List.of("--seed", Integer.toString(plan.seed())));
         words.addAll(plan.filter().nightly() ? List.of("--nightly") : List.of());
@@ -40,11 +44,17 @@ public record RerunCommand(List<String> program, List<String> config) {
 
     public String build(Plan plan, String server) {
         if (plan.scope().localRecipe() != null) {
-            return command("run", source(plan));
+            return command("run", Stream.concat(source(plan).stream(), variant(server).stream()).toList());
         }
-        List<String> words = new ArrayList<>(List.of("--server", server));
+        List<String> words = new ArrayList<>(List.of("--server", PlaceName.server(server)));
+        words.addAll(variant(server));
         words.addAll(plan.pin() == null ? List.of() : source(plan.pin()));
         return command("build-remote", words);
+    }
+
+    private static List<String> variant(String server) {
+        String variant = PlaceName.variant(server);
+        return variant == null ? List.of() : List.of("--variant", variant);
     }
 
     private static List<String> source(Plan plan) {

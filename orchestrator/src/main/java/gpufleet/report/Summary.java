@@ -1,5 +1,8 @@
 package gpufleet.report;
 
+import java.util.stream.Stream;
+import gpufleet.analysis.VariantComparison;
+
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent.Kept;
@@ -43,6 +46,7 @@ public final class Summary {
     private final ConsoleOutput console;
     private final PrintWriter out;
     private final RerunCommand rerun;
+    private final VariantComparison variants;
     private final LocalFiles files;
     private final Set<String> tailsShown = new HashSet<>();
     private int inFull;
@@ -62,6 +66,7 @@ public final class Summary {
         this.console = console;
         this.out = console.out();
         this.rerun = rerun;
+        this.variants = new VariantComparison(result);
         this.files = files;
     }
 
@@ -207,6 +212,7 @@ public final class Summary {
         boolean inTail = test.log() != null && test.log().tail().contains(test.message());
         String message = inTail ? test.message().lines().findFirst().orElse("") : test.message();
         indented(message + attempts(test));
+        Stream.of(variants.describe(server, test)).filter(text -> !text.isEmpty()).forEach(text -> indented("it fails " + text));
         printLog(server, test.log());
         indented("rerun: " + rerun.test(result.plan(), server.name(), test));
     }

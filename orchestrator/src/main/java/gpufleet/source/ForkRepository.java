@@ -1,5 +1,13 @@
 package gpufleet.source;
 
+import gpufleet.agent.util.Bash;
+import java.time.Duration;
+import gpufleet.agent.util.Hashes;
+import java.io.InputStream;
+import gpufleet.util.LocalProcess;
+import org.eclipse.jgit.lib.FileMode;
+import org.eclipse.jgit.treewalk.TreeWalk;
+
 import gpufleet.agent.protocol.Secrets;
 import gpufleet.model.Commit;
 import gpufleet.model.Fork;
@@ -40,6 +48,7 @@ import org.jspecify.annotations.Nullable;
 /** Asks the fork, once a run, which commit a name means. */
 public final class ForkRepository {
     private static final int TIMEOUT_SECONDS = 60;
+    private static final int MAX_FILE_BYTES = 16 << 20;
     private static final List<String> PREFIXES = List.of("", "refs/heads/", "refs/tags/", "refs/");
 
     private static final String NO_SHA256 =
@@ -104,6 +113,19 @@ public final class ForkRepository {
         }
     }
 
+    /** Empty unless the commit has a plain file there. A link is not followed. */
+    public Optional<byte[]> read(PinnedCommit pin, String path) throws IOException {
+        try (Repository repository = containing(pin);
+                TreeWalk found = path.isEmpty() ? null : TreeWalk.forPath(repository, path, repository.parseCommit(ObjectId.fromString(pin.commit())).getTree())) {
+            if (found == null || (found.getRawMode(0) & FileMode.TYPE_MASK) != FileMode.TYPE_FILE) {
+                return Optional.empty();
+            }
+            try (InputStream content = repository.open(found.getObjectId(0)).openStream()) {
+                return Optional.of(content.readNBytes(MAX_FILE_BYTES));
+            }
+        }
+    }
+
     /** A repository on this machine that has the commit. */
     Repository containing(PinnedCommit pin) throws IOException {
         if (pin.worktree() != null || fork.onThisMachine()) {
@@ -118,6 +140,60 @@ public final class ForkRepository {
                 throw new IOException(fork + " has no branch or tag that holds " + pin.commit());
             }
             return open(mirror.toString());
+        }
+    }
+
+    String location() {
+        return fork.location();
+    }
+
+    /** Empty for a path, unless this fork is one too: a commit from elsewhere must not make us read this machine's repositories. */
+    Optional<ForkRepository> submodule(String url) {
+        boolean relative = url.startsWith("./") || url.startsWith("../");
+        String location = relative ? fork.location().replaceFirst("/+$", "") : url.replaceFirst("^file://", "");
+        for (String step : relative ? url.split("/", -1) : new String[0]) {
+            location = switch (step) {
+                case ".", "" -> location;
+                case ".." -> location.replaceFirst("/[^/]*$|(?<=:)[^/:]*$", "");
+                default -> location + (location.endsWith(":") ? "" : "/") + step;
+            };
+        }
+        boolean isPath = !location.matches("(?!file:)[^/]+:.*");
+        Path copy = mirror.resolve("modules").resolve(Long.toHexString(Hashes.of(location, 0)));
+        boolean sameHost = location.startsWith(fork.location().replaceFirst("(://[^/]*).*", "$1/"));
+        return (isPath && !fork.onThisMachine()) || location.startsWith("-")
+                ? Optional.empty()
+                : Optional.of(new ForkRepository(new Fork(location, isPath), sshConfig, copy, sameHost ? secrets : Secrets.NONE));
+    }
+
+    static Optional<Repository> openIfHolds(File folder, String commit) {
+        try {
+            Repository repository = open(folder.toString());
+            if (repository.getObjectDatabase().has(ObjectId.fromString(commit))) {
+                return Optional.of(repository);
+            }
+            repository.close();
+            return Optional.empty();
+        } catch (IOException | UsageException notThere) {
+            return Optional.empty();
+        }
+    }
+
+    /** By the user's git-lfs, from a clone's own remote or else from the fork. Returns why it failed. */
+    Optional<String> fetchLfsObjects(Repository repository, String commit) throws IOException {
+        String remote = repository.getConfig().getString("remote", "origin", "url") != null
+                ? ""
+                : "-c " + Bash.quote("remote.origin.url=" + fork.location());
+        ProcessBuilder git = new ProcessBuilder(
+                "bash", "-c",
+                "git " + secrets.gitOptions(fork.location()) + " -C " + Bash.quote(repository.getDirectory().toString()) + " " + remote
+                        + " lfs fetch origin " + commit);
+        git.environment().putAll(secrets.values());
+        git.environment().put("GIT_TERMINAL_PROMPT", "0");
+        // Several servers may want them at once.
+        synchronized (ForkRepository.class) {
+            LocalProcess.Output ran = LocalProcess.run(git, Duration.ofHours(2));
+            return ran.status() == 0 ? Optional.empty() : Optional.of(Secrets.redact(ran.stderr()));
         }
     }
 

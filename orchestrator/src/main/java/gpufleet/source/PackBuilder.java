@@ -27,8 +27,14 @@ public final class PackBuilder {
     public static List<String> write(ForkRepository fork, PinnedCommit pin, List<String> held, Path file)
             throws IOException {
         try (Repository repository = fork.containing(pin);
-                PackWriter writer = new PackWriter(repository);
                 OutputStream out = new BufferedOutputStream(Files.newOutputStream(file))) {
+            write(repository, pin.commit(), held, out);
+            return boundaries(repository);
+        }
+    }
+
+    static void write(Repository repository, String commit, List<String> held, OutputStream out) throws IOException {
+        try (PackWriter writer = new PackWriter(repository)) {
             Set<ObjectId> common = new HashSet<>();
             for (String id : held) {
                 if (ObjectId.isId(id) && repository.getObjectDatabase().has(ObjectId.fromString(id))) {
@@ -39,11 +45,12 @@ public final class PackBuilder {
             writer.setDeltaBaseAsOffset(true);
             // With bitmaps, a tree that the server has would not count.
             writer.setUseBitmaps(false);
-            writer.preparePack(NullProgressMonitor.INSTANCE, Set.of(ObjectId.fromString(pin.commit())), common);
+            writer.preparePack(NullProgressMonitor.INSTANCE, Set.of(ObjectId.fromString(commit)), common);
             writer.writePack(NullProgressMonitor.INSTANCE, NullProgressMonitor.INSTANCE, out);
-            return repository.getObjectDatabase().getShallowCommits().stream()
-                    .map(ObjectId::name)
-                    .toList();
-        }
+            }
+    }
+
+    static List<String> boundaries(Repository repository) throws IOException {
+        return repository.getObjectDatabase().getShallowCommits().stream().map(ObjectId::name).toList();
     }
 }

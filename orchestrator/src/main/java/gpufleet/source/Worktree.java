@@ -35,9 +35,13 @@ public final class Worktree {
      * @param conf is left out unless it is tracked, since it may hold secrets
      */
     public static PinnedCommit snapshot(@Nullable Path named, Fork fork, Path conf) throws IOException {
+        return new Worktree(choose(named, fork)).commit(conf.toRealPath());
+    }
+
+    private PinnedCommit commit(Path conf) throws IOException {
         Path index = Files.createTempFile("gpufleet", ".index");
         try {
-            return new Worktree(choose(named, fork)).commit(index, conf.toRealPath());
+            return commit(index, conf);
         } finally {
             Files.deleteIfExists(index);
         }
@@ -103,7 +107,7 @@ public final class Worktree {
                 && git("ls-files", "--", ":(literal)" + conf).isEmpty()
                 && ask("check-ignore", "--", conf.toString()).isEmpty();
         git("add", "--all", "--", ".", confIsLoose ? ":(exclude,literal)" + conf : ".");
-        checkSubmodules();
+        addSubmodules(conf);
         String tree = git("write-tree");
         if (head.isPresent() && tree.equals(git("rev-parse", "HEAD^{tree}"))) {
             return pin(head.get());
@@ -128,8 +132,8 @@ public final class Worktree {
         return new PinnedCommit("the working tree " + root, null, commit, root.toString());
     }
 
-    /** A commit holds only the id of a repository within it, so the servers would test something else. */
-    private void checkSubmodules() throws IOException {
+    /** A commit holds only the id of a repository within it, so a changed submodule gets a commit of its own. */
+    private void addSubmodules(Path conf) throws IOException {
         String declared = ask("config", "--file", ".gitmodules", "--get-regexp", "\\.path$")
                         .orElse("") + "\n";
         for (String entry : git("ls-files", "--stage", "-z").split("\0", -1)) {
@@ -144,8 +148,7 @@ public final class Worktree {
             } else if (!new Worktree(root.resolve(path))
                     .git("status", "--porcelain", "--untracked-files=normal")
                     .isEmpty()) {
-                throw new UsageException("--worktree: the submodule " + path
-                        + " has uncommitted changes, which cannot be sent; commit and push them there");
+                git("update-index", "--cacheinfo", "160000," + new Worktree(root.resolve(path)).commit(conf).commit() + "," + path);
             }
         }
     }

@@ -36,6 +36,7 @@ public final class JobState {
     private JournalEvent.@Nullable Entered entered;
     private JournalEvent.@Nullable Ended ended;
     private @Nullable String commit;
+    private @Nullable String imageDigest;
     private long lastEventNanos = System.nanoTime();
 
     public JobState(ServerJob serverJob) {
@@ -66,6 +67,8 @@ public final class JobState {
             steps.add(built);
         } else if (event instanceof JournalEvent.Listed listed) {
             list(listed);
+        } else if (event instanceof JournalEvent.ImageFound image) {
+            imageDigest = image.digest();
         } else if (event instanceof JournalEvent.Fault fault) {
             faults.add(fault);
         } else {
@@ -188,6 +191,10 @@ public final class JobState {
 
     public synchronized @Nullable String commit() {
         return commit;
+    }
+
+    public synchronized @Nullable String imageDigest() {
+        return imageDigest;
     }
 
     public synchronized Map<Needs, JournalEvent.Probed> probes() {

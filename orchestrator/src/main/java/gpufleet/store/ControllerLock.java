@@ -1,5 +1,7 @@
 package gpufleet.store;
 
+import gpufleet.util.GroupFiles;
+
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
@@ -13,7 +15,7 @@ public final class ControllerLock implements Closeable {
     private boolean held;
 
     ControllerLock(Path file) throws IOException {
-        this.channel = FileChannel.open(file, StandardOpenOption.CREATE, StandardOpenOption.WRITE);
+        this.channel = FileChannel.open(GroupFiles.prepare(file), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
     }
 
     /** Returns whether this controller holds it now. On a file system without locks, each does. */

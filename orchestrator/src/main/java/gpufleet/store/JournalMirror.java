@@ -1,5 +1,7 @@
 package gpufleet.store;
 
+import gpufleet.util.GroupFiles;
+
 import gpufleet.agent.json.Json;
 import gpufleet.agent.protocol.JobFiles;
 import gpufleet.agent.protocol.JobStatus;
@@ -58,8 +60,8 @@ public final class JournalMirror {
 
     public void saveLaunchState(LaunchState launchState) throws IOException {
         state.setLaunchState(launchState);
-        Files.createDirectories(folder);
-        Json.write(launchStateFile(), launchState);
+        GroupFiles.createDirectories(folder);
+        GroupFiles.write(launchStateFile(), launchState);
     }
 
     public Path log(int number) {
@@ -123,8 +125,7 @@ public final class JournalMirror {
 
         Appender(Consumer<JournalEvent> listener) throws IOException {
             this.listener = listener;
-            Files.createDirectories(folder);
-            FileChannel copy = FileChannel.open(journalFile(), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
+            FileChannel copy = FileChannel.open(GroupFiles.prepare(journalFile()), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
             this.file = new BufferedOutputStream(Channels.newOutputStream(copy.position(offset)), 1 << 16);
         }
 

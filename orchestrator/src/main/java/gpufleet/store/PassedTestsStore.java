@@ -1,5 +1,7 @@
 package gpufleet.store;
 
+import gpufleet.util.GroupFiles;
+
 import gpufleet.agent.json.Json;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JournalEvent.Tested;
@@ -73,11 +75,11 @@ public record PassedTestsStore(RunStore store) {
         List<Tested> tests = suite.tests();
         PassedTests passed =
                 PassedTests.of(suite.place(), suite.key(), suite.plan().run(), tests);
-        Files.createDirectories(store.file(FOLDER));
+        GroupFiles.createDirectories(store.file(FOLDER));
         for (String branch : tests.isEmpty() ? List.<String>of() : List.of(branch(suite.plan()), ANY_BRANCH)) {
             Path file = file(suite, branch, hasNightlyTests(suite));
             if (!Files.exists(file) || load(file).run().compareTo(passed.run()) < 0) {
-                Json.write(file, passed);
+                GroupFiles.write(file, passed);
             }
         }
     }
@@ -91,7 +93,7 @@ public record PassedTestsStore(RunStore store) {
                 LoggerFactory.getLogger(PassedTestsStore.class).debug("run {} shows no passed tests", id, e);
             }
         }
-        Files.createDirectories(store.file(FOLDER));
+        GroupFiles.createDirectories(store.file(FOLDER));
     }
 
     private static PassedTests load(Path file) throws IOException {

@@ -1,5 +1,7 @@
 package gpufleet.store;
 
+import gpufleet.util.GroupFiles;
+
 import gpufleet.agent.json.Json;
 import gpufleet.agent.json.StoredNames;
 import gpufleet.analysis.TriageResult;
@@ -61,7 +63,7 @@ public final class RunRecord {
     }
 
     static RunRecord create(Path folder, Plan plan) throws IOException {
-        Json.write(Files.createDirectories(folder).resolve(PLAN), plan);
+        GroupFiles.write(GroupFiles.createDirectories(folder).resolve(PLAN), plan);
         return new RunRecord(folder, plan);
     }
 
@@ -91,13 +93,13 @@ public final class RunRecord {
     public void addTriage(List<TriageResult> found) throws IOException {
         Map<TestId, TriageResult> all = new LinkedHashMap<>();
         Stream.concat(triage().stream(), found.stream()).forEach(each -> all.put(each.test(), each));
-        Json.write(folder.resolve(TRIAGE), new TriageFile(Json.FORMAT, List.copyOf(all.values())));
+        GroupFiles.write(folder.resolve(TRIAGE), new TriageFile(Json.FORMAT, List.copyOf(all.values())));
     }
 
     /** Until it is closed, the run is not pruned. */
     public Closeable markFollowed() throws IOException {
         FileChannel channel = FileChannel.open(
-                folder.resolve(FOLLOWED), StandardOpenOption.CREATE, StandardOpenOption.READ, StandardOpenOption.WRITE);
+                GroupFiles.prepare(folder.resolve(FOLLOWED)), StandardOpenOption.CREATE, StandardOpenOption.READ, StandardOpenOption.WRITE);
         try {
             // Locks of one JVM may not overlap, so each follower takes a byte of its own.
             channel.lock(ThreadLocalRandom.current().nextLong(Long.MAX_VALUE - 1), 1, true);
@@ -119,6 +121,10 @@ public final class RunRecord {
 
     public Path folder() {
         return folder;
+    }
+
+    public boolean isTrial() {
+        return folder.resolveSibling("").endsWith("trials");
     }
 
     public Plan plan() {
@@ -151,9 +157,9 @@ public final class RunRecord {
     /** Records the second jobs of a pool or cluster, unless another controller was first, and returns those that stand. */
     public List<JournalMirror> addFailover(List<ServerJob> jobs) throws IOException {
         String group = Objects.requireNonNull(jobs.get(0).group());
-        Path draft = Files.createTempFile(folder, "heirs", "");
+        Path draft = GroupFiles.draftIn(folder);
         try {
-            Json.write(draft, new FailoverFile(Json.FORMAT, jobs));
+            GroupFiles.write(draft, new FailoverFile(Json.FORMAT, jobs));
             Files.createLink(failoversFile(group), draft);
             return add(jobs);
         } catch (FileAlreadyExistsException e) {
@@ -172,7 +178,7 @@ public final class RunRecord {
 
     /** Kept on disk, so that a server that cannot be told now is told by the next controller to reach it. */
     public void requestCancel() throws IOException {
-        Files.writeString(folder.resolve("cancel"), "");
+        Files.writeString(GroupFiles.prepare(folder.resolve("cancel")), "");
     }
 
     public boolean cancelRequested() {

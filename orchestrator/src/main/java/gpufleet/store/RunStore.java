@@ -1,5 +1,10 @@
 package gpufleet.store;
 
+import gpufleet.agent.util.Errors;
+import gpufleet.util.GroupFiles;
+import gpufleet.agent.util.Hashes;
+import gpufleet.model.Origin;
+
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JobFiles;
 import gpufleet.model.Plan;
@@ -24,7 +29,7 @@ import java.util.stream.Stream;
 import org.eclipse.jgit.util.FileUtils;
 import org.jspecify.annotations.Nullable;
 
-/** The folder .gpufleet beside a configuration file. */
+/** The folder .gpufleet beside a configuration file, or the STORE that several people and configurations may share. */
 public final class RunStore {
 
     private static final String READY = "ready";
@@ -32,23 +37,56 @@ public final class RunStore {
 
     final Path root;
     private final Path runs;
+    private final @Nullable Origin user;
 
     public RunStore(Path conf) {
-        this(conf.toAbsolutePath().normalize().resolveSibling(".gpufleet"), "runs");
+        this(conf.toAbsolutePath().normalize().resolveSibling(".gpufleet"), "runs", null);
     }
 
-    private RunStore(Path root, String runs) {
+    private RunStore(Path root, String runs, @Nullable Origin user) {
         this.root = root;
         this.runs = root.resolve(runs);
+        this.user = user;
+    }
+
+    public static RunStore shared(Path folder, Origin user) {
+        return new RunStore(folder, "runs", user);
+    }
+
+    /** @throws UsageException if it is a STORE in which this account cannot record a run */
+    public void checkWritable() {
+        try {
+            if (user != null) {
+                Files.delete(GroupFiles.draftIn(prepared()));
+                Files.delete(GroupFiles.draftIn(runs));
+            }
+        } catch (IOException e) {
+            throw new UsageException("STORE: cannot write to " + root + " (" + Errors.describe(e)
+                    + "); a team's folder needs a group that all are in, and 'chmod g+rwxs'");
+        }
+    }
+
+    /** Whether the run was asked for by this user with this configuration. In a store that is not shared, all were. */
+    public boolean isOwn(Plan plan) {
+        return user == null || plan.scope().origin() == null || user.equals(plan.scope().origin());
+    }
+
+    /** A file of this user and configuration. */
+    public Path ownFile(String name) throws IOException {
+        return file(name + suffix());
+    }
+
+    private String suffix() {
+        return user == null ? "" : "-" + Long.toHexString(Hashes.of(user.owner() + "\n" + user.config(), 0));
     }
 
     /** The runs that triage and bisection make. */
     public RunStore trials() {
-        return new RunStore(root, "trials");
+        return new RunStore(root, "trials", user);
     }
 
     public Path history() throws IOException {
-        return file("history.db");
+        return GroupFiles.prepare(file("history.db"));
     }
 
     /** A file of the store as a whole. */
@@ -81,40 +119,46 @@ public final class RunStore {
     /** Later than that of every recorded run and trial, whatever the clock says. */
     public String newId() throws IOException {
         return RunIds.after(
-                Stream.concat(new RunStore(root, "runs").ids().stream(), trials().ids().stream()), Instant.now());
+                Stream.concat(new RunStore(root, "runs", user).ids().stream(), trials().ids().stream()), Instant.now());
     }
 
     /** Notes that a run was asked for, until {@link #markStarted}. It renames a file, which needs no room on the disk. */
     public void markStarting() throws IOException {
-        if (Files.isDirectory(runs)
-                && !root.resolve(READY).toFile().renameTo(root.resolve(STARTING).toFile())) {
-            Files.writeString(root.resolve(STARTING), "");
-        }
+        rename(READY, STARTING);
     }
 
     public void markStarted() throws IOException {
-        if (Files.isDirectory(runs)
-                && !root.resolve(STARTING).toFile().renameTo(root.resolve(READY).toFile())) {
-            Files.writeString(root.resolve(READY), "");
+        rename(STARTING, READY);
+    }
+
+    private void rename(String from, String to) throws IOException {
+        Path target = root.resolve(to + suffix());
+        if (Files.isDirectory(runs) && !root.resolve(from + suffix()).toFile().renameTo(target.toFile())) {
+            Files.writeString(GroupFiles.prepare(target), "");
         }
     }
 
     /** Whether the run that was last asked for has no record. */
     public boolean isStarting() {
-        return Files.exists(root.resolve(STARTING));
+        return Files.exists(root.resolve(STARTING + suffix()));
     }
 
     public RunRecord create(Plan plan) throws IOException {
         return RunRecord.create(prepared().resolve(runs).resolve(plan.run()), plan);
     }
 
-    /** @param id a run's id or the start of one, or null for the latest that built or tested */
+    /** @param id a run's id or the start of one, or null for the latest that built or tested: the user's own, if there is one */
     public RunRecord open(@Nullable String id) throws IOException {
         if (id == null) {
-            return latest(plan -> plan.goal() != Goal.LIST, run -> true)
+            Optional<RunRecord> own = latest(plan -> plan.goal() != Goal.LIST && isOwn(plan), run -> true);
+            return (own.isPresent() ? own : latest(plan -> plan.goal() != Goal.LIST, run -> true))
                     .orElseThrow(() -> new UsageException("no run is recorded in " + root));
         }
         return record(resolve(id));
+    }
+
+    public boolean has(String startOfId) throws IOException {
+        return ids().stream().anyMatch(id -> id.startsWith(startOfId));
     }
 
     /** The id of the one run whose id starts so. */
@@ -146,15 +190,16 @@ public final class RunStore {
         return Optional.empty();
     }
 
+    /** JGit's files cannot be shared with a group. */
     public Path forkMirror() {
-        return root.resolve("fork.git");
+        return root.resolve(user == null ? "fork.git" : "fork-" + System.getProperty("user.name") + ".git");
     }
 
     /** Tells this store's jobs from those of other configurations, and of the user's other machines. */
     public synchronized String tag() throws IOException {
         Path file = prepared().resolve("tag");
         if (file.toFile().length() == 0) {
-            Files.writeString(file, newId());
+            GroupFiles.replace(file, newId());
         }
         return Files.readString(file).strip();
     }
@@ -207,11 +252,14 @@ public final class RunStore {
         }
     }
 
-    /** Private, since plans and logs can hold anything; and ignored, since it often lies in a checkout. */
+    /** Private unless it is a group's, since plans and logs can hold anything; and ignored, since it often lies in a checkout. */
     private Path prepared() throws IOException {
-        if (!Files.exists(root.resolve(".gitignore"))) {
-            Files.setPosixFilePermissions(Files.createDirectories(root), PosixFilePermissions.fromString("rwx------"));
-            Files.writeString(root.resolve(".gitignore"), "*\n");
+        if (!Files.exists(user == null ? root.resolve(".gitignore") : root)) {
+            GroupFiles.createDirectories(root);
+            if (user == null || !GroupFiles.isShared(root.resolve(".."))) {
+                Files.setPosixFilePermissions(root, PosixFilePermissions.fromString("rwx------"));
+            }
+            GroupFiles.replace(root.resolve(".gitignore"), "*\n");
         }
         return root;
     }

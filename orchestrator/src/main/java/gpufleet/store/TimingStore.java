@@ -1,5 +1,7 @@
 package gpufleet.store;
 
+import gpufleet.util.GroupFiles;
+
 import gpufleet.agent.json.Json;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.state.JobState;
@@ -45,7 +47,7 @@ public record TimingStore(RunStore store) {
 
     /** Spares later readers the reading of this run. */
     public void update(RunRecord followed) throws IOException {
-        Json.write(store.file(FILE), read(followed));
+        GroupFiles.write(store.file(FILE), read(followed));
     }
 
     private TimingCache stored() {

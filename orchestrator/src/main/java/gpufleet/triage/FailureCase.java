@@ -1,5 +1,7 @@
 package gpufleet.triage;
 
+import gpufleet.analysis.VariantComparison;
+
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.analysis.RunDiff;
 import gpufleet.model.Plan.ServerJob;
@@ -18,6 +20,7 @@ import org.jspecify.annotations.Nullable;
  * @param server the part in the run of the server on which it failed
  * @param bad the commit at which it did
  * @param good the commit at which it last passed there, if that is known
+ * @param variants as in {@code only with cuda13}; empty unless it passed with others
  */
 public record FailureCase(
         TestId id,
@@ -25,11 +28,13 @@ public record FailureCase(
         Tested test,
         String bad,
         @Nullable String good,
-        boolean isNew) {
+        boolean isNew,
+        String variants) {
     public static List<FailureCase> in(RunResult run, RunDiff diff) {
         Map<TestId, RunDiff.Failure> failures =
                 diff.failures().stream().collect(Collectors.toMap(RunDiff.Failure::test, failure -> failure));
         List<FailureCase> cases = new ArrayList<>();
+        VariantComparison variants = new VariantComparison(run);
         for (ServerResult server : run.servers()) {
             ServerJob job = run.plan().servers().stream()
                     .filter(each -> each.name().equals(server.name()))
@@ -46,7 +51,7 @@ public record FailureCase(
                             test,
                             commit,
                             known.good() == null ? null : known.good().commit(),
-                            known.isNew()));
+                            known.isNew(), variants.describe(server, test)));
                 }
             }
         }
@@ -54,7 +59,7 @@ public record FailureCase(
     }
 
     public FailureCase between(String otherGood, String otherBad) {
-        return new FailureCase(id, server, test, otherBad, otherGood, isNew);
+        return new FailureCase(id, server, test, otherBad, otherGood, isNew, variants);
     }
 
     List<String> gpus() {

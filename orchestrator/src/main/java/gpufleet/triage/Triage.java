@@ -90,6 +90,9 @@ public record Triage(TrialRunner trialRunner, int tries) {
                         ? ""
                         : ", on " + String.join(" ", failure.gpus()));
         evidence.add("at " + Text.shortId(failure.bad()) + where + ", " + describe(bad));
+        if (!failure.variants().isEmpty()) {
+            evidence.add("in the run it failed " + failure.variants());
+        }
         if (bad.after() != null) {
             evidence.add("it passes alone, and fails only after " + bad.after());
         }

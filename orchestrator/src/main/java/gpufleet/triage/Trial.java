@@ -1,5 +1,7 @@
 package gpufleet.triage;
 
+import java.util.Optional;
+
 import gpufleet.agent.json.Json;
 import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.Job;
@@ -25,7 +27,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * Some tests, to be run again at one commit.
  *
- * @param server its part in the run in which they failed, with the recipe as it was then
+ * @param server its part in the run in which they failed, with the recipe as it was then, unless each commit has its own
  * @param gpus those to use; empty for any that the server may use
  * @param tries how often each test is run, unless it gives both answers before that
  */
@@ -75,7 +77,7 @@ public record Trial(ServerJob server, String commit, List<Tested> tests, List<St
                 run,
                 Goal.TEST,
                 new Source(original.fork().location(), pin.ref(), commit, pushed),
-                gpus.isEmpty() || slurm != null ? job.machine() : job.machine().withGpus(gpus),
+                machine(),
                 narrow(job.recipe()),
                 List.of(),
                 filter,
@@ -96,6 +98,21 @@ public record Trial(ServerJob server, String commit, List<Tested> tests, List<St
                 List.of(server.outsidePool(again)),
                 original.scope(),
                 null);
+    }
+
+    private Job.Machine machine() {
+        Job.Machine machine = server.job().machine();
+        Job.Checkouts checkouts = machine.checkouts();
+        return (gpus.isEmpty() || server.job().slurm() != null ? machine : machine.withGpus(gpus))
+                .withCheckouts(checkouts == null ? null : new Job.Checkouts(checkouts.count(), true));
+    }
+
+    /** Empty if that recipe lacks the tests' suites or backends. */
+    Optional<Trial> withRecipe(Recipe other) {
+        Job job = server.job().withRecipe(other);
+        return narrow(other).suites().isEmpty() || narrow(other).backends().isEmpty()
+                ? Optional.empty()
+                : Optional.of(new Trial(server.with(server.folder(), job), commit, tests, gpus, tries));
     }
 
     /** With only the backends and suites of these tests. */

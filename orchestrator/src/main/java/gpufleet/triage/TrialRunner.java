@@ -1,5 +1,9 @@
 package gpufleet.triage;
 
+import gpufleet.model.PinnedCommit;
+import gpufleet.agent.protocol.Recipe;
+import gpufleet.util.UsageException;
+
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.util.Tasks;
 import gpufleet.follow.FollowMode;
@@ -27,11 +31,22 @@ import org.jspecify.annotations.Nullable;
 public final class TrialRunner {
     private final Plan original;
     private final RunServices services;
+    private final Recipes recipes;
     private final Consumer<String> say;
     private final Set<RunRecord> running = ConcurrentHashMap.newKeySet();
     private volatile @Nullable String stopped;
 
-    public TrialRunner(Plan original, RunServices services, Consumer<String> say) {
+    public interface Recipes {
+        /**
+         * Empty unless each commit has its own.
+         *
+         * @throws UsageException if the commit has none that can be used
+         */
+        Optional<Recipe> at(PinnedCommit commit, @Nullable String variant) throws IOException;
+    }
+
+    public TrialRunner(Plan original, RunServices services, Recipes recipes, Consumer<String> say) {
+        this.recipes = recipes;
         this.original = original;
         this.services = services;
         this.say = say;
@@ -67,7 +82,7 @@ public final class TrialRunner {
                 queue -> {
                     try {
                         for (Trial trial : queue) {
-                            seen.put(trial, run(trial));
+                            seen.put(trial, runWithItsRecipe(trial));
                         }
                     } catch (IOException e) {
                         stop("a trial could not be recorded");
@@ -75,6 +90,17 @@ public final class TrialRunner {
                     }
                 });
         return seen;
+    }
+
+    private Function<Tested, Trial.Observation> runWithItsRecipe(Trial trial) throws IOException {
+        Optional<Recipe> recipe;
+        try {
+            recipe = recipes.at(original.pinOf(trial.commit()), trial.server().job().recipe().variantName());
+        } catch (UsageException e) {
+            return test -> new Trial.Observation(Trial.Answer.DOES_NOT_BUILD, Text.line(String.valueOf(e.getMessage()).replace('\n', ' ')));
+        }
+        Optional<Trial> own = recipe.isEmpty() ? Optional.of(trial) : trial.withRecipe(recipe.get());
+        return own.isEmpty() ? test -> new Trial.Observation(Trial.Answer.ABSENT, "") : run(own.get());
     }
 
     private Function<Tested, Trial.Observation> run(Trial trial) throws IOException {

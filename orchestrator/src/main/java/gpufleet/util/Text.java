@@ -1,5 +1,7 @@
 package gpufleet.util;
 
+import gpufleet.agent.protocol.JournalEvent;
+
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.Secrets;
@@ -36,6 +38,18 @@ public final class Text {
         return test.usage() == null || test.usage().node() == null
                 ? ""
                 : ":" + test.usage().node();
+    }
+
+    public static String activity(JournalEvent.Entered entered) {
+        return switch (entered.phase()) {
+            case WAIT -> "waiting for run " + entered.detail() + ", which has the checkout";
+            case SYNC -> "syncing";
+            case PROBE -> "probing " + entered.detail();
+            case BUILD -> "building " + entered.detail();
+            case LIST -> "listing";
+            case TEST -> "testing " + entered.detail();
+            case GPU_WAIT -> "waiting for a GPU: " + entered.detail();
+        };
     }
 
     public static String shortId(String commit) {

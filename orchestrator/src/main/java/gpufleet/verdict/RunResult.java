@@ -1,5 +1,7 @@
 package gpufleet.verdict;
 
+import gpufleet.model.PlaceName;
+
 import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JobStatus;
@@ -133,19 +135,15 @@ public record RunResult(
     }
 
     /** Its metrics as baselines: where several servers have one model, their median. An empty filter means all. */
-    public List<Metric.Baseline> baselines(List<String> names, List<TestPattern> patterns) {
+    public List<Metric.Baseline> baselines(List<String> names, List<String> variants, List<TestPattern> patterns) {
         Map<List<String>, List<Metric.Baseline>> alike = servers.stream()
-                .filter(server -> names.isEmpty() || names.contains(server.name()))
-                .flatMap(server -> server.tests().stream())
-                .filter(test -> patterns.isEmpty() || TestPattern.anyMatches(patterns, test.name()))
-                .flatMap(test -> test.metrics().stream()
-                        .map(metric -> new Metric.Baseline(
-                                test.suite(),
-                                test.name(),
-                                metric.name(),
-                                test.backend(),
-                                metric.model(),
-                                metric.value())))
+                .filter(server -> PlaceName.isChosen(names, variants, server.name()))
+                .flatMap(server -> server.tests().stream()
+                        .filter(test -> patterns.isEmpty() || TestPattern.anyMatches(patterns, test.name()))
+                        .flatMap(test -> test.metrics().stream()
+                                .map(metric -> new Metric.Baseline(
+                                        test.suite(), test.name(), metric.name(), test.backend(), metric.model(), metric.value(),
+                                        server.variant()))))
                 .collect(Collectors.groupingBy(Metric.Baseline::key, LinkedHashMap::new, Collectors.toList()));
         return alike.values().stream()
                 .map(values -> values.stream()
@@ -178,7 +176,7 @@ public record RunResult(
         Map<String, Boolean> absentEverywhere = new LinkedHashMap<>();
         for (ServerResult server : servers) {
             for (BackendResult cell : server.backends()) {
-                absentEverywhere.merge(cell.backend(), cell.presence() == Presence.ABSENT, Boolean::logicalAnd);
+                absentEverywhere.merge(cell.backend() + (server.variant() == null ? "" : " with " + server.variant()), cell.presence() == Presence.ABSENT, Boolean::logicalAnd);
             }
         }
         return absentEverywhere.entrySet().stream()

@@ -1,5 +1,7 @@
 package gpufleet.verdict;
 
+import gpufleet.model.PlaceName;
+
 import gpufleet.agent.protocol.GpuInfo;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent.Built;
@@ -22,12 +24,18 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** One server's part of a run, judged. */
+/**
+ * One server's part of a run, judged.
+ *
+ * @param name with its variant, as is the {@code pool}
+ * @param image the digest of the one in which it ran, if any
+ */
 public record ServerResult(
         String name,
         @Nullable String pool,
         JobStatus status,
         @Nullable String commit,
+        @Nullable String image,
         double seconds,
         Map<Phase, Double> phases,
         List<Built> steps,
@@ -118,6 +126,15 @@ public record ServerResult(
         return pool == null ? name : "pool " + pool;
     }
 
+    public @Nullable String variant() {
+        return PlaceName.variant(name);
+    }
+
+    /** The pool's own name, whatever the variant. */
+    public @Nullable String plainPool() {
+        return pool == null || variant() == null ? pool : pool.substring(0, pool.lastIndexOf('/'));
+    }
+
     public List<Tested> tests() {
         return backends.stream()
                 .flatMap(backendResult -> backendResult.tests().stream())
@@ -129,7 +146,7 @@ public record ServerResult(
                 .map(backendResult -> backendResult.with(
                         backendResult.tests().stream().filter(kept).toList(), backendResult.incomplete()))
                 .toList();
-        return new ServerResult(name, pool, status, commit, seconds, phases, steps, artifacts, fewer, problems, notes);
+        return new ServerResult(name, pool, status, commit, image, seconds, phases, steps, artifacts, fewer, problems, notes);
     }
 
     /** Its status still says what went wrong. */
@@ -139,12 +156,12 @@ public record ServerResult(
         all.add(why);
         List<Problem> left =
                 problems.stream().filter(problem -> !problem.fixedByFailover()).toList();
-        return new ServerResult(name, pool, status, commit, seconds, phases, steps, artifacts, backends, left, all);
+        return new ServerResult(name, pool, status, commit, image, seconds, phases, steps, artifacts, backends, left, all);
     }
 
     ServerResult with(JobStatus other) {
         return new ServerResult(
-                name, pool, other, commit, seconds, phases, steps, artifacts, backends, problems, notes);
+                name, pool, other, commit, image, seconds, phases, steps, artifacts, backends, problems, notes);
     }
 
     /** With the same server's second job. */
@@ -186,6 +203,7 @@ public record ServerResult(
                 first.pool,
                 status,
                 commits.isEmpty() ? null : commits.get(0),
+                all(jobs, job -> Stream.ofNullable(job.image).toList()).reduce((earlier, later) -> later).orElse(null),
                 seconds,
                 phases,
                 all(jobs, ServerResult::steps).distinct().toList(),

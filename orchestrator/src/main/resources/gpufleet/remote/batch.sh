@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # The end of the script that Slurm runs on a compute node, for the build or for one shard. Given: agent.
-part=${1:-shard-$SLURM_ARRAY_TASK_ID}
+checkout=$1
+part=${2:-shard-$SLURM_ARRAY_TASK_ID}
 node=${SLURMD_NODENAME:-$HOSTNAME}
 
 # A shared file system may show the login node's files late.

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2016,SC2154
 # Prints a line for each check: its level, its name, what was found and the fix, with tabs between.
-# Given: needs, tools, recipe_setup, insists, and on a cluster a line of sbatch_options for each kind of job.
+# Given: needs, tools, images, runtimes, recipe_setup, insists, and on a cluster a line of sbatch_options for each kind of job.
 say() { printf '%s\t%s\t%s\t%s\n' "$1" "$2" "${3//[$'\t\r\n']/ }" "${4-}"; }
 has() { within 20 after_setup "type $(printf %q "$1")" > /dev/null; }
 
@@ -29,7 +29,7 @@ elif answer=$(ask_fork); then
 else
   answer=${answer:-no answer in 20 s}
   say warning fork "the server cannot read it (${answer%%$'\n'*})" \
-    "the controller will send the commits; for submodules and LFS, give the server a key or a proxy in SETUP"
+    "the controller will send the commits, submodules and LFS files; a key or a proxy in SETUP would let it fetch them"
 fi
 
 check_disk() {
@@ -48,6 +48,28 @@ check_disk "the checkout" "$checkout" "choose another REMOTE_PATH"
 check_disk "journals and logs" "$base" "make ~/.gpufleet a link to another disk"
 if [ ! -e "$checkout/.git" ] && [ -n "$(ls -A "$checkout" 2>/dev/null)" ]; then
   say problem checkout "$checkout holds files but is no git checkout" "choose another REMOTE_PATH"
+fi
+
+extras=0 kibibytes=0
+for name in $(extra_checkouts); do
+  find_extra "$name" || continue
+  extras=$((extras + 1))
+  size=$(within 15 du -sk "$root" | tail -n 1 | cut -f 1)
+  [[ $size =~ ^[0-9]+$ ]] && kibibytes=$((kibibytes + size))
+done
+((extras == 0)) || say ok disk "extra checkouts: $extras, with $(((kibibytes + 1023) / 1024)) MiB; 'gpufleet clean' removes idle ones"
+
+if [ -n "$images" ]; then
+  runtime_found=
+  for name in $runtimes; do [ -z "$runtime_found" ] && has "${name/#\~/$HOME}" && runtime_found=$name; done
+  if [ -n "$runtime_found" ]; then
+    say ok container "$runtime_found"
+  else
+    say problem container "there is no container runtime ($runtimes)" "load one in SETUP, or name one with CONTAINER"
+  fi
+  while IFS= read -r image; do
+    [[ $image == [/~]* && ! -e ${image/#\~/$HOME} ]] && say problem container "there is no image at $image" "put it there, or correct the recipe"
+  done <<< "$images"
 fi
 
 # check_gpus KIND PATTERN COMMAND...: the lines of its output that match are the devices.

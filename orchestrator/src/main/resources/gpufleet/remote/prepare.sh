@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034,SC2154
-# Writes the job's folder, or says what the server needs first and ends. Given: agent, agent_size, job_json, lab, for_nodes,
+# Writes the job's folder, or says what the server needs first and ends. Given: agent, agent_size, job_json, summary, lab, for_nodes,
 # commit if the server may lack it, and fork if it may fetch it from there.
 ready=yes
 [ -f "$job/runtime.tar" ] && { unpack_runtime || exit; }
@@ -11,12 +11,22 @@ jar=$base/agent/$agent
 [ -f "$jar" ] && [ "$(($(wc -c < "$jar")))" = "$agent_size" ] || { echo need-agent; ready=; }
 
 in_checkout() { git --git-dir="$checkout/.git" "$@" 2>/dev/null; }
-if [ -n "$commit" ] && [ ! -f "$job/source.pack" ] && ! in_checkout rev-list --quiet --objects "$commit" --not --all &&
-  ! { [ -n "$fork" ] && ask_fork > /dev/null; }; then
+may_lack() {
+  in_checkout rev-list --quiet --objects "$commit" --not --all || return 0
+  # It may have the commit as an ancestor, without its submodules or large files.
+  [ ! -e "$checkout/.git/gpufleet/synced/$commit" ] &&
+    { in_checkout cat-file -e "$commit:.gitmodules" || in_checkout grep -q filter=lfs "$commit" -- '*.gitattributes'; }
+}
+if [ -n "$commit" ] && [ ! -f "$job/source.pack" ] && may_lack && ! { [ -n "$fork" ] && ask_fork > /dev/null; }; then
   echo need-commit
   ready=
   # The files of the last commit tested, which may be no ancestor of this one.
   echo "have $(in_checkout rev-parse --quiet --verify 'HEAD^{tree}')"
+  in_checkout for-each-ref --format='have %(tree)' 'refs/gpufleet/tested-*'
+  sent=$checkout/.git/gpufleet/submodules/.git
+  if [ -d "$sent" ]; then git --git-dir="$sent" for-each-ref --format='submodule %(objectname)'; fi
+  [ -f "$sent/shallow" ] && echo shallow-submodules
+  if [ -d "$checkout/.git/lfs/objects" ]; then find "$checkout/.git/lfs/objects" -type f | sed 's|.*/|lfs |'; fi
   # A shallow repository lacks what its commits imply. The newest commits may be unknown to the controller.
   [ -f "$checkout/.git/shallow" ] ||
     { in_checkout for-each-ref --format='%(objectname)'; in_checkout rev-list --all -n 1000; } | sed 's/^/have /'
@@ -26,7 +36,7 @@ fi
 (
   umask 077
   mkdir -p "$job" && printf '%s\n' "$job_json" > "$job/job.$$" && mv "$job/job.$$" "$job/job.json" &&
-    echo "$lab" > "$job/lab" && : >> "$job/journal.jsonl" && : >> "$job/agent.log" && : > "$jar.used"
+    printf '%s\n' "$summary" > "$job/summary.json" && echo "$lab" > "$job/lab" && : >> "$job/journal.jsonl" && : >> "$job/agent.log" && : > "$jar.used"
 ) || exit
 
 # Without a UTF-8 locale Java 17 mangles file names and arguments. The agent gives its commands the login's back.

@@ -85,7 +85,7 @@ class SourceIT {
     }
 
     @Test
-    void serversThatShareAHomeWithoutLocksTakeTurnsAndBuildForThemselves() throws Exception {
+    void serversThatShareAHomeWithoutLocksGetACheckoutEachOrElseTakeTurns() throws Exception {
         Path shim = box.root.resolve("no-locks.so");
         box.start(List.of(
                         Programs.require("gcc").toString(),
@@ -106,14 +106,44 @@ class SourceIT {
         box.checks("", "show", FakeGpus.counted("sleep 1; grep -x $GPUFLEET_SERVER built"));
         Files.writeString(
                 box.confDir.resolve("recipe.conf"),
-                "build = [{ name = b, command = \"echo $GPUFLEET_SERVER > built\" }]",
+                "build = [{ name = b, command = \"echo $GPUFLEET_SERVER | tee built >> $MARKS/built\" }]",
                 StandardOpenOption.APPEND);
 
+        box.gpufleet("run").exits(0);
+        assertThat(box.report(0, "run").tests("server", "outcome")).containsExactly("a passed", "b passed", "c passed");
+        assertThat(box.lines("built")).containsExactlyInAnyOrder("a", "b", "c");
+
+        Files.delete(box.mark("crowd"));
+        work.write("own.sh", "");
+        fleet.conf("a b c", "SETUP=source own.sh");
         JsonResult report = box.report(0, "run");
-        assertThat(report.tests("server", "outcome")).containsExactly("a passed", "b passed", "c passed");
         assertThat(FakeGpus.mostAtOnce(box)).isOne();
-        assertThat(report.servers("notes").toString()).contains("shares its checkout");
+        assertThat(report.servers("notes").toString()).contains("its set-up works only in", "shares its checkout");
         assertThat(box.mark("lock-refused")).exists();
+    }
+
+    @Test
+    void aServerWithoutANetworkIsSentSubmodulesAndLargeFiles() throws Exception {
+        Programs.require("git-lfs");
+        box.bash("git config --global protocol.file.allow always && git lfs install --skip-repo").exits(0);
+        Repo inner = Repo.create(box, box.root.resolve("inner")).write("code", "inner\n");
+        inner.commit();
+        Repo library = Repo.create(box, box.root.resolve("library")).write("code", "library\n");
+        library.git("submodule", "add", "../inner", "inner");
+        library.commit();
+        box.fork.git("submodule", "add", "../library", "library");
+        box.fork.write(".gitattributes", "*.bin filter=lfs\n").write("weights.bin", "large\n");
+        box.checks("", "show", "cat weights.bin library/code library/inner/code | xargs >> $MARKS/seen");
+        String offline = "SETUP=export GIT_PROXY_COMMAND=false";
+
+        fleet.conf("gpu", "FORK=" + box.fork.serve(), offline, "CHECKOUTS=2");
+        Sandbox.write(box.home.resolve(".gitconfig"), Files.readString(box.home.resolve(".gitconfig")) + "[lfs]\nurl = file://" + box.fork.dir() + "/.git\n");
+        box.gpufleet("run").exits(0);
+        assertThat(box.gpufleet("run", "-v").exits(0).err()).doesNotContain("sending");
+
+        box.fork.write("library/code", "edited\n").write("weights.bin", "larger\n");
+        box.gpufleet("run", "--worktree", box.fork.dir().toString()).exits(0);
+        assertThat(box.lines("seen")).containsExactly("large library inner", "large library inner", "larger edited inner");
     }
 
     @Test

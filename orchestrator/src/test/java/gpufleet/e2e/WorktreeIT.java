@@ -60,10 +60,7 @@ class WorktreeIT {
         inner.write("code", "1\n").commit();
         assertThat(box.gpufleet("run", "--worktree").exits(2).err()).contains("inner is a repository of its own");
 
-        mine.git("submodule", "add", "./inner", "inner");
-        inner.write("code", "2\n");
-        assertThat(box.gpufleet("run", "--worktree").exits(2).err())
-                .contains("the submodule inner has uncommitted changes");
+        
         assertThat(box.gpufleet("run", "--worktree", "show").exits(2).err()).contains("put it before --worktree");
         assertThat(box.gpufleet("run", "--worktree", "--ref", "main").exits(2).err())
                 .contains("cannot go with");

@@ -1,5 +1,7 @@
 package gpufleet.store;
 
+import gpufleet.model.JobSummary;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -44,7 +46,8 @@ class GoldenFormatTest {
         return Stream.of(
                 Arguments.of("plan.json", StoredExamples.plan(false)),
                 Arguments.of("plan-extended.json", StoredExamples.plan(true)),
-                Arguments.of("passed.json", StoredExamples.passedTests()),
+                Arguments.of("summary.json", new JobSummary(1, "ann@desk", "~/work", "main", "abc123", "asan", true)),
+Arguments.of("passed.json", StoredExamples.passedTests()),
                 Arguments.of("heirs-1.json", StoredExamples.failover()),
                 Arguments.of("contact.json", StoredExamples.launchState()),
                 Arguments.of("contact-late.json", LaunchState.LATE),

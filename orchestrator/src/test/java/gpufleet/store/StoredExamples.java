@@ -1,5 +1,7 @@
 package gpufleet.store;
 
+import gpufleet.model.Origin;
+
 import gpufleet.agent.protocol.Coverage;
 import gpufleet.agent.protocol.GpuInfo;
 import gpufleet.agent.protocol.Job;
@@ -51,8 +53,8 @@ final class StoredExamples {
             0.25,
             Map.of("unit", new SuiteTimings.UnitTimings(3, 0.5, Map.of("slow test", 4.5), 1024L)),
             List.of(10L, 20L));
-    private static final Metric.Baseline BASELINE =
-            new Metric.Baseline("suite", "test", "gflops", "cuda", "H100", 100.5);
+    static final Metric.Baseline BASELINE =
+            new Metric.Baseline("suite", "test", "gflops", "cuda", "H100", 100.5, null);
 
     private StoredExamples() {}
 
@@ -78,6 +80,7 @@ final class StoredExamples {
                 new JournalEvent.Entered(1002, JournalEvent.Phase.BUILD, "compile"),
                 new JournalEvent.Notice("a note"),
                 new JournalEvent.CheckedOut("abc123"),
+new JournalEvent.ImageFound("sha256:ab"),
                 new JournalEvent.Probed(
                         Recipe.Needs.NVIDIA,
                         JournalEvent.Presence.PRESENT,
@@ -240,7 +243,7 @@ final class StoredExamples {
                         false,
                         extended ? true : null,
                         extended ? false : null,
-                        extended ? "cmake" : null),
+                        extended ? "cmake" : null, extended ? new Origin("ann@desk", "/lab/remoteTesting.conf") : null),
                 extended ? List.of(passedTests()) : null);
     }
 
@@ -320,8 +323,8 @@ final class StoredExamples {
                         List.of("GPU-a"),
                         4,
                         new Job.Leasing("/leases", 6000),
-                        List.of("TOKEN")),
-                recipe(extended),
+                        List.of("TOKEN"), extended ? new Job.Checkouts(2, true) : null, extended ? new Job.Containers("podman", List.of("/data")) : null),
+                StoredRecipe.recipe(extended),
                 List.of("forced"),
                 extended
                         ? new TestFilter(
@@ -347,49 +350,5 @@ final class StoredExamples {
                                 : TIMINGS),
                 Map.of("cuda/suite", assignment),
                 new SlurmSpec(List.of("--gres=gpu:1"), List.of("--time=9"), List.of(0, 1), 2, -2));
-    }
-
-    private static Recipe recipe(boolean extended) {
-        SuitePolicy policy = new SuitePolicy(
-                3,
-                List.of(10, 5),
-                true,
-                List.of(new SuitePolicy.Label("slow", List.of("big*"), 2, 7000L, true, false)),
-                List.of("off*"),
-                "disabled.txt",
-                List.of(new SuitePolicy.KnownFailure(List.of("half"), List.of("cuda"), "T4", "no fp16")),
-                new SuitePolicy.NewTests("main", 4, 8000, extended ? "new.txt" : null),
-                List.of("out/*.png"),
-                List.of(new Metric.Rule("gflops", "(.+) GFLOP/s", List.of("gemm"), true, 0.1, List.of(BASELINE))),
-                extended ? 0.75 : null,
-                extended ? new SuitePolicy.DisabledRegex(List.of("^old$"), "regex.txt") : null);
-        return new Recipe(
-                "source env.sh",
-                List.of(new Recipe.Step(
-                        "compile",
-                        "make",
-                        "build",
-                        List.of("src/**"),
-                        List.of("a.out"),
-                        List.of("cuda"),
-                        9000,
-                        extended ? List.of("*.o") : null,
-                        extended ? List.of("out") : null)),
-                List.of(new Recipe.Backend("cuda", Recipe.Needs.NVIDIA, Map.of("A", "1"), "CudaBackend")),
-                List.of(new Recipe.Suite(
-                        "suite",
-                        RunnerKind.PYTEST,
-                        "tests",
-                        Map.of("command", "pytest"),
-                        List.of("cuda"),
-                        Map.of("B", "2"),
-                        4000,
-                        policy,
-                        2,
-                        512,
-                        3,
-                        new Recipe.Packing(true, false, List.of("earlier"), extended ? true : null))),
-                extended ? List.of("nvcc") : null,
-                extended ? List.of(".venv") : null);
     }
 }

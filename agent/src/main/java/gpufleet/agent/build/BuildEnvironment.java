@@ -1,5 +1,7 @@
 package gpufleet.agent.build;
 
+import gpufleet.agent.protocol.Recipe;
+
 import gpufleet.agent.job.RecipeShell;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Recipe.Step;
@@ -19,6 +21,7 @@ import org.jspecify.annotations.Nullable;
 
 /** What a build depends on outside its checkout: the programs that it may call, and the variables that the set-up gives it. */
 record BuildEnvironment(Job job, RecipeShell shell) {
+    private static final String IMAGE = "the image";
     private static final List<String> COMPILERS =
             List.of("cc", "c++", "gcc", "g++", "clang", "clang++", "gfortran", "nvcc", "hipcc", "icpx", "cmake");
 
@@ -97,6 +100,13 @@ record BuildEnvironment(Job job, RecipeShell shell) {
                         hash(inherited != null && name.endsWith("PATH") ? value.replace(inherited, "") : value));
             }
         });
+        if (!shell.imageDigest().isEmpty()) {
+            hashes.put(IMAGE, shell.imageDigest());
+        }
+        Recipe.Variant variant = job.recipe().variant();
+        if (variant != null) {
+            hashes.put("the variant's wrap", hash(variant.wrap()));
+        }
         return ok && printed.containsKey("tool") ? hashes : null;
     }
 
@@ -104,7 +114,7 @@ record BuildEnvironment(Job job, RecipeShell shell) {
     static List<String> differences(Map<String, String> one, Map<String, String> other) {
         return Stream.concat(one.keySet().stream(), other.keySet().stream())
                 .distinct()
-                .filter(name -> name.startsWith("$") || (one.containsKey(name) && other.containsKey(name)))
+                .filter(name -> name.startsWith("$") || name.equals(IMAGE) || (one.containsKey(name) && other.containsKey(name)))
                 .filter(name -> !Objects.equals(one.get(name), other.get(name)))
                 .sorted()
                 .toList();

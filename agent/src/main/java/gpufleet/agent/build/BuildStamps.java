@@ -31,6 +31,10 @@ public record BuildStamps(
     @StoredNames("name digest commit")
     public record Stamp(String name, String digest, String commit) {}
 
+    public static Path fileIn(Path stateFolder) {
+        return stateFolder.resolve("build.json");
+    }
+
     /** A record that cannot be read costs only a rebuild. */
     public static BuildStamps read(Path file) {
         try {
@@ -41,7 +45,7 @@ public record BuildStamps(
     }
 
     /** A server may be renamed, or stand for several hosts; only if both names differ is it another machine. */
-    boolean isFromAnotherServer(String ownServer, String ownHost) {
+    public boolean isFromAnotherServer(String ownServer, String ownHost) {
         return server != null && !server.equals(ownServer) && !ownHost.equals(host);
     }
 

@@ -1,5 +1,9 @@
 package gpufleet.agent.build;
 
+import java.util.HashSet;
+import gpufleet.agent.protocol.Recipe;
+import gpufleet.agent.util.Wrappers;
+
 import gpufleet.agent.build.BuildStamps.Stamp;
 import gpufleet.agent.checkout.Checkout;
 import gpufleet.agent.checkout.Git;
@@ -39,12 +43,13 @@ public final class IncrementalBuild {
     private final StaleFiles stale;
     private final @Nullable String builtAt;
     private BuildStamps stamps;
+    private boolean failed;
 
     public IncrementalBuild(Job job, Path checkout, Path stateFolder, Git git, RecipeShell shell, EventSink journal)
             throws IOException {
         this.job = job;
         this.checkout = checkout;
-        this.stampFile = stateFolder.resolve("build.json");
+        this.stampFile = BuildStamps.fileIn(stateFolder);
         this.git = git;
         this.shell = shell;
         this.journal = journal;
@@ -81,7 +86,7 @@ public final class IncrementalBuild {
                         .toList());
     }
 
-    /** Servers that share a home may differ in GPUs and toolkits, so neither trusts what the other built. */
+    /** Servers that share a checkout may differ in GPUs and toolkits, so neither trusts what the other built. */
     public void invalidateIfBuiltElsewhere() throws IOException {
         if (stamps.isFromAnotherServer(job.machine().name(), Host.NAME)) {
             journal.notice("it shares its checkout with " + stamps.server()
@@ -135,56 +140,60 @@ public final class IncrementalBuild {
         return step.backends().isEmpty() || step.backends().stream().anyMatch(backends::contains);
     }
 
-    /** Returns whether every step that had to run succeeded. */
-    public boolean run(String commit, Set<String> backends) throws IOException {
+    /** Returns the backends that are ready to be tested. */
+    public Set<String> run(String commit, Set<String> backends) throws IOException {
         stale.removeForEnvironment(this::invalidateFrom);
         return runDueSteps(commit, backends);
     }
 
     /** For a tree that someone works in. Nothing is removed, and only a step that names its inputs is ever skipped. */
-    public boolean runInPlace(String commit, Set<String> backends) throws IOException {
+    public Set<String> runInPlace(String commit, Set<String> backends) throws IOException {
         if (job.forcedSteps().isEmpty()) {
-            return true;
+            return backends;
         }
         Checkout.State edited = new Checkout.State(commit, true, true);
         List<Stamp> earlier = new ArrayList<>();
-        for (Step step : job.recipe().build().stream()
-                .filter(each -> isInUse(each, backends))
-                .toList()) {
-            if (step.inputs() != null && isCurrent(step, edited)) {
+        Set<String> ready = new HashSet<>(backends);
+        for (Step step : job.recipe().build()) {
+            if (!isInUse(step, ready)) {
+                continue;
+            } else if (step.inputs() != null && isCurrent(step, edited)) {
                 journal.add(new JournalEvent.Built(step.name(), false, 0, null));
             } else {
                 save(true, earlier);
                 if (!runStep(step)) {
-                    return false;
+                    if (dropBackends(step, ready)) {
+                        return Set.of();
+                    }
+                    continue;
                 }
             }
             Stamp made = new Stamp(step.name(), digest(step), commit);
             earlier.addAll(step.inputs() != null && sameInputs(step, made, edited) ? List.of(made) : List.of());
         }
-        save(false, earlier);
-        return true;
+        save(failed, earlier);
+        return ready;
     }
 
     /** Without a look at this host's tools, for a login node on which nothing {@link #isNeeded}. */
-    public boolean runDueSteps(String commit, Set<String> backends) throws IOException {
+    public Set<String> runDueSteps(String commit, Set<String> backends) throws IOException {
         List<Stamp> earlier = new ArrayList<>();
+        Set<String> ready = new HashSet<>(backends);
         boolean ranAny = false;
         boolean unfinished = false;
         for (Step step : job.recipe().build()) {
-            boolean inUse = isInUse(step, backends);
+            boolean inUse = isInUse(step, ready);
             boolean current = inUse && isCurrent(step, commit);
-            boolean due =
-                    job.forcedSteps().isEmpty() ? !current : job.forcedSteps().contains(step.name());
-            if (inUse && due) {
+            if (inUse && isDue(step, current)) {
                 // Later steps, and those of any other recipe, may rest on what this one is about to replace.
                 save(true, earlier);
-                if (!stale.files().track(step.name(), () -> runStep(step))) {
-                    return false;
-                }
                 ranAny = true;
-                earlier.add(new Stamp(step.name(), digest(step), commit));
-                save(true, earlier);
+                if (stale.files().track(step.name(), () -> runStep(step))) {
+                    earlier.add(new Stamp(step.name(), digest(step), commit));
+                    save(true, earlier);
+                } else if (dropBackends(step, ready)) {
+                    return Set.of();
+                }
             } else if (current) {
                 journal.add(new JournalEvent.Built(step.name(), false, 0, null));
                 earlier.add(new Stamp(step.name(), digest(step), commit));
@@ -198,9 +207,24 @@ public final class IncrementalBuild {
             stale.noteEnvironment();
         }
         if (ranAny || stamps.unfinished()) {
-            save(unfinished, earlier);
+            save(unfinished || failed, earlier);
         }
-        return true;
+        return ready;
+    }
+
+    private boolean isDue(Step step, boolean current) {
+        return job.forcedSteps().isEmpty() ? !current : job.forcedSteps().contains(step.name());
+    }
+
+    /** A failed step stops only the backends that it is for. Returns whether none is left. */
+    private boolean dropBackends(Step step, Set<String> ready) {
+        failed = true;
+        ready.removeIf(backend -> isInUse(step, Set.of(backend)));
+        return ready.isEmpty();
+    }
+
+    public boolean hasFailed() {
+        return failed;
     }
 
     private void noteLeftOut(Step step, boolean inUse) throws IOException {
@@ -211,8 +235,10 @@ public final class IncrementalBuild {
 
     private boolean runStep(Step step) throws IOException {
         journal.enter(Phase.BUILD, step.name());
+        Recipe.Variant variant = job.recipe().variant();
         RecipeShell.Task task = new RecipeShell.Task(
-                (job.source() == null ? "export GPUFLEET_IN_PLACE=1\n" : "") + step.command(),
+                (job.source() == null ? "export GPUFLEET_IN_PLACE=1\n" : "")
+                        + Wrappers.wrapUnlessSanitizer(variant == null ? "" : variant.wrap(), step.command()),
                 step.dir(),
                 Duration.ofMillis(step.timeoutMillis()));
         RecipeShell.Finished ran;
@@ -288,7 +314,9 @@ public final class IncrementalBuild {
                 job.recipe().setup(),
                 System.getProperty("os.name"),
                 System.getProperty("os.arch"));
-        return Long.toHexString(Hashes.of(String.join("\0", parts), 0));
+        Recipe.Variant variant = job.recipe().variant();
+        return Long.toHexString(Hashes.of(
+                String.join("\0", parts) + (variant == null ? "" : Json.text(variant)) + shell.imageDigest(), 0));
     }
 
     private void save(boolean unfinished, List<Stamp> valid) throws IOException {

@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The working tree on a server. People work in it too, so whatever stands in the way is set aside, never discarded. */
 public record Checkout(Path root, Git git, EventSink journal, String run) {
-    private static final String TESTED = "refs/gpufleet/tested";
+    
 
     /** An empty file that says: no large file of this checkout is missing. */
     private static final String LFS_COMPLETE = "whole";
@@ -30,36 +30,6 @@ public record Checkout(Path root, Git git, EventSink journal, String run) {
     public record State(@Nullable String commit, boolean detached, boolean edited) {
         public boolean isExactly(String wanted) {
             return wanted.equals(commit) && !edited;
-        }
-    }
-
-    /** Our folder within git's, so that it goes when the checkout goes. */
-    public Path stateFolder(boolean mayCreate) throws IOException {
-        Path dotGit = root.resolve(".git");
-        if (Files.isRegularFile(dotGit)) {
-            dotGit = Path.of(
-                    git.run("rev-parse", "--absolute-git-dir").orFail().out().strip());
-        } else if (!Files.exists(dotGit) && !mayCreate) {
-            throw new JobAbortedException(
-                    JobStatus.NOT_BUILT, "there is no checkout at " + root + "; run build-remote first");
-        } else if (holdsOtherFiles() && !Files.exists(dotGit)) {
-            throw new JobAbortedException(
-                    JobStatus.SYNC_FAILED, root + " holds files but is no git checkout; choose another REMOTE_PATH");
-        }
-        try {
-            return Files.createDirectories(dotGit.resolve("gpufleet"));
-        } catch (IOException e) {
-            throw new JobAbortedException(
-                    JobStatus.SYNC_FAILED, "cannot write to " + root + " (" + e + "); check REMOTE_PATH");
-        }
-    }
-
-    /** Also if an earlier job was killed while at it. */
-    public void initialise(String fork) throws IOException {
-        if (Files.isDirectory(root.resolve(".git"))
-                && !(Files.exists(root.resolve(".git/HEAD")) && Files.exists(root.resolve(".git/objects")))) {
-            git.run("init", "--quiet").orFail();
-            git.run("remote", "add", "--", "origin", fork).orFail();
         }
     }
 
@@ -86,11 +56,8 @@ public record Checkout(Path root, Git git, EventSink journal, String run) {
 
     /** Without git where HEAD is detached, since a compute node may have none. Empty if it cannot be told. */
     String head() throws IOException {
-        Path file = root.resolve(".git/HEAD");
-        String head = Files.isRegularFile(file) ? Files.readString(file).strip() : "";
-        return head.matches("\\p{XDigit}+")
-                ? head
-                : git.run("rev-parse", "HEAD").out().strip();
+        String head = new GitFolders(root).detachedHead();
+        return head.isEmpty() ? git.run("rev-parse", "HEAD").out().strip() : head;
     }
 
     /** Brings the tree to a commit that the repository has, and checks that it got there. */
@@ -116,7 +83,7 @@ public record Checkout(Path root, Git git, EventSink journal, String run) {
         git.runWithSetup("checkout", "--quiet", "--force", "--detach", source.commit())
                 .orFail();
         Files.delete(stateFolder.resolve(IN_PROGRESS));
-        git.run("update-ref", TESTED, source.commit()).orFail();
+        git.run("update-ref", new GitFolders(root).testedRef(), source.commit()).orFail();
         updateSubmodules(source);
         if (!submodules.isEmpty()) {
             List<String> remaining = submodules();
@@ -166,15 +133,6 @@ public record Checkout(Path root, Git git, EventSink journal, String run) {
         }
     }
 
-    private boolean holdsOtherFiles() throws IOException {
-        if (!Files.isDirectory(root)) {
-            return Files.exists(root);
-        }
-        try (Stream<Path> files = Files.list(root)) {
-            return files.findAny().isPresent();
-        }
-    }
-
     private void stashEdits() throws IOException {
         String label = "set aside by gpufleet run " + run;
         git.run("stash", "push", "--message", label).orFail();
@@ -195,7 +153,7 @@ public record Checkout(Path root, Git git, EventSink journal, String run) {
                 "refs/remotes",
                 "refs/gpufleet");
         if (holders.orFail().out().isEmpty()) {
-            String branch = "gpufleet-kept-" + run;
+            String branch = "gpufleet-kept-" + run + new GitFolders(root).suffix();
             git.run("branch", branch, head).orFail();
             journal.notice("commits on no branch in " + root + " were kept as the branch " + branch);
         }

@@ -1,5 +1,7 @@
 package gpufleet.agent.checkout;
 
+import java.nio.channels.OverlappingFileLockException;
+
 import gpufleet.agent.host.ProcessSupervisor;
 import gpufleet.agent.host.TempDirectory;
 import gpufleet.agent.job.EventSink;
@@ -20,7 +22,7 @@ import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Stream;
 
-/** Gives one run at a time the checkout, and clears what a job that died there left behind. */
+/** Gives one run at a time a checkout, or the repository that checkouts share, and clears what a job that died there left behind. */
 public final class CheckoutLock implements Closeable {
     static final JournalEvent.Fault LOCK_LOST = new JournalEvent.Fault(
             JobStatus.AGENT_FAILED,
@@ -30,18 +32,8 @@ public final class CheckoutLock implements Closeable {
     private static final long PAUSE_NANOS = 200_000_000;
     private static final Duration HEARTBEAT = LockOwnerFiles.HEARTBEAT_TIMEOUT.dividedBy(12);
 
-    /** What a git that was killed leaves, and every later one trips over. */
-    private static final List<String> GIT_LOCKS = List.of(
-            "index",
-            "HEAD",
-            "config",
-            "shallow",
-            "packed-refs",
-            "refs/stash",
-            "refs/gpufleet/tested",
-            "refs/gpufleet/fetched");
-
-    private final Path stateFolder;
+    private final List<Path> gitLocks;
+    private final CheckoutQueue queue;
     private final FileChannel channel;
     private final LockOwnerFiles owners;
     private final LockOwnerFiles.Owner self;
@@ -51,26 +43,37 @@ public final class CheckoutLock implements Closeable {
     private boolean held;
     private boolean reserved;
 
-    public CheckoutLock(
-            Path stateFolder,
+    /** @param gitLocks what a git that was killed leaves, and every later one trips over */
+    CheckoutLock(
+            Path folder,
+            List<Path> gitLocks,
             LockOwnerFiles.Owner self,
             ProcessSupervisor processes,
             EventSink journal,
-            SlurmCommands slurm)
+            LockOwnerFiles.SlurmQueue slurm)
             throws IOException {
-        this.stateFolder = stateFolder;
+        this.gitLocks = gitLocks;
         this.self = self;
         this.processes = processes;
         this.journal = journal;
-        this.owners = new LockOwnerFiles(stateFolder.resolve("holders"), self, slurm::hasJobs, System::nanoTime);
-        this.channel =
-                FileChannel.open(stateFolder.resolve("lock"), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
+        this.owners = new LockOwnerFiles(folder.resolve("holders"), self, slurm, System::nanoTime);
+        this.queue = new CheckoutQueue(folder.resolve("queue"), self, System::nanoTime);
+        this.channel = FileChannel.open(folder.resolve("lock"), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
     }
 
-    public void acquire() throws IOException {
-        try (CheckoutQueue queue = new CheckoutQueue(stateFolder.resolve("queue"), self, System::nanoTime)) {
-            awaitTurn(queue);
+    /** Those that hold it, and then those that have waited longer. */
+    List<LockOwnerFiles.Owner> rivals() throws IOException {
+        return Stream.concat(owners.liveOthers().stream(), queue.ahead().stream()).toList();
+    }
+
+    /** Takes the lock, or else a place in its queue. */
+    boolean acquireOrQueue() throws IOException {
+        held = rivals().isEmpty() && tryAcquire();
+        if (!held) {
+            queue.stay();
+            return false;
         }
+        queue.close();
         new Thread(this::sendHeartbeats, "checkout").start();
         for (LockOwnerFiles.Owner dead : owners.dead()) {
             if (dead.pid() == 0) {
@@ -79,6 +82,13 @@ public final class CheckoutLock implements Closeable {
                 clearAfter(dead);
             }
         }
+        return true;
+    }
+
+    /** Between two tries. Its length varies, so that two jobs that met do not meet again. */
+    static void pause(ProcessSupervisor processes) {
+        processes.checkNotStopped();
+        LockSupport.parkNanos(ThreadLocalRandom.current().nextLong(PAUSE_NANOS / 2, PAUSE_NANOS));
     }
 
     /** Keeps the checkout for the jobs that Slurm is about to get. They, and the controller, find the hold through the link. */
@@ -87,31 +97,13 @@ public final class CheckoutLock implements Closeable {
         reserved = true;
     }
 
-    private void awaitTurn(CheckoutQueue queue) throws IOException {
-        String announced = "";
-        while (true) {
-            List<String> rivals = Stream.concat(owners.liveOthers().stream(), queue.ahead().stream())
-                    .map(LockOwnerFiles.Owner::job)
-                    .toList();
-            held = rivals.isEmpty() && tryAcquire();
-            if (held) {
-                return;
-            }
-            queue.stay();
-            if (!rivals.isEmpty() && !rivals.contains(announced)) {
-                announced = rivals.get(0);
-                journal.enter(Phase.WAIT, announced);
-            }
-            processes.checkNotStopped();
-            LockSupport.parkNanos(ThreadLocalRandom.current().nextLong(PAUSE_NANOS / 2, PAUSE_NANOS));
-        }
-    }
-
     /** The system's lock also keeps out jobs whose processes we cannot see. Where it fails, the owners' files must do. */
     private boolean tryAcquire() throws IOException {
         FileLock lock;
         try {
             lock = channel.tryLock();
+        } catch (OverlappingFileLockException heldInThisProcess) {
+            return false;
         } catch (IOException unsupported) {
             return owners.tryAcquire();
         }
@@ -128,8 +120,8 @@ public final class CheckoutLock implements Closeable {
         if (dead.host().equals(self.host())) {
             TempDirectory.removeLeftover(dead.tempDir());
         }
-        for (String name : GIT_LOCKS) {
-            Files.deleteIfExists(stateFolder.resolveSibling(name + ".lock"));
+        for (Path lock : gitLocks) {
+            Files.deleteIfExists(lock);
         }
         owners.forget(dead);
         journal.notice("run " + dead.job() + " had died in this checkout; what it left was cleared");
@@ -155,8 +147,8 @@ public final class CheckoutLock implements Closeable {
 
     @Override
     public synchronized void close() throws IOException {
-        try (channel) {
-            List<String> left = processes.killLeftovers();
+        try (channel; queue) {
+            List<String> left = held ? processes.killLeftovers() : List.of();
             boolean lost = !(reserved ? owners.handOverToSlurm() : owners.release()) && held;
             held = false;
             if (lost) {

@@ -13,12 +13,11 @@ import java.util.ArrayList;
 import java.util.List;
 
 /** Gets the pinned commit into the server's repository. It names the fork each time and changes no remote or branch. */
-public record CommitFetcher(Git git, Path checkout, Path jobFolder) {
-
-    public void fetch(Source source) throws IOException {
+public record CommitFetcher(Git git, Path checkout) {
+    public void fetch(Source source, Path jobFolder) throws IOException {
         Path pack = jobFolder.resolve(JobFiles.PACK);
         if (Files.exists(pack)) {
-            unpack(pack);
+            unpack(pack, jobFolder.resolve(JobFiles.SHALLOW));
         }
         String errorText = "";
         for (String refspec : source.pushed() ? List.<String>of() : refspecs(source)) {
@@ -53,14 +52,15 @@ public record CommitFetcher(Git git, Path checkout, Path jobFolder) {
                 .ok();
     }
 
-    private void unpack(Path pack) throws IOException {
+    /** @param boundaries if it exists, lists the commits at which the pack's history is cut off */
+    void unpack(Path pack, Path boundaries) throws IOException {
         // A fetch does this by itself. Without it, packs would pile up.
         git.run("gc", "--auto", "--quiet");
         git.run(List.of("index-pack", "--stdin", "--fix-thin"), " < " + Bash.quote(pack.toString()))
                 .orFail();
         Files.delete(pack);
 
-        Path boundaries = jobFolder.resolve(JobFiles.SHALLOW);
+        
         for (String boundary : Files.exists(boundaries) ? Files.readAllLines(boundaries) : List.<String>of()) {
             if (git.run("cat-file", "-e", boundary).exit().ok() && !has(boundary)) {
                 String shallow = git.run("rev-parse", "--git-path", "shallow")

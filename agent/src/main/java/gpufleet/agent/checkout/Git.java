@@ -1,5 +1,7 @@
 package gpufleet.agent.checkout;
 
+import gpufleet.agent.protocol.Job;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.host.ProcessMeter;
@@ -52,6 +54,10 @@ public final class Git {
         }
     }
 
+    public Git(Path checkout, ProcessSupervisor processes, Job job) {
+        this(checkout, processes, job.machine().setup(), job.source() == null ? "" : job.source().fork());
+    }
+
     /** @param setup the server's SETUP. It may need files of the checkout, so here its failure does not count */
     public Git(Path checkout, ProcessSupervisor processes, String setup, String fork) {
         for (String variable : List.of(Secrets.FORK_USER, Secrets.FORK_PASSWORD)) {
@@ -61,6 +67,18 @@ public final class Git {
         this.checkout = checkout;
         this.processes = processes;
         this.setup = Bash.prelude(setup, " 2>/dev/null") + "cd " + Bash.quote(checkout.toString()) + " || exit\n";
+    }
+
+    /** For another repository. The set-up is needed only if git comes from it, and still runs in the checkout. */
+    Git in(Path repository) {
+        return new Git(this, command + " -C " + Bash.quote(repository.toString()));
+    }
+
+    private Git(Git other, String command) {
+        this.checkout = other.checkout;
+        this.processes = other.processes;
+        this.setup = other.setup;
+        this.command = command;
     }
 
     Reply run(String... args) throws IOException {

@@ -39,8 +39,9 @@ public final class LockOwnerFiles {
      * @param pid 0 once a submitter has left the checkout to its parts
      * @param slurm the name of a submitter's jobs; while Slurm has any, the checkout is theirs
      * @param ticket for a job that waits, its place in the queue
+     * @param server its name in the job's configuration
      */
-    @StoredNames("format job host pid tempDir=scratch heartbeat=pulse slurm ticket")
+    @StoredNames("format job host pid tempDir=scratch heartbeat=pulse slurm ticket server")
     public record Owner(
             int format,
             String job,
@@ -49,9 +50,10 @@ public final class LockOwnerFiles {
             String tempDir,
             long heartbeat,
             @Nullable String slurm,
-            @Nullable Long ticket)
+            @Nullable Long ticket,
+            @Nullable String server)
             implements Json.Stored {
-        public static Owner of(String job, TempDirectory tempDir, boolean submits) {
+        public static Owner of(String job, String server, TempDirectory tempDir, boolean submits) {
             return new Owner(
                     Json.FORMAT,
                     job,
@@ -60,15 +62,20 @@ public final class LockOwnerFiles {
                     tempDir.path().toString(),
                     0,
                     submits ? SlurmSpec.jobName(job) : null,
-                    null);
+                    null, server);
+        }
+
+        /** For a lock that is never left to Slurm's jobs. */
+        Owner withoutSlurm() {
+            return new Owner(format, job, host, pid, tempDir, heartbeat, null, ticket, server);
         }
 
         Owner with(long otherPid, long otherHeartbeat) {
-            return new Owner(format, job, host, otherPid, tempDir, otherHeartbeat, slurm, ticket);
+            return new Owner(format, job, host, otherPid, tempDir, otherHeartbeat, slurm, ticket, server);
         }
 
         Owner waiting(long place, long renewals) {
-            return new Owner(format, job, host, pid, tempDir, renewals, null, place);
+            return new Owner(format, job, host, pid, tempDir, renewals, null, place, server);
         }
 
         long place() {
@@ -155,7 +162,7 @@ public final class LockOwnerFiles {
     private boolean isAlive(Owner other) {
         boolean beating = nanoClock.getAsLong() - firstSeen.computeIfAbsent(other, key -> nanoClock.getAsLong())
                 < HEARTBEAT_TIMEOUT.toNanos();
-        if (!other.host().equals(self.host())) {
+        if (!other.host().equals(self.host()) || other.pid() == ProcessHandle.current().pid()) {
             return beating;
         }
         return (beating || other.ticket() == null)
@@ -171,7 +178,7 @@ public final class LockOwnerFiles {
             return Json.read(folder.resolve(name), Owner.class);
         } catch (IOException e) {
             String job = name.substring(0, name.length() - SUFFIX.length());
-            return new Owner(Json.FORMAT, job, "?", -1, "", 0, null, null);
+            return new Owner(Json.FORMAT, job, "?", -1, "", 0, null, null, null);
         }
     }
 

@@ -1,5 +1,7 @@
 package gpufleet.agent.execution;
 
+import java.util.Objects;
+
 import gpufleet.agent.discovery.ListedSuite;
 import gpufleet.agent.discovery.SuiteTarget;
 import gpufleet.agent.gpu.GpuInventory;
@@ -117,7 +119,8 @@ final class MetricChecker {
                                     + "; if the framework holds output back, turn that off, as with pytest -s");
         }
         List<String> key = List.of(
-                target.suite().name(), test, rule.name(), target.backend().name(), model);
+                target.suite().name(), test, rule.name(), target.backend().name(), model,
+ Objects.requireNonNullElse(target.job().recipe().variantName(), ""));
         Double baseline = rule.baselines().stream()
                 .filter(each -> each.key().equals(key))
                 .map(Metric.Baseline::value)

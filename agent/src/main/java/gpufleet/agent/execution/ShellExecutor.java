@@ -1,5 +1,7 @@
 package gpufleet.agent.execution;
 
+import gpufleet.agent.gpu.Vendor;
+
 import gpufleet.agent.discovery.ListedSuite;
 import gpufleet.agent.discovery.ListingBarrier;
 import gpufleet.agent.discovery.SuiteTarget;
@@ -78,6 +80,7 @@ record ShellExecutor(
         // A unit that asks for no GPU still stays within those that we may use.
         List<Device> devices = lease.devices().isEmpty() ? target.inventory().devices() : lease.devices();
         String mask = target.confineTo(devices);
+        env.putAll(Vendor.containerVariables(devices));
         try (TempDirectory tmp = shell.newTempDir()) {
             Runner.Invocation invocation = listed.runner().invocation(batch, tmp.path(), Device.numbers(devices));
             SanitizerDetector sanitizer = new SanitizerDetector();

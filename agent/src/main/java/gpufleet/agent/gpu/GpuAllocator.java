@@ -113,7 +113,7 @@ public final class GpuAllocator implements Closeable {
 
     private Allocation choose(GpuInventory inventory, List<Device> healthy, int count, ResourceRequest request)
             throws IOException {
-        long arrival = position == null ? now() : position.arrival();
+        long arrival = position == null ? LeaseFile.now() : position.arrival();
         List<Device> taken = new ArrayList<>();
         List<FileLock> locks = new ArrayList<>();
         int ours = 0;
@@ -245,8 +245,5 @@ public final class GpuAllocator implements Closeable {
         return whole ? LeaseFile.WHOLE : (int) ((request.memory() * LeaseFile.WHOLE - 1) / device.memory()) + 1;
     }
 
-    /** In microseconds, which two runs are unlikely to share. */
-    private static long now() {
-        return ChronoUnit.MICROS.between(Instant.EPOCH, Instant.now());
-    }
+    
 }

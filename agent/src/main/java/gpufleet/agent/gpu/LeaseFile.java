@@ -1,5 +1,8 @@
 package gpufleet.agent.gpu;
 
+import java.time.temporal.ChronoUnit;
+import java.time.Instant;
+
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -32,9 +35,16 @@ public final class LeaseFile implements Closeable {
     public static final int WHOLE = 240;
 
     private final FileChannel channel;
+    private final int size;
     private @Nullable FileLock queueLock;
 
     LeaseFile(Path folder, String id) throws IOException {
+        this(folder, id, WHOLE);
+    }
+
+    /** For something other than a GPU, which has that many parts. */
+    LeaseFile(Path folder, String id, int size) throws IOException {
+        this.size = size;
         Path file = folder.resolve(name(id));
         if (!Files.exists(file, LinkOption.NOFOLLOW_LINKS)
                 && !(Files.isDirectory(folder) && Files.isWritable(folder))) {
@@ -57,17 +67,22 @@ public final class LeaseFile implements Closeable {
 
     /** Returns the locks on that many of the GPU's granules, or none if other runs hold them or came earlier. */
     List<FileLock> tryAcquire(int wanted, long arrival) throws IOException {
-        FileLock earlier = tryLock(WHOLE, arrival, true);
+        return tryAcquire(wanted, size, arrival);
+    }
+
+    /** @param among how many of the first granules may be taken */
+    List<FileLock> tryAcquire(int wanted, int among, long arrival) throws IOException {
+        FileLock earlier = tryLock(size, arrival, true);
         if (earlier == null) {
             return List.of();
         }
         earlier.release();
-        if (wanted == WHOLE) {
-            FileLock all = tryLock(0, WHOLE, false);
+        if (wanted == among) {
+            FileLock all = tryLock(0, among, false);
             return all == null ? List.of() : List.of(all);
         }
         List<FileLock> locks = new ArrayList<>();
-        for (int next = 0; locks.size() < wanted && WHOLE - next >= wanted - locks.size(); next++) {
+        for (int next = 0; locks.size() < wanted && among - next >= wanted - locks.size(); next++) {
             Optional.ofNullable(tryLock(next, 1, false)).ifPresent(locks::add);
         }
         if (locks.size() < wanted) {
@@ -78,7 +93,7 @@ public final class LeaseFile implements Closeable {
     }
 
     void queue(long arrival) throws IOException {
-        queueLock = queueLock == null ? tryLock(WHOLE + arrival, 1, false) : queueLock;
+        queueLock = queueLock == null ? tryLock(size + arrival, 1, false) : queueLock;
     }
 
     void leaveQueue() throws IOException {
@@ -86,6 +101,11 @@ public final class LeaseFile implements Closeable {
             queueLock.release();
             queueLock = null;
         }
+    }
+
+    /** The time of arrival, in microseconds, which two runs are unlikely to share. */
+    static long now() {
+        return ChronoUnit.MICROS.between(Instant.EPOCH, Instant.now());
     }
 
     static void release(List<FileLock> locks) throws IOException {

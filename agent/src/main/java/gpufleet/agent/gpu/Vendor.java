@@ -1,5 +1,7 @@
 package gpufleet.agent.gpu;
 
+import java.util.Map;
+
 import gpufleet.agent.util.Bash;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -22,6 +24,17 @@ public enum Vendor {
         this.clearing = clearing;
     }
 
+    /** Tells the command that starts a container which devices to give it. */
+    public static Map<String, String> containerVariables(List<Device> devices) {
+        return devices.isEmpty() || !devices.get(0).isPinnable()
+                ? Map.of()
+                : Map.of("GPUFLEET_" + devices.get(0).vendor().variable, visibleIds(devices));
+    }
+
+    private static String visibleIds(List<Device> devices) {
+        return devices.stream().map(Device::visibleId).collect(Collectors.joining(","));
+    }
+
     /** The lines of bash that confine what follows to these devices; none if that cannot be done. */
     public static String visibleDevicesScript(List<Device> devices) {
         if (devices.isEmpty() || !devices.get(0).isPinnable()) {
@@ -35,6 +48,6 @@ public enum Vendor {
                         .mapToObj(Integer::toString)
                         .collect(Collectors.joining(",", "export HIP_VISIBLE_DEVICES=", "\n"));
         return vendor.clearing + inner + "export " + vendor.variable + "="
-                + Bash.quote(devices.stream().map(Device::visibleId).collect(Collectors.joining(","))) + "\n";
+                + Bash.quote(visibleIds(devices)) + "\n";
     }
 }

@@ -13,5 +13,7 @@ public final class Host {
     /** The mask that Slurm set, as {@code VARIABLE=GPUs}. */
     public static final @Nullable String GRANT = NODE == null ? null : System.getenv("GPUFLEET_GRANT");
 
+    public static final String HOME = System.getenv().getOrDefault("HOME", System.getProperty("user.home"));
+
     private Host() {}
 }

@@ -1,5 +1,7 @@
 package gpufleet.agent.job;
 
+import gpufleet.agent.protocol.Recipe;
+
 import gpufleet.agent.host.CappedLog;
 import gpufleet.agent.host.Host;
 import gpufleet.agent.host.ProcessMeter;
@@ -45,11 +47,13 @@ public final class RecipeShell implements Closeable {
     private final Path checkout;
     private final ProcessSupervisor processes;
     private final TempDirectory tempDir;
-    private final String setup;
+    private final Path main;
+    private final Setup setup;
     private final SecretMasker masker;
     private final AtomicInteger logs;
     private final LogIndex index;
     private final AtomicInteger tempDirs = new AtomicInteger();
+    private volatile @Nullable Container container;
 
     /**
      * @param env the set-up sees these, and may change them
@@ -97,9 +101,11 @@ public final class RecipeShell implements Closeable {
             Job job,
             Path folder,
             Path checkout,
+            Path main,
             ProcessSupervisor processes,
             TempDirectory tempDir,
             SecretMasker masker) {
+        this.main = main;
         this.masker = masker;
         this.job = job;
         this.folder = folder;
@@ -108,10 +114,18 @@ public final class RecipeShell implements Closeable {
         this.tempDir = tempDir;
         this.index = new LogIndex(folder);
         this.logs = new AtomicInteger(job.firstLog());
-        String users = Bash.prelude(job.machine().setup(), " || exit")
-                + Bash.prelude(job.recipe().setup(), " || exit");
-        // No set-up can widen what Slurm has granted.
-        this.setup = users.isEmpty() || Host.GRANT == null ? users : users + "export " + Bash.quote(Host.GRANT) + "\n";
+        this.setup = Setup.of(job);
+    }
+
+    /** From now on, the recipe's commands run in it. */
+    public void useContainer(Container opened) {
+        container = opened;
+    }
+
+    /** Empty unless commands run in a container. */
+    public String imageDigest() {
+        Container current = container;
+        return current == null ? "" : current.digest();
     }
 
     /** The set-up may read a secret from a file, so its value is asked for, in a command that has no log. */
@@ -120,44 +134,38 @@ public final class RecipeShell implements Closeable {
         if (!names.isEmpty()) {
             String print = "printf '%s\\n'"
                     + names.stream().map(name -> " \"${" + name + "-}\"").collect(Collectors.joining());
-            String script = print + "; trap " + Bash.quote(print) + " EXIT\n" + setup;
-            try (OutputStream out = new LineSplitter(MAX_LINE_BYTES, masker::add)) {
-                processes.run(
-                        new ShellCommand(
-                                script,
-                                checkout,
-                                Map.of("GPUFLEET_SERVER", job.machine().name()),
-                                SETUP_LIMIT,
-                                () -> 0,
-                                new ProcessMeter()),
-                        out,
-                        OutputStream.nullOutputStream());
-            }
+            inspect(print + "; trap " + Bash.quote(print) + " EXIT\n", "", masker::add);
         }
+    }
+
+    public boolean setupSucceeds() throws IOException {
+        return inspect("", "true", line -> {}).ok();
     }
 
     /** A set-up that fails, or leaves the shell with status 0, would otherwise be blamed on the tests or pass them. */
     public void checkSetup() throws IOException {
-        if (setup.isEmpty()) {
+        if (setup.onServer().isEmpty() && container == null) {
             return;
         }
+        // The queries run on the server, with the variables and functions that the set-up left there.
+        String save = container != null ? "" : "{ export -p | grep -v GPUFLEET_MARK=; declare -f; } > " + savedSetup() + "\n";
         List<String> output = new ArrayList<>();
-        Finished ran = capture(new Task(saveSetupScript() + "echo reached", ".", SETUP_LIMIT), output::add);
+        Finished ran = capture(new Task(save + "echo reached", ".", SETUP_LIMIT), output::add);
         if (!ran.exit().ok() || !output.contains("reached")) {
-            String how = ran.exit().ok() ? "it left the shell" : ran.exit().describe();
+            String what = container == null
+                    ? "SETUP or the recipe's setup failed: "
+                    : "the container did not start, or the recipe's setup failed in it: ";
+            String hint = checkout.equals(main)
+                    ? ""
+                    : "\nIt ran in " + checkout + ", which lacks your own files; reach those through $GPUFLEET_MAIN_CHECKOUT";
             throw new JobAbortedException(
-                    JobStatus.SETUP_FAILED, "SETUP or the recipe's setup failed: " + how, ran.log(true));
+                    JobStatus.SETUP_FAILED, what + (ran.exit().ok() ? "it left the shell" : ran.exit().describe()) + hint, ran.log(true));
         }
-    }
-
-    /** Lines of bash that keep the variables and functions that the set-up left, for {@link #query}. */
-    private String saveSetupScript() {
-        return setup.isEmpty() ? "" : "{ export -p | grep -v GPUFLEET_MARK=; declare -f; } > " + savedSetup() + "\n";
     }
 
     /** Runs a query of our own that is made often, so without a log and without running the set-up again. */
     public ExitStatus query(String query, Duration limit, Consumer<String> reader) throws IOException {
-        String script = (setup.isEmpty() ? "" : ". " + savedSetup() + " 2>/dev/null\n") + query;
+        String script = (setup.onServer().isEmpty() ? "" : ". " + savedSetup() + " 2>/dev/null\n") + query;
         try (OutputStream out = new Tee(OutputStream.nullOutputStream(), new LineSplitter(MAX_LINE_BYTES, reader))) {
             return processes.run(
                     new ShellCommand(script, checkout, Map.of(), limit, () -> 0, new ProcessMeter()), out, null);
@@ -166,15 +174,14 @@ public final class RecipeShell implements Closeable {
 
     /** Runs a script of our own round the set-up. It has no log, since it may print secrets. */
     public ExitStatus inspect(String beforeSetup, String afterSetup, Consumer<String> reader) throws IOException {
-        try (OutputStream out = new LineSplitter(MAX_LINE_BYTES, reader)) {
+        return inspect(beforeSetup, afterSetup, SETUP_LIMIT, reader);
+    }
+
+    public ExitStatus inspect(String beforeSetup, String afterSetup, Duration limit, Consumer<String> reader) throws IOException {
+        Map<String, String> env = commonEnv();
+        try (TempDirectory tmp = newTempDir(); OutputStream out = new LineSplitter(MAX_LINE_BYTES, reader)) {
             return processes.run(
-                    new ShellCommand(
-                            beforeSetup + setup + afterSetup,
-                            checkout,
-                            Map.of("GPUFLEET_SERVER", job.machine().name(), "GPUFLEET_CHECKOUT", checkout.toString()),
-                            SETUP_LIMIT,
-                            () -> 0,
-                            new ProcessMeter()),
+                    new ShellCommand(script(beforeSetup, afterSetup, env, tmp, container), checkout, env, limit, () -> 0, new ProcessMeter()),
                     out,
                     OutputStream.nullOutputStream());
         }
@@ -228,16 +235,21 @@ public final class RecipeShell implements Closeable {
     public Finished run(String title, Task task, TempDirectory tmp, Consumer<String> reader) throws IOException {
         int number = logs.incrementAndGet();
         index.started(number, masker.maskField("name", title));
-        Finished ran = execute(number, task, tmp, reader, true);
+        Finished ran = execute(number, task, tmp, reader, true, container);
         index.ended(number);
         return ran;
     }
 
     /** All of the task as a script that another process can run. */
-    public String standalone(Task task, TempDirectory tmp) {
+    public String standalone(Task task, TempDirectory tmp) throws IOException {
         StringBuilder exports = new StringBuilder();
         env(task, tmp).forEach((name, value) -> exports.append("export " + Bash.quote(name + "=" + value) + "\n"));
-        return exports + "cd " + Bash.quote(checkout.toString()) + " || exit\n" + script(task);
+        return exports + "cd " + Bash.quote(checkout.toString()) + " || exit\n" + script(task, tmp, container);
+    }
+
+    /** REMOTE_PATH, of which the checkout may be an extra one. */
+    public Path mainCheckout() {
+        return main;
     }
 
     public Path checkout() {
@@ -251,7 +263,7 @@ public final class RecipeShell implements Closeable {
 
     /** Logs both streams, and hands only standard output to the reader. */
     public Finished capture(Task task, TempDirectory tmp, Consumer<String> reader) throws IOException {
-        return execute(logs.incrementAndGet(), task, tmp, reader, false);
+        return execute(logs.incrementAndGet(), task, tmp, reader, false, container);
     }
 
     public Finished capture(Task task, Consumer<String> reader) throws IOException {
@@ -260,7 +272,14 @@ public final class RecipeShell implements Closeable {
         }
     }
 
-    private Finished execute(int number, Task task, TempDirectory tmp, Consumer<String> reader, boolean merged)
+    /** The same outside any container. */
+    public Finished captureOnServer(Task task, Consumer<String> reader) throws IOException {
+        try (TempDirectory tmp = newTempDir()) {
+            return execute(logs.incrementAndGet(), task, tmp, reader, false, null);
+        }
+    }
+
+    private Finished execute(int number, Task task, TempDirectory tmp, Consumer<String> reader, boolean merged, @Nullable Container within)
             throws IOException {
         CappedLog log = new CappedLog(folder.resolve(JobFiles.log(number)), LOG_END_BYTES);
         Finished ran;
@@ -270,8 +289,8 @@ public final class RecipeShell implements Closeable {
                         masker.filter(log, true),
                         new LineSplitter(MAX_LINE_BYTES, line -> reader.accept(AnsiEscapes.strip(line))))) {
             ShellCommand command = new ShellCommand(
-                    script(task),
-                    checkout,
+                    script(task, tmp, within),
+checkout,
                     env(task, tmp),
                     task.limit(),
                     task.progress(),
@@ -285,16 +304,36 @@ public final class RecipeShell implements Closeable {
         return ran;
     }
 
-    private Map<String, String> env(Task task, TempDirectory tmp) {
-        Map<String, String> env = new HashMap<>(task.env());
+    private Map<String, String> commonEnv() {
+        Map<String, String> env = new HashMap<>();
+        Recipe.Variant variant = job.recipe().variant();
+        if (variant != null) {
+            env.putAll(variant.env());
+            env.put("GPUFLEET_VARIANT", variant.name());
+        }
         env.put("GPUFLEET_SERVER", job.machine().name());
         env.put("GPUFLEET_CHECKOUT", checkout.toString());
+        env.put("GPUFLEET_MAIN_CHECKOUT", main.toString());
+        return env;
+    }
+
+    private Map<String, String> env(Task task, TempDirectory tmp) {
+        Map<String, String> env = new HashMap<>(task.env());
+        env.putAll(commonEnv());
         env.put("TMPDIR", tmp.path().toString());
         return env;
     }
 
-    private String script(Task task) {
+    private String script(Task task, TempDirectory tmp, @Nullable Container within) throws IOException {
         String dir = checkout.resolve(task.dir()).normalize().toString();
-        return setup + task.afterSetup() + "cd " + Bash.quote(dir) + " || exit\n" + task.command();
+        String command = task.afterSetup() + "cd " + Bash.quote(dir) + " || exit\n" + task.command();
+        return script("", command, env(task, tmp), tmp, within);
+    }
+
+    private String script(String beforeSetup, String afterSetup, Map<String, String> env, TempDirectory tmp, @Nullable Container within)
+            throws IOException {
+        return within == null
+                ? beforeSetup + setup.onServer() + afterSetup
+                : setup.onServer() + within.command(beforeSetup, setup.inImage() + afterSetup, env.keySet(), tmp.path(), tempDir.path());
     }
 }

@@ -70,13 +70,23 @@ public final class HardwareDetector {
         return found.getOrDefault(needs, GpuInventory.NOT_NEEDED);
     }
 
+    private static RecipeShell.Task task(String command) {
+        return new RecipeShell.Task("exec 2>&1\n" + command, ".", LIMIT);
+    }
+
     private GpuInventory probe(Needs needs) throws IOException {
         journal.enter(Phase.PROBE, needs.toString());
         GpuProbe probe = GpuProbe.of(needs, job.machine().gpus(), this::inventory);
         List<String> output = new ArrayList<>();
-        RecipeShell.Finished ran = shell.capture(
-                new RecipeShell.Task("exec 2>&1\n" + probe.toolkitCommand() + probe.command(), ".", LIMIT),
-                output::add);
+        RecipeShell.Finished ran;
+        if (job.recipe().image() == null || needs == Needs.OPENCL) {
+            ran = shell.capture(task(probe.toolkitCommand() + probe.command()), output::add);
+        } else {
+            // The toolkit is the image's. A GPU that the image cannot see must not pass for an absent one.
+            shell.capture(task(probe.toolkitCommand()), output::add);
+            output.removeIf(line -> !line.startsWith(GpuProbe.TOOLKIT));
+            ran = shell.captureOnServer(task(probe.command()), output::add);
+        }
         String toolkit = output.stream()
                 .filter(line -> line.startsWith(GpuProbe.TOOLKIT))
                 .map(line -> line.substring(GpuProbe.TOOLKIT.length()))

@@ -74,15 +74,22 @@ public record Job(
      * @param gpus indexes or UUIDs of the GPUs that we may use; empty for all
      * @param jobs most units at once, or 0 for the CPU count
      * @param secrets the variables whose values must not be written down
+     * @param checkouts null to use REMOTE_PATH and nothing beside it
+     * @param containers null if the configuration says nothing of them
      */
-    @StoredNames("name setup gpus jobs leasing secrets")
+    @StoredNames("name setup gpus jobs leasing secrets checkouts containers")
     public record Machine(
-            String name, String setup, List<String> gpus, int jobs, Leasing leasing, List<String> secrets) {
+            String name, String setup, List<String> gpus, int jobs, Leasing leasing, List<String> secrets,
+            @Nullable Checkouts checkouts, @Nullable Containers containers) {
         /** Asking reads the control group's files each time. */
         private static final int CPUS = Runtime.getRuntime().availableProcessors();
 
         public Machine withGpus(List<String> others) {
-            return new Machine(name, setup, others, jobs, leasing, secrets);
+            return new Machine(name, setup, others, jobs, leasing, secrets, checkouts, containers);
+        }
+
+        public Machine withCheckouts(@Nullable Checkouts others) {
+            return new Machine(name, setup, gpus, jobs, leasing, secrets, others, containers);
         }
 
         /** The most processes at once. Only the server itself can ask. */
@@ -95,7 +102,7 @@ public record Job(
         }
 
         public Machine withJobs(int limit) {
-            return new Machine(name, setup, gpus, limit, leasing, secrets);
+            return new Machine(name, setup, gpus, limit, leasing, secrets, checkouts, containers);
         }
 
         public Machine {
@@ -103,6 +110,20 @@ public record Job(
             leasing = Objects.requireNonNullElse(leasing, Leasing.DEFAULT);
         }
     }
+
+    /**
+     * @param count how many runs of one variant may use the server at once
+     * @param avoidMain whether the job leaves REMOTE_PATH itself alone, if there can be another
+     */
+    @StoredNames("count avoidMain")
+    public record Checkouts(int count, boolean avoidMain) {}
+
+    /**
+     * @param runtime the program that runs an image; null for the first that is found
+     * @param mounts more of the server's folders for a container to see
+     */
+    @StoredNames("runtime mounts")
+    public record Containers(@Nullable String runtime, List<String> mounts) {}
 
     /**
      * @param folder where all who use the machine keep their leases
@@ -247,6 +268,10 @@ public record Job(
                 timings,
                 shardAssignments,
                 slurm);
+    }
+
+    public Job withRecipe(Recipe other) {
+        return with(goal, other, shardAssignments, slurm);
     }
 
     public Job withSlurm(SlurmSpec other) {

@@ -33,6 +33,8 @@ public final class JobFiles {
     /** The commits at which the history in {@link #PACK} is cut off, one a line. */
     public static final String SHALLOW = "source.shallow";
 
+    /** The submodules and Git LFS files that the controller sent. */
+    public static final String PARTS = "parts.zip";
     /** The folder of {@link #orders}. A controller that may give some creates it. */
     public static final String ORDERS = "orders";
 

@@ -28,6 +28,10 @@ public sealed interface JournalEvent {
     @StoredNames(event = "CheckedOut", value = "commit")
     record CheckedOut(String commit) implements JournalEvent {}
 
+    /** The image in which the recipe's commands run. */
+    @StoredNames(event = "ImageFound", value = "digest")
+    record ImageFound(String digest) implements JournalEvent {}
+
     /**
      * @param detail the devices, or why there are none
      * @param gpus those that we may use

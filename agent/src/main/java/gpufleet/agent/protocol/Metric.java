@@ -1,5 +1,7 @@
 package gpufleet.agent.protocol;
 
+import java.util.Objects;
+
 import gpufleet.agent.json.StoredNames;
 import gpufleet.agent.pattern.TestPattern;
 import java.math.BigDecimal;
@@ -45,11 +47,11 @@ public record Metric(
         }
     }
 
-    @StoredNames("suite test metric=figure backend model value")
-    public record Baseline(String suite, String test, String metric, String backend, String model, double value) {
+    @StoredNames("suite test metric=figure backend model value variant")
+    public record Baseline(String suite, String test, String metric, String backend, String model, double value, @Nullable String variant) {
         /** All but the value. */
         public List<String> key() {
-            return List.of(suite, test, metric, backend, model);
+            return List.of(suite, test, metric, backend, model, Objects.requireNonNullElse(variant, ""));
         }
     }
 

@@ -12,17 +12,37 @@ import org.jspecify.annotations.Nullable;
  *
  * @param tools the programs whose versions a build depends on, besides the usual compilers
  * @param keep globs of files in the checkout that are never removed
+ * @param image in which its commands run; null to run them on the server itself
+ * @param variant the one for which it was read, if it has variants
  */
-@StoredNames("setup build backends suites tools keep")
+@StoredNames("setup build backends suites tools keep image variant")
 public record Recipe(
         String setup,
         List<Step> build,
         List<Backend> backends,
         List<Suite> suites,
         @Nullable List<String> tools,
-        @Nullable List<String> keep) {
-
+        @Nullable List<String> keep,
+        @Nullable String image,
+        @Nullable Variant variant) {
     /**
+     * One way to build and test the project.
+     *
+     * @param wrap for the build's steps; the suites have it in their options. Empty for none
+     */
+    @StoredNames("name setup env wrap")
+    public record Variant(String name, String setup, Map<String, String> env, String wrap) {
+        /** Lines of bash that set its variables. */
+        public String exports() {
+            return new Overrides("", env, "").exports();
+        }
+    }
+
+    public @Nullable String variantName() {
+        return variant == null ? null : variant.name();
+    }
+
+/**
      * @param inputs git globs, where {@code !} excludes; null for the whole commit
      * @param outputs paths whose absence makes the step run again
      * @param backends the step runs only where one of these is in use; empty for everywhere
@@ -184,6 +204,6 @@ public record Recipe(
     }
 
     public Recipe with(List<Backend> otherBackends, List<Suite> otherSuites) {
-        return new Recipe(setup, build, otherBackends, otherSuites, tools, keep);
+        return new Recipe(setup, build, otherBackends, otherSuites, tools, keep, image, variant);
     }
 }

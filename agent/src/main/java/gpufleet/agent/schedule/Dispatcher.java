@@ -1,5 +1,7 @@
 package gpufleet.agent.schedule;
 
+import gpufleet.agent.gpu.JobSlots;
+
 import gpufleet.agent.gpu.Device;
 import gpufleet.agent.gpu.GpuAllocator;
 import gpufleet.agent.gpu.GpuAllocator.Blocker;
@@ -45,6 +47,7 @@ public final class Dispatcher implements Closeable {
 
     private final int jobs;
     private final GpuAllocator allocator;
+    private final JobSlots slots;
     private final GpuWaitTimeout waitTimeout;
     private final ProcessSupervisor processes;
     private final ExecutorService threads = Executors.newCachedThreadPool();
@@ -58,7 +61,8 @@ public final class Dispatcher implements Closeable {
 
     private record RunningWork(DispatchRound round, WorkItem work, Lease lease, Set<String> units) {}
 
-    public Dispatcher(Machine machine, GpuHealth health, ProcessSupervisor processes, EventSink journal) {
+    public Dispatcher(Machine machine, JobSlots slots, GpuHealth health, ProcessSupervisor processes, EventSink journal) {
+        this.slots = slots;
         this.jobs = machine.concurrency();
         this.allocator = new GpuAllocator(Path.of(machine.leasing().folder()), health);
         this.waitTimeout = new GpuWaitTimeout(
@@ -130,6 +134,7 @@ public final class Dispatcher implements Closeable {
     public synchronized void close() throws IOException {
         threads.shutdown();
         allocator.close();
+        slots.close();
     }
 
     private boolean isOver(DispatchRound round) {
@@ -159,15 +164,27 @@ public final class Dispatcher implements Closeable {
         try {
             processes.checkNotStopped();
             blockedByOthers = false;
-            while (failure == null && running.size() < jobs && startOne()) {
+            // A slot that has come free goes to the run that has waited longest.
+            slots.keep(running.size());
+            while (failure == null && running.size() < jobs && takeSlot() && startOne()) {
                 blockedByOthers = false;
             }
+            slots.keep(running.size());
             if (!blockedByOthers) {
                 allocator.leaveQueue();
             }
         } catch (IOException | RuntimeException e) {
             failure = Objects.requireNonNullElse(failure, e);
         }
+    }
+
+    private boolean takeSlot() throws IOException {
+        if (rounds.stream().allMatch(round -> round.queue().isEmpty())) {
+            slots.leaveQueue();
+            return false;
+        }
+        blockedByOthers = !slots.tryHold(running.size() + 1);
+        return !blockedByOthers;
     }
 
     private boolean startOne() throws IOException {

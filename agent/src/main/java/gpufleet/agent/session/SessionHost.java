@@ -1,5 +1,7 @@
 package gpufleet.agent.session;
 
+import gpufleet.agent.gpu.Vendor;
+
 import gpufleet.agent.discovery.ListedSuite;
 import gpufleet.agent.discovery.SelectedSuite;
 import gpufleet.agent.discovery.SuiteTarget;
@@ -93,6 +95,10 @@ public record SessionHost(
 
     /** The user's own start-up file comes first, so that it cannot undo the set-up or the choice of GPUs. */
     private String shell(SuiteTarget target, Lease lease, TempDirectory tmp) throws IOException {
+        if (!shell.imageDigest().isEmpty()) {
+            // The start-up file is the server's, and means nothing in the image.
+            return script(target, "export PS1='(gpufleet $GPUFLEET_SERVER) \\w\\$ '; exec bash --norc -i", Map.of(), lease, tmp);
+        }
         String prompt = "set +eu +o pipefail; PS1=\"(gpufleet \\$GPUFLEET_SERVER) $PS1\"\n";
         Path startUp = Files.writeString(
                 tmp.path().resolve("gpufleet-bashrc"),
@@ -161,9 +167,10 @@ public record SessionHost(
     }
 
     private String script(
-            SuiteTarget target, String command, Map<String, String> more, Lease lease, TempDirectory tmp) {
+            SuiteTarget target, String command, Map<String, String> more, Lease lease, TempDirectory tmp) throws IOException {
         Map<String, String> env = target.env();
         env.putAll(more);
+        env.putAll(Vendor.containerVariables(devices(target, lease)));
         // The session has a login of its own, which lacks what the agent's was given.
         Stream.concat(Stream.of("PATH"), target.job().machine().secrets().stream())
                 .filter(name -> System.getenv(name) != null)

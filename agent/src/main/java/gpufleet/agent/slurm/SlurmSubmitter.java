@@ -1,5 +1,7 @@
 package gpufleet.agent.slurm;
 
+import java.nio.file.Path;
+
 import gpufleet.agent.job.JobAbortedException;
 import gpufleet.agent.job.JobPaths;
 import gpufleet.agent.protocol.Job;
@@ -34,12 +36,13 @@ public final class SlurmSubmitter {
         this.name = SlurmSpec.jobName(paths.name());
     }
 
-    public JournalEvent.Submitted submit(boolean withBuild) throws IOException {
+    /** @param checkout the one that the submitter holds for them */
+    public JournalEvent.Submitted submit(boolean withBuild, Path checkout) throws IOException {
         boolean submitted = false;
         try {
             String build =
-                    withBuild ? sbatch(spec.buildOptions(), List.of("--output=build.log", "batch.sh", "build")) : null;
-            String array = spec.shards().isEmpty() ? null : submitArray(build);
+                    withBuild ? sbatch(spec.buildOptions(), List.of("--output=build.log", "batch.sh", checkout.toString(), "build")) : null;
+            String array = spec.shards().isEmpty() ? null : submitArray(build, checkout);
             submitted = !paths.cancelAsked();
             return new JournalEvent.Submitted(build, array);
         } finally {
@@ -50,7 +53,7 @@ public final class SlurmSubmitter {
         }
     }
 
-    private String submitArray(@Nullable String build) throws IOException {
+    private String submitArray(@Nullable String build, Path checkout) throws IOException {
         List<Integer> shards = spec.shards();
         int last = shards.get(shards.size() - 1);
         String indexes = last == shards.size() - 1
@@ -58,7 +61,7 @@ public final class SlurmSubmitter {
                 : shards.stream().map(Object::toString).collect(Collectors.joining(","));
         List<String> ours = new ArrayList<>(List.of("--array=" + indexes, "--output=shard-%a.log"));
         ours.addAll(build == null ? List.of() : List.of("--dependency=afterok:" + build, "--kill-on-invalid-dep=yes"));
-        ours.add("batch.sh");
+        ours.addAll(List.of("batch.sh", checkout.toString()));
         return sbatch(spec.options(), ours);
     }
 

@@ -1,5 +1,7 @@
 package gpufleet.agent.execution;
 
+import gpufleet.agent.gpu.JobSlots;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import gpufleet.agent.SuiteBuilder;
@@ -228,8 +230,7 @@ class AttemptLoopTest {
         try (TempDirectory leases = TempDirectory.create()) {
             suite.leaseFolder = leases.path().toString();
             ListedSuite list = suite.list(listed);
-            try (Dispatcher dispatcher = new Dispatcher(
-                    list.target().job().machine(), executor, new ProcessSupervisor("test"), events::add)) {
+            try (Dispatcher dispatcher = new Dispatcher(list.target().job().machine(), new JobSlots(list.target().job().machine(), null), executor, new ProcessSupervisor("test"), events::add)) {
                 SuiteContext context =
                         new SuiteContext(list, executor, new ResultRecorder(list, events::add), executor, events::add);
                 AttemptLoop.RoundRunner rounds = round -> {

@@ -1,5 +1,7 @@
 package gpufleet.agent.schedule;
 
+import gpufleet.agent.gpu.JobSlots;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import gpufleet.agent.gpu.Device;
@@ -137,7 +139,7 @@ class DispatcherTest {
 
     private static Dispatcher dispatcher(TempDirectory tempDir, Journal journal) {
         Machine machine = new Machine(
-                "m", "", List.of(), 4, new Job.Leasing(tempDir.path().toString(), 60_000), List.of());
-        return new Dispatcher(machine, device -> ForeignGpuUsage.NONE, new ProcessSupervisor("test"), journal);
+                "m", "", List.of(), 4, new Job.Leasing(tempDir.path().toString(), 60_000), List.of(), null, null);
+        return new Dispatcher(machine, new JobSlots(machine, null), device -> ForeignGpuUsage.NONE, new ProcessSupervisor("test"), journal);
     }
 }

@@ -43,18 +43,11 @@ public final class DebugCommand extends SessionCommand {
     public Integer call() throws IOException {
         List<String> servers = Stream.ofNullable(server).toList();
         Optional<SessionLauncher.Failure> failure =
-                launcher().lastFailure(test, servers, Stream.ofNullable(backend).toList());
+                launcher().lastFailure(test, servers, variants.names, Stream.ofNullable(backend).toList());
         if (failure.isPresent()) {
             return debugAgain(failure.get());
         }
-        String first = workspace().config().servers().stream()
-                .filter(each -> backend == null || each.backends().contains(backend))
-                .findFirst()
-                .orElse(workspace().config().servers().get(0))
-                .name();
-        RunRequest request = request(
-                servers.isEmpty() ? List.of(first) : servers,
-                List.of(test),
+        RunRequest request = request(servers, List.of(test),
                 RunOptions.of(null, overrides.overrides()));
         return debug(request, source.source(noBuild), List.of());
     }
@@ -67,6 +60,7 @@ public final class DebugCommand extends SessionCommand {
         if (plan.scope().localRecipe() != null) {
             workspace().useLocalTree(plan.scope().localRecipe(), List.of(failed.backend()));
         }
+        variants.names = List.of();
         backend = failed.backend();
         suite = failed.suite();
         RunRequest request = request(
@@ -83,6 +77,6 @@ public final class DebugCommand extends SessionCommand {
 
     private int debug(RunRequest request, RunSource code, List<String> gpus) throws IOException {
         return exitCode(
-                launcher().run(request, code, new Session(Session.Kind.TEST, List.of(), 0), gpus, this::runAttached));
+                launcher().run(firstOnly(request, code), code, new Session(Session.Kind.TEST, List.of(), 0), gpus, this::runAttached));
     }
 }

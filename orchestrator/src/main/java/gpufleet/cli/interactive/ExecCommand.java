@@ -44,7 +44,7 @@ public final class ExecCommand extends SessionCommand {
     public Integer call() throws IOException {
         RunRequest request = request(servers, List.of(), RunOptions.DEFAULT);
         Session session = new Session(Session.Kind.COMMAND, command, gpuCount(gpus));
-        if (new Planner(workspace().config(), request).addresses().size() == 1) {
+        if (workspace().planner(request, source.source(noBuild)).names().size() == 1) {
             return exitCode(launcher().run(request, source.source(noBuild), session, List.of(), this::runAttached));
         }
         Map<String, String> outputs = new ConcurrentHashMap<>();

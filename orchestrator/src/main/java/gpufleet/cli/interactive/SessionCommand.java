@@ -1,5 +1,8 @@
 package gpufleet.cli.interactive;
 
+import gpufleet.app.RunSource;
+import gpufleet.cli.options.VariantOption;
+
 import gpufleet.agent.gpu.GpuInventory;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JournalEvent;
@@ -46,6 +49,15 @@ abstract class SessionCommand extends BaseCommand {
     @Option(names = "--no-build", description = "Take the checkout as it stands.")
     boolean noBuild;
 
+    @Mixin
+    VariantOption variants = new VariantOption();
+
+    /** A terminal serves one job, so of several variants it gets the first. */
+    RunRequest firstOnly(RunRequest request, RunSource code) throws IOException {
+        List<String> names = workspace().planner(request, code).names();
+        return names.size() == 1 ? request : request.withServers(names.subList(0, 1)).withVariants(List.of());
+    }
+
     SessionLauncher launcher() {
         return new SessionLauncher(workspace(), new SessionProgress(err()));
     }
@@ -61,8 +73,7 @@ abstract class SessionCommand extends BaseCommand {
                 List.of(),
                 true,
                 List.of(),
-                false,
-                options);
+                false, options, variants.names);
     }
 
     static int gpuCount(String text) {

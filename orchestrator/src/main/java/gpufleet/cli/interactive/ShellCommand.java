@@ -1,5 +1,7 @@
 package gpufleet.cli.interactive;
 
+import gpufleet.app.RunSource;
+
 import gpufleet.agent.protocol.Session;
 import gpufleet.plan.RunOptions;
 import gpufleet.plan.RunRequest;
@@ -27,6 +29,7 @@ public final class ShellCommand extends SessionCommand {
                 ? new Session(Session.Kind.SHELL, List.of(), gpuCount(gpus))
                 : new Session(Session.Kind.COMMAND, List.of("bash"), gpuCount(gpus));
         RunRequest request = request(List.of(server), List.of(), RunOptions.DEFAULT);
-        return exitCode(launcher().run(request, source.source(noBuild), session, List.of(), this::runAttached));
+        RunSource code = source.source(noBuild);
+        return exitCode(launcher().run(firstOnly(request, code), code, session, List.of(), this::runAttached));
     }
 }

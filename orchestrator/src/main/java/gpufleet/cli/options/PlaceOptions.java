@@ -1,5 +1,7 @@
 package gpufleet.cli.options;
 
+import picocli.CommandLine.Mixin;
+
 import gpufleet.agent.protocol.Job;
 import gpufleet.plan.RunOptions;
 import gpufleet.plan.RunRequest;
@@ -18,9 +20,12 @@ public final class PlaceOptions {
     @Option(names = "--suite", split = ",", paramLabel = "NAME", description = "Only these suites.")
     private List<String> suites = new ArrayList<>();
 
+    @Mixin
+    private VariantOption variants = new VariantOption();
+
     /** @param nightly whether the tests with a nightly-only label are among them */
     public RunRequest request(List<String> tests, boolean nightly, RunOptions options) {
         return new RunRequest(
-                Job.Goal.TEST, servers, backends, suites, tests, List.of(), nightly, List.of(), false, options);
+                Job.Goal.TEST, servers, backends, suites, tests, List.of(), nightly, List.of(), false, options, variants.names);
     }
 }

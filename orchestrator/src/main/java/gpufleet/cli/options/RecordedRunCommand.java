@@ -1,5 +1,7 @@
 package gpufleet.cli.options;
 
+import gpufleet.util.UsageException;
+
 import gpufleet.app.RunSession;
 import java.io.IOException;
 import org.jspecify.annotations.Nullable;
@@ -11,14 +13,23 @@ public abstract class RecordedRunCommand extends BaseCommand {
             arity = "0..1",
             paramLabel = "RUN",
             description = "A run's id, or the start of one. Default: the latest.")
-    private @Nullable String id;
+    protected @Nullable String id;
 
     protected RunSession openRun() throws IOException {
         return workspace().open(id);
     }
 
+    /** In a shared store, the latest run may be someone else's. */
+    protected void checkIsOwn(RunSession run) {
+        if (id == null && !store().isOwn(run.record().plan())) {
+            throw new UsageException("you have made no run with this configuration; for someone else's latest, name "
+                    + run.record().plan().run());
+        }
+    }
+
     /** An earlier run's verdict must not pass for that of one which never started. */
     protected void checkIsRunAskedFor(RunSession run) throws IOException {
+        checkIsOwn(run);
         if (id == null && store().isStarting()) {
             throw new IOException(
                     "the run that was last asked for has not started, so it has no result; for the one before it, name "

@@ -1,5 +1,7 @@
 package gpufleet.cli.options;
 
+import gpufleet.util.GroupFiles;
+
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.analysis.RunReport;
 import gpufleet.app.ReportFiles;
@@ -25,7 +27,7 @@ public record RunConsole(ConsoleOutput console, RerunCommand rerun) implements R
     @Override
     public ProgressListener open(RunSession session) throws IOException {
         RunRecord run = session.record();
-        Logging.toFile(run.folder().resolve("controller.log"));
+        Logging.toFile(GroupFiles.prepare(run.folder().resolve("controller.log")));
         console.out().println(PlanText.headline(run.plan()));
         return console.terminal() == null
                 ? new PlainProgress(console.out())

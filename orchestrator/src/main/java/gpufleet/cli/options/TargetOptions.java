@@ -21,6 +21,9 @@ public final class TargetOptions {
     public List<String> backends = new ArrayList<>();
 
     @Mixin
+    private VariantOption variants = new VariantOption();
+
+    @Mixin
     private SourceOptions code = new SourceOptions();
 
     @Option(names = "--dry-run", description = "Show the plan, and contact no server.")
@@ -53,7 +56,10 @@ public final class TargetOptions {
                 filters.failed,
                 filters.testsFrom != null && request.tests().isEmpty(),
                 filters.allowEmpty);
-        RunRequest asked = inPlace && !filters.noBuild ? request.withEveryStep() : request;
+        RunRequest asked = (inPlace && !filters.noBuild ? request.withEveryStep() : request).withVariants(variants.names);
+        if (inPlace && command.workspace().planner(asked, source).names().size() > 1) {
+            throw new UsageException("--local builds in this one tree, so choose one variant with --variant");
+        }
         if (dryRun) {
             PlanText.inFull(command.workspace().plan(asked, source)).forEach(command.out()::println);
             return null;

@@ -26,7 +26,8 @@ final class JschTerminal {
         try (Terminal terminal = TerminalBuilder.builder()
                 .system(true)
                 .provider("exec")
-                .nativeSignals(false)
+                // Only a change of size concerns this end, while the far terminal makes the other signals.
+.nativeSignals(true).signalHandler(signal -> {})
                 .graphemeCluster(false)
                 .dumb(false)
                 .build()) {

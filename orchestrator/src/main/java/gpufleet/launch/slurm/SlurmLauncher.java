@@ -56,6 +56,10 @@ public final class SlurmLauncher implements Launcher {
         slurm(SlurmSpec.scancelCommand(jobName(submitter)) + " || true");
     }
 
+    public boolean wasCancelled() throws IOException {
+        return scripts.query("[ -e \"$job/" + JobFiles.CANCEL + "\" ] && echo yes; true").contains("yes");
+    }
+
     /**
      * Gives up the checkout.
      *

@@ -1,5 +1,7 @@
 package gpufleet.report.export;
 
+import gpufleet.model.PlaceName;
+
 import com.fasterxml.jackson.core.JsonEncoding;
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
@@ -46,7 +48,7 @@ public final class JsonReport {
             json.writeArrayFieldStart("tests");
             for (ServerResult server : result.servers()) {
                 for (Tested test : server.tests()) {
-                    writeTest(json, server.name(), test);
+                    writeTest(json, server, test);
                 }
             }
             json.writeEndArray();
@@ -85,8 +87,10 @@ public final class JsonReport {
 
     private static void writeServer(JsonGenerator json, ServerResult server) throws IOException {
         json.writeStartObject();
-        json.writeStringField("name", server.name());
-        json.writeStringField("pool", server.pool());
+        json.writeStringField("name", PlaceName.server(server.name()));
+        writeIfPresent(json, "variant", server.variant());
+        writeIfPresent(json, "image", server.image());
+        json.writeStringField("pool", server.plainPool());
         json.writeStringField("status", server.status().toString());
         json.writeStringField("commit", server.commit());
         json.writeNumberField("seconds", server.seconds());
@@ -124,9 +128,16 @@ public final class JsonReport {
         json.writeEndArray();
     }
 
-    private static void writeTest(JsonGenerator json, String server, Tested test) throws IOException {
+    private static void writeIfPresent(JsonGenerator json, String field, @Nullable String text) throws IOException {
+        if (text != null) {
+            json.writeStringField(field, text);
+        }
+    }
+
+    private static void writeTest(JsonGenerator json, ServerResult server, Tested test) throws IOException {
         json.writeStartObject();
-        json.writeStringField("server", server);
+        json.writeStringField("server", PlaceName.server(server.name()));
+        writeIfPresent(json, "variant", server.variant());
         json.writeStringField("backend", test.backend());
         json.writeStringField("suite", test.suite());
         json.writeStringField("name", test.name());

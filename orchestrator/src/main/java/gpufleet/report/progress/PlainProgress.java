@@ -80,23 +80,13 @@ public final class PlainProgress implements ProgressListener {
         return Optional.empty();
     }
 
-    static String activity(JournalEvent.Entered entered) {
-        return switch (entered.phase()) {
-            case WAIT -> "waiting for run " + entered.detail() + ", which has the checkout";
-            case SYNC -> "syncing";
-            case PROBE -> "probing " + entered.detail();
-            case BUILD -> "building " + entered.detail();
-            case LIST -> "listing";
-            case TEST -> "testing " + entered.detail();
-            case GPU_WAIT -> "waiting for a GPU: " + entered.detail();
-        };
-    }
+    
 
     private static Optional<String> routine(JobState server, JournalEvent event) {
         if (event instanceof JournalEvent.Entered entered) {
             return switch (entered.phase()) {
                 case PROBE, LIST -> Optional.empty();
-                default -> Optional.of(activity(entered));
+                default -> Optional.of(Text.activity(entered));
             };
         } else if (event instanceof JournalEvent.CheckedOut checkedOut) {
             return Optional.of("at " + Text.shortId(checkedOut.commit()));

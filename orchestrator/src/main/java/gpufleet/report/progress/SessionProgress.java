@@ -1,5 +1,7 @@
 package gpufleet.report.progress;
 
+import gpufleet.util.Text;
+
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.JournalEvent.Phase;
 import gpufleet.follow.ProgressListener;
@@ -22,7 +24,7 @@ public final class SessionProgress implements ProgressListener {
         begun = begun || event instanceof JournalEvent.Ready;
         if (event instanceof JournalEvent.Entered entered
                 && Set.of(Phase.WAIT, Phase.BUILD, Phase.GPU_WAIT).contains(entered.phase())) {
-            plain.message(server.name() + ": " + PlainProgress.activity(entered));
+            plain.message(server.name() + ": " + Text.activity(entered));
         }
     }
 

@@ -80,6 +80,6 @@ public final class StatusLine {
             return launchState.message();
         }
         String before = launchState.stage() == LaunchState.Stage.NEW ? "connecting" : "starting";
-        return server.phase().map(PlainProgress::activity).orElse(before);
+        return server.phase().map(Text::activity).orElse(before);
     }
 }

@@ -1,5 +1,7 @@
 package gpufleet.agent.runner.junit;
 
+import gpufleet.agent.util.AgentJar;
+
 import gpufleet.agent.runner.Batch;
 import gpufleet.agent.runner.support.EventFile;
 import gpufleet.agent.runner.support.ListeningRunner;
@@ -43,7 +45,7 @@ public final class JunitRunner extends ListeningRunner {
                 .orElse("\"$(command -v java || echo " + Bash.quote(System.getProperty("java.home") + "/bin/java")
                         + ")\"");
         String path = Bash.quote(classes() + ":") + "\""
-                + options.get("classpath").orElseThrow().strip() + "\"" + Bash.quote(":" + ownJar());
+                + options.get("classpath").orElseThrow().strip() + "\"" + Bash.quote(":" + AgentJar.path());
         return options.withRunnerArgs(java) + " -ea -cp " + path + " "
                 + Bash.join(List.of(LISTENER, EventFile.in(tempDir).toString(), verb, argument));
     }
@@ -52,15 +54,5 @@ public final class JunitRunner extends ListeningRunner {
         return options.dir().resolve(options.get("classes").orElseThrow()).toString();
     }
 
-    private static Path ownJar() throws IOException {
-        try {
-            return Path.of(JunitRunner.class
-                    .getProtectionDomain()
-                    .getCodeSource()
-                    .getLocation()
-                    .toURI());
-        } catch (URISyntaxException e) {
-            throw new IOException(e);
-        }
-    }
+    
 }

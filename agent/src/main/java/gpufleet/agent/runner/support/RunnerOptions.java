@@ -1,5 +1,7 @@
 package gpufleet.agent.runner.support;
 
+import gpufleet.agent.util.Wrappers;
+
 import gpufleet.agent.protocol.Overrides;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.util.Bash;
@@ -14,7 +16,7 @@ import java.util.regex.Pattern;
  * @param dir where its commands run
  */
 public record RunnerOptions(Suite suite, Path dir, Overrides overrides) {
-    private static final Pattern MORE_THAN_A_PROGRAM = Pattern.compile("[;&|<>()`\\n]|^\\w+=|^(?:source|\\.|cd|exit) ");
+    
 
     public Optional<String> get(String key) {
         return Optional.ofNullable(suite.options().get(key));
@@ -31,25 +33,10 @@ public record RunnerOptions(Suite suite, Path dir, Overrides overrides) {
 
     /** The suite's own wrapper is outside, since it may start ranks or a container. */
     public String wrapped(String command) {
-        return wrap(get("wrap"), wrap(Optional.of(overrides.wrap()).filter(text -> !text.isEmpty()), command));
+        return Wrappers.wrap(get("wrap").orElse(""), Wrappers.wrap(overrides.wrap(), command));
     }
 
-    /** A plain command gets no shell between it and its wrapper, which may not follow children. */
-    private static String wrap(Optional<String> wrapper, String command) {
-        return wrapper.map(wrap -> wrap.strip() + " "
-                        + (MORE_THAN_A_PROGRAM
-                                        .matcher(command.replaceAll("'[^']*'", ""))
-                                        .find()
-                                ? "bash -c " + Bash.quote(command)
-                                : command))
-                .orElse(command);
-    }
-
-    /** A container or MPI may be needed even to list, but compute-sanitizer fails a program that never calls CUDA. */
     public String wrappedToList(String command) {
-        boolean sanitizer = get("wrap")
-                .filter(wrap -> wrap.matches("(?s)\\s*\\S*compute-sanitizer\\b.*"))
-                .isPresent();
-        return sanitizer ? command : wrap(get("wrap"), command);
+        return Wrappers.wrapUnlessSanitizer(get("wrap").orElse(""), command);
     }
 }

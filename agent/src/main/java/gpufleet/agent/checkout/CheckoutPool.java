@@ -1,0 +1,164 @@
+package gpufleet.agent.checkout;
+
+import java.util.ArrayList;
+import java.io.Closeable;
+import java.util.Comparator;
+import gpufleet.agent.job.EventSink;
+import java.nio.file.Files;
+import java.util.HashMap;
+import java.io.IOException;
+import java.util.stream.IntStream;
+import gpufleet.agent.protocol.Job;
+import gpufleet.agent.protocol.JournalEvent;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.nio.file.Path;
+import java.util.function.Predicate;
+import gpufleet.agent.host.ProcessSupervisor;
+import gpufleet.agent.slurm.SlurmCommands;
+
+/** Gives a job one of the checkouts that it may use: of those that are free, the nearest to its commit. Closing gives it back. */
+public final class CheckoutPool implements Closeable {
+    private final Job job;
+    private final SharedRepository repository;
+    private final LockOwnerFiles.Owner self;
+    private final ProcessSupervisor processes;
+    private final EventSink journal;
+    private final SlurmCommands slurm;
+    private final Predicate<Path> builtElsewhere;
+    private final Map<String, CheckoutLock> locks = new HashMap<>();
+
+    public record Held(CheckoutPlace place, CheckoutLock lock) {}
+
+    /** @param builtElsewhere whether another server made the last build in the checkout with this state folder */
+    public CheckoutPool(
+            Job job, SharedRepository repository, LockOwnerFiles.Owner self, ProcessSupervisor processes, EventSink journal,
+            Predicate<Path> builtElsewhere) {
+        this.job = job;
+        this.repository = repository;
+        this.self = self;
+        this.processes = processes;
+        this.journal = journal;
+        this.slurm = new SlurmCommands(job, repository.folders().root(), processes);
+        this.builtElsewhere = builtElsewhere;
+    }
+
+    /** Whether the repository is known to have the commit, without asking git. */
+    public boolean isCheckedOut(String commit) throws IOException {
+        return place(1, "").commit().equals(commit);
+    }
+
+    public Held acquire() throws IOException {
+        String announced = "";
+        while (true) {
+            List<CheckoutPlace> places = byDistance(places());
+            List<String> rivals = new ArrayList<>();
+            for (CheckoutPlace place : places) {
+                CheckoutLock lock = lock(place);
+                if (lock.acquireOrQueue()) {
+                    closeAllBut(List.of(place));
+                    return new Held(prepare(place), lock);
+                }
+                lock.rivals().forEach(rival -> rivals.add(rival.job()));
+            }
+            closeAllBut(places);
+            if (!rivals.isEmpty() && !rivals.contains(announced)) {
+                announced = rivals.get(0);
+                journal.enter(JournalEvent.Phase.WAIT, announced);
+            }
+            CheckoutLock.pause(processes);
+        }
+    }
+
+    @Override
+    public void close() throws IOException {
+        closeAllBut(List.of());
+    }
+
+    private CheckoutPlace prepare(CheckoutPlace place) throws IOException {
+        if (job.source() == null && !place.exists()) {
+            throw SharedRepository.noCheckoutAt(place.root());
+        }
+        place.createIfMissing(job.run(), journal);
+        if (!place.isMain()) {
+            // By these, 'clean' tells how long it has been idle, and whether a person may have left files in it.
+            Path state = new GitFolders(place.root()).state();
+            Files.writeString(state.resolve("used"), job.run());
+            if (job.goal() == Job.Goal.SESSION) {
+                Files.writeString(state.resolve("visited"), job.run());
+            }
+        }
+        return place;
+    }
+
+    /** What {@code build-remote} builds is what {@code --no-build} tests, so both use the first. */
+    private List<CheckoutPlace> places() throws IOException {
+        Job.Checkouts checkouts = job.machine().checkouts();
+        if (checkouts == null) {
+            return List.of(place(1, ""));
+        }
+        String name = job.machine().name();
+        String server = place(1, name).exists() || belongsToAnotherServer(place(1, "")) ? name : "";
+        int count = job.source() == null || job.goal() == Job.Goal.BUILD ? 1 : checkouts.count();
+        return IntStream.rangeClosed(checkouts.avoidMain() && count > 1 ? 2 : 1, count)
+                .mapToObj(number -> place(number, server))
+                .toList();
+    }
+
+    private CheckoutPlace place(int number, String server) {
+        String variant = job.machine().checkouts() == null ? null : job.recipe().variantName();
+        return new CheckoutPlace(repository.folders(), number, Objects.requireNonNullElse(variant, ""), server);
+    }
+
+    /** People may have different names for one server, so a name counts only with another host, or within one run. */
+    private boolean belongsToAnotherServer(CheckoutPlace place) throws IOException {
+        return (place.exists() && builtElsewhere.test(new GitFolders(place.root()).state()))
+                || lock(place).rivals().stream()
+                        .anyMatch(rival -> rival.server() != null
+                                && !rival.server().equals(self.server())
+                                && (!rival.host().equals(self.host()) || rival.job().startsWith(job.run())));
+    }
+
+    /** One that has yet to be made comes last. */
+    private List<CheckoutPlace> byDistance(List<CheckoutPlace> places) throws IOException {
+        Job.Source source = job.source();
+        if (source == null || places.size() == 1) {
+            return places;
+        }
+        Map<String, Integer> distances = new HashMap<>();
+        for (CheckoutPlace place : places) {
+            String commit = place.commit();
+            int distance;
+            if (!place.exists() || !lock(place).rivals().isEmpty()) {
+                distance = Integer.MAX_VALUE;
+            } else {
+                distance = commit.equals(source.commit())
+                        ? -1
+                        : repository.distance(commit.isEmpty() ? "HEAD" : commit, source.commit());
+            }
+            distances.put(place.name(), distance);
+        }
+        return places.stream().sorted(Comparator.comparing(place -> distances.getOrDefault(place.name(), 0))).toList();
+    }
+
+    private CheckoutLock lock(CheckoutPlace place) throws IOException {
+        CheckoutLock lock = locks.get(place.name());
+        if (lock == null) {
+            List<Path> gitLocks = new ArrayList<>(place.gitLocks());
+            // A job of release format 1 changes the repository under this lock alone.
+            gitLocks.addAll(place.isMain() ? repository.gitLocks() : List.of());
+            lock = new CheckoutLock(place.lockFolder(), gitLocks, self, processes, journal, slurm::hasJobs);
+            locks.put(place.name(), lock);
+        }
+        return lock;
+    }
+
+    private void closeAllBut(List<CheckoutPlace> kept) throws IOException {
+        for (String name : List.copyOf(locks.keySet())) {
+            if (kept.stream().noneMatch(place -> place.name().equals(name))) {
+                Objects.requireNonNull(locks.remove(name)).close();
+            }
+        }
+    }
+}

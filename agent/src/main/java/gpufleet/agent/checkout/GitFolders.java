@@ -1,0 +1,57 @@
+package gpufleet.agent.checkout;
+
+import java.nio.file.Files;
+import gpufleet.agent.util.Hashes;
+import java.io.IOException;
+import java.nio.file.Path;
+
+/** Where git keeps a working tree's files, as gitrepository-layout describes. It needs no git, which a compute node may lack. */
+public record GitFolders(Path root) {
+    /** The start of the name under which git knows an extra checkout. */
+    static final String EXTRA = "gpufleet-";
+
+    static final String POINTER = "gitdir: ";
+
+    /** The working tree's own. */
+    public Path own() throws IOException {
+        Path dotGit = root.resolve(".git");
+        return Files.isRegularFile(dotGit)
+                ? root.resolve(Files.readString(dotGit).replaceFirst(POINTER, "").stripTrailing()).normalize()
+                : dotGit;
+    }
+
+    /** The one with the objects and refs, which all working trees of the repository share. */
+    public Path common() throws IOException {
+        Path own = own();
+        Path pointer = own.resolve("commondir");
+        return Files.exists(pointer) ? own.resolve(Files.readString(pointer).stripTrailing()).normalize() : own;
+    }
+
+    /** Ours, within git's, so that it goes when the checkout goes. */
+    public Path state() throws IOException {
+        return own().resolve("gpufleet");
+    }
+
+    /** REMOTE_PATH, if this is an extra checkout of it; else the working tree itself. */
+    public Path main() throws IOException {
+        Path pointer = state().resolve("main");
+        return Files.exists(pointer) ? Path.of(Files.readString(pointer)) : root;
+    }
+
+    /** Empty unless HEAD is detached. */
+    String detachedHead() throws IOException {
+        Path file = own().resolve("HEAD");
+        String head = Files.isRegularFile(file) ? Files.readString(file).strip() : "";
+        return head.matches("\\p{XDigit}+") ? head : "";
+    }
+
+    /** Tells an extra checkout's refs from those of the others. Empty for the main one. */
+    String suffix() throws IOException {
+        String name = String.valueOf(own().getFileName());
+        return name.startsWith(EXTRA) ? "-" + Long.toHexString(Hashes.of(name, 0)) : "";
+    }
+
+    String testedRef() throws IOException {
+        return "refs/gpufleet/tested" + suffix();
+    }
+}

@@ -1,0 +1,77 @@
+package gpufleet.agent.gpu;
+
+import java.util.ArrayDeque;
+import java.io.Closeable;
+import java.util.Deque;
+import gpufleet.agent.util.Errors;
+import java.nio.channels.FileLock;
+import gpufleet.agent.util.Hashes;
+import java.io.IOException;
+import gpufleet.agent.protocol.Job;
+import org.jspecify.annotations.Nullable;
+import java.nio.file.Path;
+import java.util.concurrent.TimeUnit;
+
+/** Holds the runs in one server's checkouts to its JOBS together. Each running unit has a lock in a {@link LeaseFile}. */
+public final class JobSlots implements Closeable {
+    private static final int MAX_JOBS = 10_000;
+    private final Job.Machine machine;
+    private final @Nullable String group;
+    private final Deque<FileLock> held = new ArrayDeque<>();
+    private @Nullable LeaseFile file;
+    private long queuedAt;
+
+    /** @param group names the checkouts whose runs count together; null if no other run can be there */
+    public JobSlots(Job.Machine machine, @Nullable String group) {
+        this.machine = machine;
+        this.group = group;
+    }
+
+    /** Returns whether this run has that many slots now. If not, it has a place in the queue. */
+    public boolean tryHold(int count) throws IOException {
+        if (group == null || held.size() >= count) {
+            return true;
+        }
+        LeaseFile slots = open(group);
+        long now = LeaseFile.now();
+        queuedAt = queuedAt == 0 ? now : queuedAt;
+        if (held.addAll(slots.tryAcquire(1, machine.concurrency(), queuedAt))) {
+            leaveQueue();
+            return true;
+        }
+        slots.queue(queuedAt);
+        // A run that is frozen must not stop this one for ever.
+        return count == 1 && now - queuedAt > TimeUnit.MILLISECONDS.toMicros(machine.leasing().waitMillis());
+    }
+
+    /** Gives back all but that many. */
+    public void keep(int count) throws IOException {
+        while (held.size() > count) {
+            held.pop().release();
+        }
+    }
+
+    public void leaveQueue() throws IOException {
+        queuedAt = 0;
+        if (file != null) {
+            file.leaveQueue();
+        }
+    }
+
+    @Override
+    public void close() throws IOException {
+        if (file != null) {
+            file.close();
+        }
+    }
+
+    private LeaseFile open(String name) throws IOException {
+        Path folder = Path.of(machine.leasing().folder());
+        try {
+            file = file != null ? file : new LeaseFile(folder, "jobs-" + Long.toHexString(Hashes.of(name, 0)), MAX_JOBS);
+            return file;
+        } catch (IOException e) {
+            throw new IOException("cannot share JOBS with other runs in " + folder + " (" + Errors.describe(e) + "); check LEASE_DIR", e);
+        }
+    }
+}

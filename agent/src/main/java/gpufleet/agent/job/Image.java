@@ -1,0 +1,19 @@
+package gpufleet.agent.job;
+
+import java.util.List;
+
+/**
+ * An image that is on this server, with what runs it.
+ *
+ * @param program the runtime's path
+ * @param options for the runtime, which depend on how it is installed
+ * @param name what the runtime is given: a path or an id, which stays the same image while the job runs
+ * @param variables those that SETUP exports
+ */
+public record Image(Runtime runtime, String program, List<String> options, String name, String digest, List<String> variables) {
+    public enum Runtime {
+        APPTAINER,
+        PODMAN,
+        DOCKER
+    }
+}

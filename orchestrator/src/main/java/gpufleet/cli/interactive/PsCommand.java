@@ -1,0 +1,35 @@
+package gpufleet.cli.interactive;
+
+import java.util.ArrayList;
+import gpufleet.cli.options.BaseCommand;
+import picocli.CommandLine.Command;
+import gpufleet.jobs.FleetJobs;
+import java.io.IOException;
+import gpufleet.jobs.JobTable;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+import java.nio.file.Path;
+import gpufleet.app.ReportFiles;
+import gpufleet.verdict.Verdict;
+
+@Command(
+        name = "ps",
+        description = "List the account's running and waiting jobs on every server, whoever started them. Exits 3 if a server does not answer.")
+public final class PsCommand extends BaseCommand {
+    @Option(names = "--server", split = ",", paramLabel = "NAME", description = "Only these servers.")
+    private List<String> servers = new ArrayList<>();
+
+    @Option(names = "--json", paramLabel = "FILE", description = "Write the same as JSON.")
+    private @Nullable Path json;
+
+    @Override
+    public Integer call() throws IOException {
+        new ReportFiles(json, null, null).check();
+        FleetJobs.Listing listing = workspace().jobs(servers).list();
+        JobTable table = new JobTable(listing);
+        ReportFiles.write(json, table::writeJson);
+        table.lines().forEach(out()::println);
+        return listing.errors().isEmpty() ? 0 : Verdict.INCOMPLETE.exitCode();
+    }
+}

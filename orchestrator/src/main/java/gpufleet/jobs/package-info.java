@@ -1,0 +1,3 @@
+/** Seeing and stopping the jobs that the servers are running, whoever started them. */
+@org.jspecify.annotations.NullMarked
+package gpufleet.jobs;

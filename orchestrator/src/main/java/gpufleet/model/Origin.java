@@ -1,0 +1,33 @@
+package gpufleet.model;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Path;
+import gpufleet.agent.json.StoredNames;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+/**
+ * Who asked for a run, and from where.
+ *
+ * @param config the configuration's absolute path
+ */
+@StoredNames("owner config")
+public record Origin(String owner, String config) {
+    private static final String VARIABLE = "GPUFLEET_OWNER";
+
+    public static Origin here(Path config) {
+        String named = System.getenv().getOrDefault(VARIABLE, "");
+        return new Origin(
+                named.isBlank() ? System.getProperty("user.name") + "@" + host() : named,
+                config.toAbsolutePath().normalize().toString());
+    }
+
+    /** The JDK would ask the name service, which can take seconds. */
+    private static String host() {
+        try (InputStream name = new ProcessBuilder("uname", "-n").start().getInputStream()) {
+            return new String(name.readAllBytes(), UTF_8).strip();
+        } catch (IOException e) {
+            return "?";
+        }
+    }
+}

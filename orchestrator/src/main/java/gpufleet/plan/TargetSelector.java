@@ -1,0 +1,131 @@
+package gpufleet.plan;
+
+import java.util.ArrayList;
+import gpufleet.model.FleetConfig;
+import java.util.List;
+import java.util.Map;
+import gpufleet.model.PlaceName;
+import java.util.function.Predicate;
+import gpufleet.agent.protocol.Recipe;
+import java.util.stream.Stream;
+import gpufleet.util.UsageException;
+import gpufleet.model.FleetConfig.Server;
+import gpufleet.agent.protocol.Recipe.Step;
+import gpufleet.agent.protocol.Recipe.Backend;
+import gpufleet.agent.protocol.Recipe.Suite;
+import gpufleet.agent.protocol.Job.Goal;
+
+/** Applies a request's filters to the servers, variants, backends and suites. A filter that names nothing real is refused, never passed over. */
+final class TargetSelector {
+    private final FleetConfig config;
+    private final RunRequest request;
+    private final List<String> askedVariants;
+
+    TargetSelector(FleetConfig config, RunRequest request) {
+        this.config = config;
+        this.request = request;
+        this.askedVariants = Stream.concat(
+                        request.variants().stream(),
+                        request.servers().stream().flatMap(name -> Stream.ofNullable(PlaceName.variant(name))))
+                .distinct()
+                .toList();
+    }
+
+    /** @throws UsageException naming each filter that is mistaken */
+    List<Target> select() {
+        List<Target> targets = config.servers().stream()
+                .flatMap(server -> recipesOf(server).stream().map(recipe -> target(server, recipe)))
+                .filter(target -> PlaceName.isChosen(request.servers(), request.variants(), target.name()))
+                .filter(target -> !target.backends().isEmpty())
+                .toList();
+        List<String> mistakes = unknownNames();
+        if (mistakes.isEmpty()) {
+            mistakes = filtersWithoutWork(targets);
+        }
+        if (!mistakes.isEmpty()) {
+            throw new UsageException(String.join("\n", mistakes));
+        }
+        return targets;
+    }
+
+    /** A variant that no server has in its VARIANTS can still be asked for. It runs wherever no section says otherwise. */
+    private List<Recipe> recipesOf(Server server) {
+        if (config.variants().isEmpty()) {
+            return List.of(config.recipe());
+        }
+        Predicate<String> isOnRequest = name -> askedVariants.contains(name)
+                && !server.namesVariants()
+                && config.servers().stream().noneMatch(other -> other.variants().contains(name));
+        return config.variants().entrySet().stream()
+                .filter(variant -> server.variants().contains(variant.getKey()) || isOnRequest.test(variant.getKey()))
+                .map(Map.Entry::getValue)
+                .toList();
+    }
+
+    private Target target(Server server, Recipe whole) {
+        Recipe recipe = whole.with(whole.backends(), suites(whole));
+        return new Target(
+                server,
+                recipe,
+                server.backends().stream()
+                        .filter(name -> chosen(request.backends(), name))
+                        .filter(name -> request.suites().isEmpty() || !recipe.suitesOn(name).isEmpty())
+                        .flatMap(name -> recipe.backends().stream().filter(each -> each.name().equals(name)))
+                        .toList());
+    }
+
+    private List<Suite> suites(Recipe recipe) {
+        return recipe.suites().stream()
+                .filter(suite -> chosen(request.suites(), suite.name()))
+                .map(suite -> suite.withPolicy(request.options().applyTo(suite.policy())))
+                .toList();
+    }
+
+    private List<String> unknownNames() {
+        List<String> backends = config.servers().stream()
+                .flatMap(server -> server.backends().stream())
+                .distinct()
+                .toList();
+        return Stream.of(
+                        Planner.unknown(
+                                "--server",
+                                request.servers().stream().map(PlaceName::server).toList(),
+                                config.servers().stream().map(Server::name).toList()),
+                        Planner.unknown("--variant", askedVariants, List.copyOf(config.variants().keySet())),
+                        Planner.unknown("--backend", request.backends(), backends),
+                        Planner.unknown("--suite", request.suites(), config.recipe().suites().stream().map(Suite::name).toList()),
+                        Planner.unknown("--step", request.steps(), config.recipe().build().stream().map(Step::name).toList()))
+                .flatMap(List::stream)
+                .toList();
+    }
+
+    /** Each name is real, but together they would leave something that was asked for untested. */
+    private List<String> filtersWithoutWork(List<Target> targets) {
+        List<String> inUse = targets.stream()
+                .flatMap(target -> target.backends().stream())
+                .map(Backend::name)
+                .distinct()
+                .toList();
+        List<String> mistakes = new ArrayList<>();
+        request.servers().stream()
+                .filter(name -> targets.stream().noneMatch(target -> PlaceName.isChosen(List.of(name), target.name())))
+                .forEach(name -> mistakes.add("the filters leave nothing to do on the server '" + name + "'"));
+        request.variants().stream()
+                .filter(name -> targets.stream().noneMatch(target -> name.equals(target.recipe().variantName())))
+                .forEach(name -> mistakes.add("the filters leave nothing to do for the variant '" + name + "'"));
+        request.backends().stream()
+                .filter(name -> !inUse.contains(name))
+                .forEach(name -> mistakes.add("the filters leave nothing to do for the backend '" + name + "'"));
+        suites(config.recipe()).stream()
+                .filter(suite -> !request.suites().isEmpty() && inUse.stream().noneMatch(suite::runsOn))
+                .forEach(suite -> mistakes.add("the suite '" + suite.name() + "' runs on none of the chosen backends"));
+        inUse.stream()
+                .filter(name -> request.goal() != Goal.BUILD && config.recipe().suitesOn(name).isEmpty())
+                .forEach(name -> mistakes.add("the recipe has no suite for the backend '" + name + "'"));
+        return mistakes;
+    }
+
+    static boolean chosen(List<String> filter, String name) {
+        return filter.isEmpty() || filter.contains(name);
+    }
+}

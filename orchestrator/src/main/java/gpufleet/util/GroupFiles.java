@@ -1,0 +1,97 @@
+package gpufleet.util;
+
+import java.nio.file.FileAlreadyExistsException;
+import java.nio.file.Files;
+import java.io.IOException;
+import gpufleet.agent.json.Json;
+import org.slf4j.LoggerFactory;
+import java.util.Objects;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.nio.file.FileSystemException;
+
+/**
+ * Creates files that a folder's group can write to if it can write to the folder, whatever the umask. Java cannot set that, so each
+ * gets its permissions under another name, and then its own.
+ */
+public final class GroupFiles {
+    private static final String MODE = "unix:mode";
+    private static final String GROUP = "unix:gid";
+    private static final int GROUP_WRITE = 0020;
+    private static final int STICKY = 01000;
+
+    private GroupFiles() {}
+
+    public static Path createDirectories(Path folder) throws IOException {
+        Path parent = folder.toAbsolutePath().getParent();
+        if (Files.isDirectory(folder) || parent == null || !isShared(createDirectories(parent))) {
+            return Files.createDirectories(folder);
+        }
+        Path draft = share(Files.createTempDirectory(parent, ".draft"));
+        // It fails if someone else was first, and has begun to fill theirs.
+        if (!draft.toFile().renameTo(folder.toFile())) {
+            Files.delete(draft);
+        }
+        return Files.createDirectories(folder);
+    }
+
+    /** Call it before opening a file that may have to be created. */
+    public static Path prepare(Path file) throws IOException {
+        Path parent = parent(file);
+        if (!Files.exists(file) && isShared(createDirectories(parent))) {
+            Path draft = draftIn(parent);
+            try {
+                Files.createLink(file, draft);
+            } catch (FileAlreadyExistsException someoneWasFirst) {
+                return file;
+            } finally {
+                Files.delete(draft);
+            }
+        }
+        return file;
+    }
+
+    /** Replaces the file in one step. */
+    public static void write(Path file, Json.Stored value) throws IOException {
+        replace(file, Json.text(value) + "\n");
+    }
+
+    public static void replace(Path file, String text) throws IOException {
+        if (!isShared(parent(file))) {
+            Json.replace(file, text);
+            return;
+        }
+        Path draft = draftIn(parent(file));
+        try {
+            Files.move(Files.writeString(draft, text), file, StandardCopyOption.ATOMIC_MOVE);
+        } finally {
+            Files.deleteIfExists(draft);
+        }
+    }
+
+    /** An empty file, to be renamed. */
+    public static Path draftIn(Path folder) throws IOException {
+        Path draft = Files.createTempFile(createDirectories(folder), ".draft", "");
+        return isShared(folder) ? share(draft) : draft;
+    }
+
+    /** A sticky folder, such as /tmp, is everyone's, but what is in it is not. */
+    public static boolean isShared(Path folder) throws IOException {
+        return ((int) Files.getAttribute(folder, MODE) & (GROUP_WRITE | STICKY)) == GROUP_WRITE;
+    }
+
+    private static Path share(Path path) throws IOException {
+        Path parent = parent(path);
+        try {
+            Files.setAttribute(path, GROUP, Files.getAttribute(parent, GROUP));
+        } catch (FileSystemException notAMember) {
+            LoggerFactory.getLogger(GroupFiles.class).debug("{} keeps its group", path, notAMember);
+        }
+        int granted = (int) Files.getAttribute(parent, MODE);
+        return Files.setAttribute(path, MODE, Files.isDirectory(path) ? 02700 | (granted & 0077) : 0600 | (granted & 0066));
+    }
+
+    private static Path parent(Path path) {
+        return Objects.requireNonNull(path.toAbsolutePath().getParent());
+    }
+}

@@ -1,0 +1,93 @@
+package gpufleet.scenario;
+
+import org.junit.jupiter.api.BeforeEach;
+import gpufleet.support.FakeGpus;
+import java.nio.file.Files;
+import gpufleet.support.JsonResult;
+import java.nio.file.Path;
+import gpufleet.support.Programs;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import gpufleet.support.Sandbox;
+import org.junit.jupiter.api.Test;
+import static org.assertj.core.api.Assertions.assertThat;
+
+/** Builds and tests in a real Apptainer container, from an image that is made of this machine's own programs. */
+class ContainerTest {
+    private static final String MAKE_IMAGE = """
+            set -e
+            mkdir -p "$image"/{bin,etc,tmp,proc,dev,sys,home,root,var/tmp,usr}
+            ln -s ../bin "$image/usr/bin"
+            for name in bash sh cat ls env sleep touch stat; do
+              cp -L "$(type -P $name)" "$image/bin"
+              for library in $(ldd "$(type -P $name)" | grep -o '/[^ ]*'); do cp -Lnp --parents "$library" "$image" || true; done
+            done
+            touch "$image"/etc/{passwd,group,hosts,resolv.conf}
+            echo one > "$image/etc/toolkit"
+            """;
+
+    @RegisterExtension
+    final Sandbox box = Sandbox.inProcess();
+
+    private Path image;
+
+    @BeforeEach
+    void makeImage() throws Exception {
+        Programs.require("apptainer");
+        image = box.root.resolve("image");
+        box.bash("image=" + image + "\n" + MAKE_IMAGE).exits(0);
+    }
+
+    @Test
+    void theBuildTheListingAndTheTestsRunInItAndANewImageBuildsAgain() throws Exception {
+        FakeGpus.install(box, 2);
+        conf("BACKENDS=cuda", "GPUS=1");
+        recipe("""
+                backends.cuda.needs = nvidia
+                setup = "export INSIDE=$(cat /etc/toolkit)"
+                build = [{ name = make, command = "echo $INSIDE >> made; echo built >> $MARKS/built" }]
+                suites.s { runner = command, list = "cat /etc/toolkit", env.WORDS = "it's $two"
+                  command = "echo $(cat made) $FROM_SETUP $WORDS $CUDA_VISIBLE_DEVICES >> $MARKS/seen; [ ! -e /usr/bin/git ]" }
+                """);
+
+        JsonResult first = box.report(0, "run");
+        assertThat(first.outcomes()).containsExactly("one passed");
+        assertThat(first.servers("image").get(0)).matches("sha256:\\p{XDigit}{64}");
+        box.gpufleet("run").exits(0);
+        assertThat(box.lines("built")).hasSize(1);
+
+        Files.writeString(image.resolve("etc/toolkit"), "second\n");
+        assertThat(box.gpufleet("run").exits(0).out()).contains("have changed: $INSIDE, the image", "Machines that changed");
+        assertThat(box.lines("seen")).endsWith("one yes it's $two GPU-b", "second yes it's $two GPU-b");
+    }
+
+    @Test
+    void aTimeLimitEndsAllThatRunsInIt() throws Exception {
+        conf();
+        recipe("""
+                suites.s { runner = command, timeout = 8s, command = "trap '' TERM; env -i sleep 300 & echo $! > $MARKS/pid; wait" }
+                """);
+
+        assertThat(box.report(1, "run").outcomes()).containsExactly("s timeout");
+        assertThat(Sandbox.running(box.pidIn("pid"))).isFalse();
+    }
+
+    @Test
+    void aMissingImageOrRuntimeIsNamedBeforeAnythingIsBuilt() throws Exception {
+        conf("CONTAINER=singularity-9");
+        recipe("build = [{ name = make, command = \"touch $MARKS/built\" }]\nsuites.s { runner = command, command = true }");
+        assertThat(box.report(3, "run").servers("status", "problems").get(0)).contains("setup_failed", "singularity-9, which is not on the PATH");
+
+        conf();
+        Files.move(image, box.root.resolve("gone"));
+        assertThat(box.report(3, "run").servers("problems").get(0)).contains(image + " cannot be used: there is no such file or folder");
+        assertThat(box.mark("built")).doesNotExist();
+    }
+
+    private void conf(String... lines) throws Exception {
+        box.conf("SETUP=export APPTAINER_USERNS=1 FROM_SETUP=yes", "MOUNTS=" + box.mark(""), String.join("\n", lines));
+    }
+
+    private void recipe(String text) throws Exception {
+        box.recipe("image = \"" + image + "\"\n" + text);
+    }
+}

@@ -1,0 +1,57 @@
+package gpufleet.store;
+
+import java.util.List;
+import java.util.Map;
+import gpufleet.agent.protocol.Metric;
+import gpufleet.agent.protocol.Recipe;
+import gpufleet.agent.protocol.RunnerKind;
+import gpufleet.agent.protocol.SuitePolicy;
+
+/** The recipe in the {@link StoredExamples}. */
+final class StoredRecipe {
+    private StoredRecipe() {}
+
+    static Recipe recipe(boolean extended) {
+        SuitePolicy policy = new SuitePolicy(
+                3,
+                List.of(10, 5),
+                true,
+                List.of(new SuitePolicy.Label("slow", List.of("big*"), 2, 7000L, true, false)),
+                List.of("off*"),
+                "disabled.txt",
+                List.of(new SuitePolicy.KnownFailure(List.of("half"), List.of("cuda"), "T4", "no fp16")),
+                new SuitePolicy.NewTests("main", 4, 8000, extended ? "new.txt" : null),
+                List.of("out/*.png"),
+                List.of(new Metric.Rule("gflops", "(.+) GFLOP/s", List.of("gemm"), true, 0.1, List.of(extended ? new Metric.Baseline("suite", "test", "gflops", "cuda", "H100", 100.5, "asan") : StoredExamples.BASELINE))),
+                extended ? 0.75 : null,
+                extended ? new SuitePolicy.DisabledRegex(List.of("^old$"), "regex.txt") : null);
+        return new Recipe(
+                "source env.sh",
+                List.of(new Recipe.Step(
+                        "compile",
+                        "make",
+                        "build",
+                        List.of("src/**"),
+                        List.of("a.out"),
+                        List.of("cuda"),
+                        9000,
+                        extended ? List.of("*.o") : null,
+                        extended ? List.of("out") : null)),
+                List.of(new Recipe.Backend("cuda", Recipe.Needs.NVIDIA, Map.of("A", "1"), "CudaBackend")),
+                List.of(new Recipe.Suite(
+                        "suite",
+                        RunnerKind.PYTEST,
+                        "tests",
+                        Map.of("command", "pytest"),
+                        List.of("cuda"),
+                        Map.of("B", "2"),
+                        4000,
+                        policy,
+                        2,
+                        512,
+                        3,
+                        new Recipe.Packing(true, false, List.of("earlier"), extended ? true : null))),
+                extended ? List.of("nvcc") : null,
+                extended ? List.of(".venv") : null, extended ? "cuda.sif" : null, extended ? new Recipe.Variant("asan", "module load llvm", Map.of("C", "3"), "nice") : null);
+    }
+}
