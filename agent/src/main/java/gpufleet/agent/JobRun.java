@@ -1,32 +1,24 @@
 package gpufleet.agent;
 
-import gpufleet.agent.checkout.CheckoutPool;
-import java.io.Closeable;
-import gpufleet.agent.job.Container;
-import gpufleet.agent.checkout.GitFolders;
-import gpufleet.agent.job.Image;
-import gpufleet.agent.job.ImageFinder;
-import gpufleet.agent.gpu.JobSlots;
-import java.util.LinkedHashMap;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
-import gpufleet.agent.checkout.SharedRepository;
-
 import gpufleet.agent.build.IncrementalBuild;
 import gpufleet.agent.checkout.Checkout;
 import gpufleet.agent.checkout.CheckoutLock;
-import gpufleet.agent.checkout.CommitFetcher;
+import gpufleet.agent.checkout.CheckoutPool;
 import gpufleet.agent.checkout.Git;
-import gpufleet.agent.checkout.LockOwnerFiles;
+import gpufleet.agent.checkout.GitFolders;
+import gpufleet.agent.checkout.SharedRepository;
 import gpufleet.agent.checkout.SlurmCheckoutLock;
 import gpufleet.agent.discovery.SuiteTarget;
 import gpufleet.agent.discovery.TestDiscovery;
 import gpufleet.agent.execution.ParallelSuites;
 import gpufleet.agent.execution.TestPipeline;
 import gpufleet.agent.gpu.GpuInventory;
-import gpufleet.agent.host.OrphanReaper;
+import gpufleet.agent.gpu.JobSlots;
 import gpufleet.agent.host.ProcessSupervisor;
 import gpufleet.agent.host.TempDirectory;
+import gpufleet.agent.job.Container;
+import gpufleet.agent.job.Image;
+import gpufleet.agent.job.ImageFinder;
 import gpufleet.agent.job.JobAbortedException;
 import gpufleet.agent.job.JobPaths;
 import gpufleet.agent.job.Journal;
@@ -47,13 +39,17 @@ import gpufleet.agent.schedule.Dispatcher;
 import gpufleet.agent.session.SessionHost;
 import gpufleet.agent.slurm.SlurmCommands;
 import gpufleet.agent.slurm.SlurmSubmitter;
+import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** The order of a job's steps in its checkout, and nothing else. */
 final class JobRun implements Closeable {
@@ -114,7 +110,8 @@ final class JobRun implements Closeable {
         HardwareDetector detector = setUp();
         Map<String, GpuInventory> usable = new LinkedHashMap<>(detector.usableBackends());
         Set<String> backends = Set.copyOf(usable.keySet());
-        usable.keySet().retainAll(job.source() == null ? build.runInPlace(commit, backends) : build.run(commit, backends));
+        usable.keySet()
+                .retainAll(job.source() == null ? build.runInPlace(commit, backends) : build.run(commit, backends));
         if (job.goal() == Goal.BUILD || (build.hasFailed() && (usable.isEmpty() || job.goal() == Goal.SESSION))) {
             return;
         }
@@ -233,8 +230,7 @@ final class JobRun implements Closeable {
         return found.commit();
     }
 
-    private void test(Map<String, GpuInventory> usable, HardwareDetector detector)
-            throws IOException {
+    private void test(Map<String, GpuInventory> usable, HardwareDetector detector) throws IOException {
         List<SuiteTarget> targets = new ArrayList<>();
         for (Backend backend : job.recipe().backends()) {
             GpuInventory inventory = usable.get(backend.name());
@@ -248,7 +244,7 @@ final class JobRun implements Closeable {
         if (session != null) {
             try (GpuMonitor monitor = new GpuMonitor(detector.monitored(), shell, processes, journal);
                     Dispatcher dispatcher = dispatcher(monitor)) {
-new SessionHost(paths, shell, processes, dispatcher, journal)
+                new SessionHost(paths, shell, processes, dispatcher, journal)
                         .run(session, targets, new TestDiscovery(root, state, shell));
             }
             return;
@@ -256,7 +252,7 @@ new SessionHost(paths, shell, processes, dispatcher, journal)
         TestPipeline.Tester tester = (suites, presumed, barrier) -> {
             try (GpuMonitor monitor = new GpuMonitor(detector.monitored(), shell, processes, journal);
                     Dispatcher dispatcher = dispatcher(monitor)) {
-new ParallelSuites(root, paths, shell, dispatcher, monitor, barrier, journal).run(suites, presumed);
+                new ParallelSuites(root, paths, shell, dispatcher, monitor, barrier, journal).run(suites, presumed);
             }
         };
         new TestPipeline(job.goal(), new TestDiscovery(root, state, shell), journal, tester).run(targets);

@@ -2,22 +2,22 @@ package gpufleet.agent;
 
 import gpufleet.agent.build.BuildStamps;
 import gpufleet.agent.checkout.CheckoutPool;
-import java.nio.file.Files;
 import gpufleet.agent.checkout.Git;
+import gpufleet.agent.checkout.LockOwnerFiles;
+import gpufleet.agent.checkout.SharedRepository;
 import gpufleet.agent.host.Host;
-import java.io.IOException;
-import gpufleet.agent.protocol.Job;
-import gpufleet.agent.protocol.JobFiles;
+import gpufleet.agent.host.OrphanReaper;
+import gpufleet.agent.host.ProcessSupervisor;
+import gpufleet.agent.host.TempDirectory;
 import gpufleet.agent.job.JobPaths;
 import gpufleet.agent.job.Journal;
+import gpufleet.agent.protocol.Job;
+import gpufleet.agent.protocol.JobFiles;
 import gpufleet.agent.protocol.JournalEvent;
-import gpufleet.agent.checkout.LockOwnerFiles;
-import gpufleet.agent.host.OrphanReaper;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.function.Predicate;
-import gpufleet.agent.host.ProcessSupervisor;
-import gpufleet.agent.checkout.SharedRepository;
-import gpufleet.agent.host.TempDirectory;
 
 /** Takes a job as far as holding a checkout, and hands it to {@link JobRun}. */
 record JobStart(Job job, JobPaths paths, Path main, ProcessSupervisor processes, Journal journal) {
@@ -30,7 +30,8 @@ record JobStart(Job job, JobPaths paths, Path main, ProcessSupervisor processes,
                     run.runSlurmTask();
                 }
             } else if (!runInCheckout(job, tempDir)) {
-                journal.notice("its set-up works only in " + main + ", so it takes turns there with a server that shares its home");
+                journal.notice("its set-up works only in " + main
+                        + ", so it takes turns there with a server that shares its home");
                 runInCheckout(job.withMachine(job.machine().withCheckouts(null)), tempDir);
             }
         }
@@ -41,11 +42,15 @@ record JobStart(Job job, JobPaths paths, Path main, ProcessSupervisor processes,
         Job.Source source = own.source();
         String server = own.machine().name();
         LockOwnerFiles.Owner self = LockOwnerFiles.Owner.of(paths.name(), server, tempDir, own.slurm() != null);
-        SharedRepository repository = new SharedRepository(main, new Git(main, processes, own), self, processes, journal);
+        SharedRepository repository =
+                new SharedRepository(main, new Git(main, processes, own), self, processes, journal);
         repository.open(source != null);
-        Predicate<Path> builtElsewhere = state -> BuildStamps.read(BuildStamps.fileIn(state)).isFromAnotherServer(server, Host.NAME);
+        Predicate<Path> builtElsewhere =
+                state -> BuildStamps.read(BuildStamps.fileIn(state)).isFromAnotherServer(server, Host.NAME);
         try (CheckoutPool pool = new CheckoutPool(own, repository, self, processes, journal, builtElsewhere)) {
-            if (source != null && (!pool.isCheckedOut(source.commit()) || Files.exists(paths.job().resolve(JobFiles.PACK)))) {
+            if (source != null
+                    && (!pool.isCheckedOut(source.commit())
+                            || Files.exists(paths.job().resolve(JobFiles.PACK)))) {
                 journal.enter(JournalEvent.Phase.SYNC, "");
                 repository.fetch(source, paths.job());
             }

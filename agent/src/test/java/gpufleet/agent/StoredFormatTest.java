@@ -37,6 +37,8 @@ class StoredFormatTest {
                 new LockOwnerFiles.Owner(
                         1, "20260101-000000-aaaa-gpu1", "host", 4242, "/tmp/gpufleet-1", 7, "gpufleet-job", null, null),
                 "ticket.json",
+                new LockOwnerFiles.Owner(1, "job", "host", 4242, "/tmp/gpufleet-1", 7, null, 3L, null),
+                "ticket-with-server.json",
                 new LockOwnerFiles.Owner(1, "job", "host", 4242, "/tmp/gpufleet-1", 7, null, 3L, "gpu1"));
 
         for (Map.Entry<String, Json.Stored> file : files.entrySet()) {

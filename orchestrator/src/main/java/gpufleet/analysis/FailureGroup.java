@@ -1,7 +1,5 @@
 package gpufleet.analysis;
 
-import java.util.Objects;
-
 import gpufleet.agent.protocol.GpuInfo;
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Outcome;
@@ -13,6 +11,7 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.regex.Pattern;
@@ -98,7 +97,11 @@ public record FailureGroup(String message, List<TestId> tests, List<String> comm
                 .flatMap(server -> server.backends().stream()
                         .flatMap(cell -> cell.tests().stream()
                                 .filter(test -> wanted.test(test.outcome()))
-                                .map(test -> new Sample(TestId.of(server, test), test, cell, Objects.requireNonNullElse(server.variant(), "")))));
+                                .map(test -> new Sample(
+                                        TestId.of(server, test),
+                                        test,
+                                        cell,
+                                        Objects.requireNonNullElse(server.variant(), "")))));
     }
 
     /** A GPU or a driver is named only against passes on the same backend: a pass on the CPU says nothing of them. */

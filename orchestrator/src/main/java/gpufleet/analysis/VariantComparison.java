@@ -1,15 +1,15 @@
 package gpufleet.analysis;
 
-import java.util.HashMap;
-import java.util.HashSet;
 import gpufleet.agent.protocol.JournalEvent;
-import java.util.List;
-import java.util.Map;
-import java.util.Objects;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.model.PlaceName;
 import gpufleet.verdict.RunResult;
 import gpufleet.verdict.ServerResult;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.TreeSet;
 
@@ -19,11 +19,14 @@ public final class VariantComparison {
     private final Set<List<String>> passedToo = new HashSet<>();
 
     public VariantComparison(RunResult run) {
-        List<ServerResult> servers = run.servers().stream().filter(server -> server.variant() != null).toList();
+        List<ServerResult> servers = run.servers().stream()
+                .filter(server -> server.variant() != null)
+                .toList();
         for (ServerResult server : servers) {
             server.tests().stream()
                     .filter(test -> test.outcome().isFailure())
-                    .forEach(test -> failedWith.computeIfAbsent(key(server, test), key -> new TreeSet<>())
+                    .forEach(test -> failedWith
+                            .computeIfAbsent(key(server, test), key -> new TreeSet<>())
                             .add(Objects.requireNonNull(server.variant())));
         }
         for (ServerResult server : failedWith.isEmpty() ? List.<ServerResult>of() : servers) {
@@ -45,6 +48,10 @@ public final class VariantComparison {
 
     private static List<String> key(ServerResult server, JournalEvent.Tested test) {
         String pool = server.plainPool();
-        return List.of(pool == null ? PlaceName.server(server.name()) : "pool " + pool, test.backend(), test.suite(), test.name());
+        return List.of(
+                pool == null ? PlaceName.server(server.name()) : "pool " + pool,
+                test.backend(),
+                test.suite(),
+                test.name());
     }
 }

@@ -1,12 +1,10 @@
 package gpufleet.app;
 
-import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.audit.AuditResult;
 import gpufleet.audit.PlainPlan;
 import gpufleet.follow.FollowMode;
 import gpufleet.model.Plan;
-import gpufleet.plan.RunOptions;
 import gpufleet.plan.RunRequest;
 import gpufleet.verdict.RunResult;
 import java.io.IOException;

@@ -1,7 +1,5 @@
 package gpufleet.app;
 
-import gpufleet.model.PlaceName;
-
 import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.analysis.RunDiff;
@@ -10,6 +8,7 @@ import gpufleet.analysis.TriageResult;
 import gpufleet.follow.FollowMode;
 import gpufleet.history.History;
 import gpufleet.model.Commit;
+import gpufleet.model.PlaceName;
 import gpufleet.model.Plan;
 import gpufleet.plan.RunOptions;
 import gpufleet.plan.RunRequest;
@@ -68,10 +67,11 @@ public record BisectSession(
         List<FailureCase> failures = report == null ? List.of() : failures(report.result(), report.diff());
         if (run == null || failures.isEmpty()) {
             RunRequest request = RunRequest.ofTests(
-                    Stream.ofNullable(server).toList(),
-                    Stream.ofNullable(backend).toList(),
-                    List.of(test),
-                    RunOptions.DEFAULT).withVariants(variants);
+                            Stream.ofNullable(server).toList(),
+                            Stream.ofNullable(backend).toList(),
+                            List.of(test),
+                            RunOptions.DEFAULT)
+                    .withVariants(variants);
             run = workspace.createTrial(workspace.plan(request, RunSource.at(bad)));
             run.follow(FollowMode.FINISH, display);
             failures = failures(run.record().result(), RunDiff.NONE);
@@ -108,7 +108,10 @@ public record BisectSession(
 
     private List<FailureCase> failures(RunResult result, RunDiff diff) {
         List<FailureCase> here = FailureCase.in(result, diff).stream()
-                .filter(failure -> PlaceName.isChosen(Stream.ofNullable(server).toList(), variants, failure.server().name())
+                .filter(failure -> PlaceName.isChosen(
+                                Stream.ofNullable(server).toList(),
+                                variants,
+                                failure.server().name())
                         && (backend == null || backend.equals(failure.id().backend())))
                 .toList();
         List<TestPattern> pattern = TestPattern.compileAmong(

@@ -1,9 +1,5 @@
 package gpufleet.app;
 
-import gpufleet.jobs.FleetJobs;
-import gpufleet.util.GroupFiles;
-import gpufleet.jobs.RunningJob;
-
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JournalEvent.Kept;
 import gpufleet.agent.protocol.JournalEvent.Log;
@@ -16,6 +12,8 @@ import gpufleet.follow.ProgressListener;
 import gpufleet.follow.RunCoordinator;
 import gpufleet.history.EvaluatedRun;
 import gpufleet.history.History;
+import gpufleet.jobs.FleetJobs;
+import gpufleet.jobs.RunningJob;
 import gpufleet.model.FleetConfig;
 import gpufleet.model.RetentionPolicy;
 import gpufleet.report.Summary;
@@ -30,6 +28,7 @@ import gpufleet.store.RunRecord;
 import gpufleet.store.TimingStore;
 import gpufleet.timing.TimingCache;
 import gpufleet.triage.TrialRunner;
+import gpufleet.util.GroupFiles;
 import gpufleet.util.Text;
 import gpufleet.verdict.RunResult;
 import gpufleet.verdict.Verdict;
@@ -99,8 +98,11 @@ public final class RunSession implements Summary.LocalFiles {
     /** Cancels its owner's earlier runs of the same branch, and says which. A server that does not answer keeps its jobs. */
     public List<String> supersede() throws IOException {
         FleetJobs fleet = workspace.jobs(List.of());
-        List<RunningJob> earlier = fleet.list().jobs().stream().filter(job -> job.isSupersededBy(run.plan())).toList();
-        fleet.cancel(earlier).forEach((server, why) -> workspace.warn(server + ": an earlier run was not cancelled: " + why));
+        List<RunningJob> earlier = fleet.list().jobs().stream()
+                .filter(job -> job.isSupersededBy(run.plan()))
+                .toList();
+        fleet.cancel(earlier)
+                .forEach((server, why) -> workspace.warn(server + ": an earlier run was not cancelled: " + why));
         return earlier.stream().map(RunningJob::run).distinct().toList();
     }
 
@@ -156,8 +158,8 @@ public final class RunSession implements Summary.LocalFiles {
 
     /** Runs this run's tests again, for triage and bisection, until the workspace's work is cancelled. */
     public TrialRunner trialRunner(Consumer<String> progress) {
-        TrialRunner trials =
-                new TrialRunner(run.plan(), workspace.services(), workspace::recipeAt, line -> progress.accept(Text.line(line)));
+        TrialRunner trials = new TrialRunner(
+                run.plan(), workspace.services(), workspace::recipeAt, line -> progress.accept(Text.line(line)));
         workspace.cancellation().onCancel(() -> trials.stop("it was cancelled"));
         return trials;
     }

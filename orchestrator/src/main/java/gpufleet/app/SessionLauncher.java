@@ -1,13 +1,12 @@
 package gpufleet.app;
 
-import gpufleet.model.PlaceName;
-
 import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.Session;
 import gpufleet.agent.util.Tasks;
 import gpufleet.follow.ProgressListener;
+import gpufleet.model.PlaceName;
 import gpufleet.model.Plan;
 import gpufleet.model.Plan.ServerJob;
 import gpufleet.plan.RunRequest;
@@ -55,15 +54,16 @@ public record SessionLauncher(Workspace workspace, ProgressListener progress) {
     }
 
     /** In the latest run that has one. An empty filter means all. */
-    public Optional<Failure> lastFailure(String test, List<String> servers, List<String> variants, List<String> backends) throws IOException {
+    public Optional<Failure> lastFailure(
+            String test, List<String> servers, List<String> variants, List<String> backends) throws IOException {
         List<String> ids = workspace.store().ids();
         for (String id : ids.subList(0, Math.min(ids.size(), RUNS_SEARCHED))) {
             RunResult result = workspace.store().open(id).result();
             List<Failure> failures = new ArrayList<>();
             for (ServerJob server : result.plan().servers()) {
                 result.servers().stream()
-                        .filter(each -> each.name().equals(server.name())
-                                && PlaceName.isChosen(servers, variants, each.name()))
+                        .filter(each ->
+                                each.name().equals(server.name()) && PlaceName.isChosen(servers, variants, each.name()))
                         .flatMap(each -> each.tests().stream())
                         .filter(each -> each.outcome().isFailure() || each.outcome() == Outcome.FLAKY)
                         .filter(each -> backends.isEmpty() || backends.contains(each.backend()))

@@ -1,22 +1,21 @@
 package gpufleet.app;
 
-import gpufleet.jobs.FleetJobs;
-import gpufleet.model.Origin;
-import gpufleet.model.PlaceName;
-import gpufleet.agent.protocol.Recipe;
-import gpufleet.model.ServerAddress;
-
 import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.Secrets;
 import gpufleet.cleanup.Cleaner;
 import gpufleet.config.FleetConfigReader;
 import gpufleet.config.LocalConfig;
 import gpufleet.connection.Connection;
 import gpufleet.follow.RunServices;
+import gpufleet.jobs.FleetJobs;
 import gpufleet.launch.Transport;
 import gpufleet.model.FleetConfig;
+import gpufleet.model.Origin;
 import gpufleet.model.PinnedCommit;
+import gpufleet.model.PlaceName;
 import gpufleet.model.Plan;
+import gpufleet.model.ServerAddress;
 import gpufleet.plan.Planner;
 import gpufleet.plan.RunRequest;
 import gpufleet.remote.ConnectionFactory;
@@ -113,7 +112,9 @@ public final class Workspace implements AutoCloseable {
 
     public synchronized RunStore store() {
         if (store == null) {
-            store = FleetConfigReader.store(file).map(folder -> RunStore.shared(folder, origin())).orElseGet(() -> new RunStore(file));
+            store = FleetConfigReader.store(file)
+                    .map(folder -> RunStore.shared(folder, origin()))
+                    .orElseGet(() -> new RunStore(file));
         }
         return store;
     }
@@ -225,11 +226,16 @@ public final class Workspace implements AutoCloseable {
     /** @param names of servers; empty for all */
     public FleetJobs jobs(List<String> names) {
         List<FleetConfig.Server> all = config().servers();
-        for (String mistake : Planner.unknown("--server", names, all.stream().map(FleetConfig.Server::name).toList())) {
+        for (String mistake : Planner.unknown(
+                "--server", names, all.stream().map(FleetConfig.Server::name).toList())) {
             throw new UsageException(mistake);
         }
         return new FleetJobs(
-                all.stream().filter(server -> PlaceName.isChosen(names, server.name())).toList(), config().secrets(), connections);
+                all.stream()
+                        .filter(server -> PlaceName.isChosen(names, server.name()))
+                        .toList(),
+                config().secrets(),
+                connections);
     }
 
     public Cleaner cleaner(boolean dryRun) {
@@ -255,7 +261,8 @@ public final class Workspace implements AutoCloseable {
                 ? null
                 : worktree == null
                         ? fork().pin(Objects.requireNonNullElse(source.ref(), config().branch()))
-                        : Worktree.snapshot(worktree.isEmpty() ? null : Path.of(worktree), config().fork(), config().file());
+                        : Worktree.snapshot(
+                                worktree.isEmpty() ? null : Path.of(worktree), config().fork(), config().file());
     }
 
     private Plan plan(RunRequest request, RunSource source, boolean connect) throws IOException {

@@ -1,13 +1,12 @@
 package gpufleet.cleanup;
 
-import gpufleet.remote.ScriptPrelude;
 import gpufleet.agent.protocol.Secrets;
-
 import gpufleet.agent.util.Tasks;
 import gpufleet.connection.Connection;
 import gpufleet.model.FleetConfig;
 import gpufleet.model.RetentionPolicy;
 import gpufleet.remote.ConnectionFactory;
+import gpufleet.remote.ScriptPrelude;
 import gpufleet.store.RunStore;
 import java.io.IOException;
 import java.time.Duration;
@@ -48,7 +47,10 @@ public record Cleaner(RunStore store, ConnectionFactory connections, Secrets sec
         for (FleetConfig.Server server : servers) {
             tasks.put(server.name(), Tasks.submit(() -> {
                 try (Connection connection = connections.open(server.address())) {
-                    return new RemoteCleaner(connection, ScriptPrelude.script(server.address(), server.machine(), "", secrets), dryRun)
+                    return new RemoteCleaner(
+                                    connection,
+                                    ScriptPrelude.script(server.address(), server.machine(), "", secrets),
+                                    dryRun)
                             .clean(store.tag(), kept.isEmpty() ? List.of(store.newId()) : kept, expired, asked);
                 }
             }));
@@ -87,7 +89,8 @@ public record Cleaner(RunStore store, ConnectionFactory connections, Secrets sec
     private boolean mayBeRunning(String run, Set<String> asked) {
         try {
             return store.startTime(run).isAfter(Instant.now().minus(MAX_RUN_AGE))
-                    && store.open(run).states().stream().anyMatch(job -> !asked.contains(job.job().machine().name()) && !job.stopped());
+                    && store.open(run).states().stream()
+                            .anyMatch(job -> !asked.contains(job.job().machine().name()) && !job.stopped());
         } catch (IOException damaged) {
             return false;
         }

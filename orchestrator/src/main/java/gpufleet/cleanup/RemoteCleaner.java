@@ -1,13 +1,12 @@
 package gpufleet.cleanup;
 
-import java.util.stream.Stream;
-
 import gpufleet.connection.Connection;
 import gpufleet.remote.JobScripts;
 import gpufleet.remote.Resources;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 
 /**
  * Removes old jobs and idle extra checkouts from a server.
@@ -25,17 +24,26 @@ public record RemoteCleaner(Connection connection, String prelude, boolean dryRu
      * @param storeTag marks the jobs of this configuration's runs, so that those which outlived their records go too
      * @param kept newest first, and never empty
      */
-    Removed clean(String storeTag, List<String> kept, List<String> expired, boolean asked)
-            throws IOException {
+    Removed clean(String storeTag, List<String> kept, List<String> expired, boolean asked) throws IOException {
         List<String> reply = new JobScripts(connection, "clean")
-                .query(prelude + JobScripts.assignments(Map.of("asked", asked ? "yes" : "",
-                                "lab", storeTag,
-                                "newest", kept.get(0),
-                                "kept", String.join(" ", kept),
-                                "expired", String.join(" ", expired),
-                                "dry_run", dryRun ? "yes" : ""))
+                .query(prelude
+                        + JobScripts.assignments(Map.of(
+                                "asked",
+                                asked ? "yes" : "",
+                                "lab",
+                                storeTag,
+                                "newest",
+                                kept.get(0),
+                                "kept",
+                                String.join(" ", kept),
+                                "expired",
+                                String.join(" ", expired),
+                                "dry_run",
+                                dryRun ? "yes" : ""))
                         + Resources.text("liveness.sh")
-                        + Resources.text("checkouts.sh") + Resources.text("clean-checkouts.sh") + Resources.text("clean.sh"));
+                        + Resources.text("checkouts.sh")
+                        + Resources.text("clean-checkouts.sh")
+                        + Resources.text("clean.sh"));
         List<String> checkouts = JobScripts.valuesAfter("checkout ", reply);
         List<String> removed = JobScripts.valuesAfter("removed ", reply);
         long kibibytes = Stream.concat(removed.stream(), checkouts.stream())
@@ -43,6 +51,11 @@ public record RemoteCleaner(Connection connection, String prelude, boolean dryRu
                 .filter(size -> size.matches("\\d{1,12}"))
                 .mapToLong(Long::parseLong)
                 .sum();
-        return new Removed(removed.size(), checkouts.size(), kibibytes << 10, JobScripts.valuesAfter("busy ", reply), JobScripts.valuesAfter("kept ", reply));
+        return new Removed(
+                removed.size(),
+                checkouts.size(),
+                kibibytes << 10,
+                JobScripts.valuesAfter("busy ", reply),
+                JobScripts.valuesAfter("kept ", reply));
     }
 }

@@ -1,21 +1,19 @@
 package gpufleet.cli;
 
-import picocli.CommandLine.Mixin;
-import gpufleet.cli.options.PlaceOptions;
-import gpufleet.plan.RunOptions;
-
 import gpufleet.app.AuditSession;
 import gpufleet.app.RunSource;
 import gpufleet.audit.AuditResult;
 import gpufleet.cli.options.BaseCommand;
+import gpufleet.cli.options.PlaceOptions;
+import gpufleet.plan.RunOptions;
 import gpufleet.util.Text;
 import gpufleet.verdict.Verdict;
 import java.io.IOException;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(

@@ -1,14 +1,12 @@
 package gpufleet.cli;
 
-import gpufleet.config.FleetConfigReader;
-import picocli.CommandLine.Mixin;
-import gpufleet.model.PlaceName;
-import gpufleet.cli.options.VariantOption;
-
 import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.Metric;
 import gpufleet.cli.options.RecordedRunCommand;
+import gpufleet.cli.options.VariantOption;
 import gpufleet.config.Baselines;
+import gpufleet.config.FleetConfigReader;
+import gpufleet.model.PlaceName;
 import gpufleet.report.HistoryText;
 import gpufleet.store.PassedTestsStore;
 import gpufleet.util.Text;
@@ -22,6 +20,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(
@@ -80,7 +79,8 @@ final class BaselineCommand extends RecordedRunCommand {
         HistoryText.table(List.of("test", "metric", "model", "value", "baseline", "change"), measured, each -> {
                     Double old = before.get(each.key());
                     return List.of(
-                            (each.variant() == null ? "" : each.variant() + " ") + each.backend() + "/" + each.suite() + " " + each.test(),
+                            (each.variant() == null ? "" : each.variant() + " ") + each.backend() + "/" + each.suite()
+                                    + " " + each.test(),
                             each.metric(),
                             each.model(),
                             Metric.format(each.value()),

@@ -1,11 +1,9 @@
 package gpufleet.cli;
 
-import picocli.CommandLine.Mixin;
-import gpufleet.cli.options.VariantOption;
-
 import gpufleet.app.BisectSession;
 import gpufleet.cli.options.BaseCommand;
 import gpufleet.cli.options.RunConsole;
+import gpufleet.cli.options.VariantOption;
 import gpufleet.report.PlanText;
 import gpufleet.triage.Bisection;
 import gpufleet.util.Text;
@@ -14,6 +12,7 @@ import java.io.IOException;
 import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
@@ -56,8 +55,9 @@ final class BisectCommand extends BaseCommand {
     public Integer call() throws IOException {
         RunCommand.checkRange("--repeat", tries, 1);
         RunConsole console = plainConsole();
-        BisectSession.Result found =
-                new BisectSession(workspace(), test, good, bad, server, variants.names, backend, tries).run(console, out()::println);
+        BisectSession.Result found = new BisectSession(
+                        workspace(), test, good, bad, server, variants.names, backend, tries)
+                .run(console, out()::println);
         if (found.culprit() != null) {
             out().println("\nThe checkouts are left where the search ended; the next run moves them.\n"
                     + Text.line(StringUtils.capitalize(found.culprit().toString())));

@@ -17,7 +17,8 @@ import picocli.CommandLine.Option;
 
 @Command(
         name = "clean",
-        description = "Remove old runs, here and on the servers, and idle extra checkouts. Exits 3 if a server cannot be reached.")
+        description =
+                "Remove old runs, here and on the servers, and idle extra checkouts. Exits 3 if a server cannot be reached.")
 final class CleanCommand extends BaseCommand {
     @Option(
             names = "--keep",
@@ -47,7 +48,9 @@ final class CleanCommand extends BaseCommand {
                         + (swept.checkouts() == 0 ? "" : " and " + Text.count(swept.checkouts(), "extra checkout"))
                         + String.format(Locale.ROOT, " (%.1f MiB)", swept.bytes() / 1048576.0)
                         + (swept.busy().isEmpty() ? "" : "; still running: " + String.join(", ", swept.busy()))
-                        + (swept.inUse().isEmpty() ? "" : "; kept for the edits or files in it: " + String.join(", ", swept.inUse())))));
+                        + (swept.inUse().isEmpty()
+                                ? ""
+                                : "; kept for the edits or files in it: " + String.join(", ", swept.inUse())))));
         cleaned.errors().forEach((name, why) -> out.println(Text.line(name + ": NOT CLEANED: " + why)));
         return cleaned.errors().isEmpty() ? 0 : Verdict.INCOMPLETE.exitCode();
     }

@@ -1,8 +1,7 @@
 package gpufleet.cli;
 
-import gpufleet.app.RunSource;
-
 import gpufleet.agent.util.Tasks;
+import gpufleet.app.RunSource;
 import gpufleet.cli.options.BaseCommand;
 import gpufleet.doctor.DoctorReport;
 import gpufleet.doctor.Finding;

@@ -1,9 +1,5 @@
 package gpufleet.cli;
 
-import picocli.CommandLine.Mixin;
-import gpufleet.model.PlaceName;
-import gpufleet.cli.options.VariantOption;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.pattern.TestPattern;
@@ -13,6 +9,8 @@ import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.app.LogFollower;
 import gpufleet.app.RunSession;
 import gpufleet.cli.options.RecordedRunCommand;
+import gpufleet.cli.options.VariantOption;
+import gpufleet.model.PlaceName;
 import gpufleet.state.JobState;
 import gpufleet.store.JournalMirror;
 import gpufleet.store.RunRecord;
@@ -33,6 +31,7 @@ import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(
@@ -77,7 +76,9 @@ final class LogsCommand extends RecordedRunCommand {
                 throw new UsageException("the run has no variant '" + variant + "'" + DidYouMean.hint(variant, names));
             }
         }
-        servers = names.stream().filter(name -> PlaceName.isChosen(servers, variants.names, name)).toList();
+        servers = names.stream()
+                .filter(name -> PlaceName.isChosen(servers, variants.names, name))
+                .toList();
         if (follow) {
             return follow(run);
         }

@@ -1,7 +1,5 @@
 package gpufleet.cli;
 
-import gpufleet.cli.interactive.PsCommand;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.util.Errors;
@@ -9,6 +7,7 @@ import gpufleet.app.Workspace;
 import gpufleet.cli.interactive.DebugCommand;
 import gpufleet.cli.interactive.ExecCommand;
 import gpufleet.cli.interactive.GpusCommand;
+import gpufleet.cli.interactive.PsCommand;
 import gpufleet.cli.interactive.ShellCommand;
 import gpufleet.cli.interactive.WatchCommand;
 import gpufleet.cli.options.RootCommand;
@@ -43,7 +42,7 @@ import picocli.CommandLine.UnmatchedArgumentException;
             StatusCommand.class,
             AttachCommand.class,
             PsCommand.class,
-CancelCommand.class,
+            CancelCommand.class,
             LogsCommand.class,
             ReportCommand.class,
             HistoryCommand.class,

@@ -1,17 +1,15 @@
 package gpufleet.cli;
 
-import gpufleet.app.RunSource;
-import gpufleet.cli.options.VariantOption;
-
 import gpufleet.agent.json.JsonNames;
+import gpufleet.app.RunSource;
 import gpufleet.cli.options.BaseCommand;
 import gpufleet.cli.options.ReportOptions;
 import gpufleet.cli.options.RunConsole;
+import gpufleet.cli.options.VariantOption;
 import gpufleet.config.Durations;
 import gpufleet.model.ServerAddress;
 import gpufleet.nightly.CronInstaller;
 import gpufleet.nightly.NightlyRun;
-import gpufleet.plan.Planner;
 import gpufleet.plan.RunOptions;
 import gpufleet.plan.RunRequest;
 import gpufleet.report.ConsoleOutput;
@@ -80,11 +78,14 @@ final class NightlyCommand extends BaseCommand {
             out().println(new CronInstaller(workspace()).remove());
             return 0;
         }
-        RunRequest request = RunRequest.ofTests(servers, backends, List.of(), RunOptions.ofBuild(true, clean)).withVariants(variants.names);
+        RunRequest request = RunRequest.ofTests(servers, backends, List.of(), RunOptions.ofBuild(true, clean))
+                .withVariants(variants.names);
         if (install != null) {
             reports.files().check();
             CronInstaller cron = new CronInstaller(workspace());
-            List<ServerAddress> addresses = workspace().planner(request, RunSource.at(null)).addresses().stream().distinct().toList();
+            List<ServerAddress> addresses = workspace().planner(request, RunSource.at(null)).addresses().stream()
+                    .distinct()
+                    .toList();
             out().println(cron.add(install, options()));
             cron.warnOfProblems(addresses);
             return 0;

@@ -1,8 +1,5 @@
 package gpufleet.cli;
 
-import java.util.List;
-import gpufleet.util.Text;
-
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.Job.Mode;
 import gpufleet.app.ReportFiles;
@@ -13,8 +10,10 @@ import gpufleet.cli.options.OverrideOptions;
 import gpufleet.cli.options.ReportOptions;
 import gpufleet.cli.options.TargetOptions;
 import gpufleet.plan.RunOptions;
+import gpufleet.util.Text;
 import gpufleet.util.UsageException;
 import java.io.IOException;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -69,7 +68,9 @@ final class RunCommand extends BaseCommand {
     @Option(names = "--detach", description = "Start the servers and leave; 'attach' gives the result.")
     private boolean detach;
 
-    @Option(names = "--supersede", description = "First cancel your own earlier runs of the same branch that are still going.")
+    @Option(
+            names = "--supersede",
+            description = "First cancel your own earlier runs of the same branch that are still going.")
     private boolean supersede;
 
     @Option(

@@ -1,14 +1,12 @@
 package gpufleet.config;
 
-import gpufleet.util.GroupFiles;
-import org.jspecify.annotations.Nullable;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.core.JsonProcessingException;
 import gpufleet.agent.json.Json;
 import gpufleet.agent.json.StoredNames;
 import gpufleet.agent.protocol.Metric;
+import gpufleet.util.GroupFiles;
 import gpufleet.util.RecordValidator;
 import gpufleet.util.UsageException;
 import java.io.IOException;
@@ -18,6 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** The accepted metrics, in a file beside the configuration that is meant to be committed, or else in the STORE. */
 @StoredNames("format baselines")

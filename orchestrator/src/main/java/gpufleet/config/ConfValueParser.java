@@ -49,7 +49,8 @@ record ConfValueParser(Path folder, ConfigErrors errors) {
     List<String> mounts(ConfEntry setting) {
         setting.words().stream()
                 .filter(folder -> !folder.matches("/.*|~(/.*)?"))
-                .forEach(folder -> errors.error(setting.place(), "MOUNTS takes paths that start with / or ~/, not '" + folder + "'"));
+                .forEach(folder -> errors.error(
+                        setting.place(), "MOUNTS takes paths that start with / or ~/, not '" + folder + "'"));
         return setting.words();
     }
 

@@ -1,11 +1,7 @@
 package gpufleet.config;
 
 import gpufleet.agent.json.Json;
-import org.jspecify.annotations.Nullable;
 import gpufleet.agent.protocol.Secrets;
-import java.util.function.Supplier;
-
-import gpufleet.config.ConfigErrors.Location;
 import gpufleet.model.FleetConfig;
 import gpufleet.model.Fork;
 import gpufleet.model.RetentionPolicy;
@@ -19,6 +15,8 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /** Reads remoteTesting.conf and the recipe that it names. */
 public final class FleetConfigReader {
@@ -39,7 +37,8 @@ public final class FleetConfigReader {
     }
 
     /** @param name of the text, for messages */
-    static FleetConfig read(Path file, String name, String text, @Nullable CommitFiles commit, Consumer<String> warnings) {
+    static FleetConfig read(
+            Path file, String name, String text, @Nullable CommitFiles commit, Consumer<String> warnings) {
         ConfigErrors errors = new ConfigErrors();
         ConfFile conf = new ConfFile(name, text, errors);
         Path folder = Objects.requireNonNull(file.toAbsolutePath().normalize().getParent());
@@ -52,10 +51,13 @@ public final class FleetConfigReader {
         ConfValueParser values = new ConfValueParser(folder, errors);
         SecretExtractor secretExtractor = new SecretExtractor(conf.top().get(ConfKey.SECRETS), errors);
         Optional<ConfEntry> named = conf.top().get(ConfKey.RECIPE);
-        boolean inRepo = named.filter(setting -> setting.text().startsWith(RecipeSource.InCommit.PREFIX)).isPresent();
-        Supplier<Baselines> baselines = () -> Baselines.of(file, store(conf, folder).orElse(null));
+        boolean inRepo = named.filter(setting -> setting.text().startsWith(RecipeSource.InCommit.PREFIX))
+                .isPresent();
+        Supplier<Baselines> baselines =
+                () -> Baselines.of(file, store(conf, folder).orElse(null));
         Optional<RecipeReader.ParsedRecipe> recipe = inRepo
-                ? Optional.ofNullable(commit).flatMap(files -> readFromCommit(named.orElseThrow(), files, baselines, errors))
+                ? Optional.ofNullable(commit)
+                        .flatMap(files -> readFromCommit(named.orElseThrow(), files, baselines, errors))
                 : new RecipeFiles(new RecipeSource.OnDisk(), errors)
                         .load(
                                 named.map(ConfEntry::text).orElse(BundledConfigs.DEFAULT),
@@ -83,7 +85,9 @@ public final class FleetConfigReader {
                 fork.orElseThrow(),
                 branch,
                 sshConfig,
-                checked.recipe(), checked.variants(), inRepo,
+                checked.recipe(),
+                checked.variants(),
+                inRepo,
                 checked.seed(),
                 checked.changes(),
                 checked.tools(),
@@ -96,15 +100,20 @@ public final class FleetConfigReader {
     /** Its text is public already, so nothing in it is taken for a secret. It cannot move REMOTE_PATH, which commands without a commit need. */
     private static Optional<RecipeReader.ParsedRecipe> readFromCommit(
             ConfEntry setting, CommitFiles files, Supplier<Baselines> baselines, ConfigErrors errors) {
-        String path = setting.text().substring(RecipeSource.InCommit.PREFIX.length()).strip();
+        String path =
+                setting.text().substring(RecipeSource.InCommit.PREFIX.length()).strip();
         return new RecipeFiles(new RecipeSource.InCommit(files), errors)
                 .load(path, Path.of(""), setting.place())
-                .map(root -> new RecipeReader(errors, SecretExtractor.none(), baselines).read(root.withoutKey("subfolder")))
+                .map(root ->
+                        new RecipeReader(errors, SecretExtractor.none(), baselines).read(root.withoutKey("subfolder")))
                 .filter(read -> {
                     // The agent would put the secret in its place.
-                    boolean asksForSecret = (Json.text(read.recipe()) + Json.text(read.variants())).contains(Secrets.PREFIX);
+                    boolean asksForSecret =
+                            (Json.text(read.recipe()) + Json.text(read.variants())).contains(Secrets.PREFIX);
                     if (asksForSecret) {
-                        errors.error(setting.place(), "a recipe in the repository cannot name " + Secrets.PREFIX + " variables");
+                        errors.error(
+                                setting.place(),
+                                "a recipe in the repository cannot name " + Secrets.PREFIX + " variables");
                     }
                     return !asksForSecret;
                 });
@@ -116,7 +125,10 @@ public final class FleetConfigReader {
 
     /** The STORE, even of a file that has mistakes: a recorded run can be followed whatever has become of that. */
     public static Optional<Path> store(Path file) {
-        return readLeniently(file).flatMap(conf -> store(conf, Objects.requireNonNull(file.toAbsolutePath().normalize().getParent())));
+        return readLeniently(file)
+                .flatMap(conf -> store(
+                        conf,
+                        Objects.requireNonNull(file.toAbsolutePath().normalize().getParent())));
     }
 
     private static Optional<Duration> cleanBuild(ConfEntry setting, ConfigErrors errors) {
@@ -130,7 +142,9 @@ public final class FleetConfigReader {
 
     /** The NOTIFY command, even of a file that has mistakes: those too must be told of. */
     public static Optional<String> notifyCommand(Path file) {
-        return readLeniently(file).flatMap(conf -> conf.top().get(ConfKey.NOTIFY)).map(ConfEntry::text);
+        return readLeniently(file)
+                .flatMap(conf -> conf.top().get(ConfKey.NOTIFY))
+                .map(ConfEntry::text);
     }
 
     private static Optional<ConfFile> readLeniently(Path file) {

@@ -57,7 +57,9 @@ public record LocalConfig(Path file, Path tree, String recipe) {
                         backends.isEmpty() ? "" : "[server local]\n",
                         String.join(" ", all));
         FleetConfig config = FleetConfigReader.read(file, "--local", text, null, warnings);
-        return config.withServers(config.servers().stream().map(FleetConfig.Server::withoutExtraCheckouts).toList());
+        return config.withServers(config.servers().stream()
+                .map(FleetConfig.Server::withoutExtraCheckouts)
+                .toList());
     }
 
     /** The general built-in recipes would run the same tests on each. */

@@ -1,14 +1,13 @@
 package gpufleet.config;
 
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
-
 import gpufleet.agent.json.JsonNames;
 import gpufleet.agent.protocol.Metric;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /** The metrics that a suite's tests print. */
 final class MetricReader {
@@ -24,7 +23,8 @@ final class MetricReader {
 
     private MetricReader() {}
 
-    static List<Metric.Rule> read(RecipeNode suite, RecipeNode defaults, Supplier<Baselines> baselines, @Nullable String variant) {
+    static List<Metric.Rule> read(
+            RecipeNode suite, RecipeNode defaults, Supplier<Baselines> baselines, @Nullable String variant) {
         List<Metric.Rule> rules = new ArrayList<>();
         for (RecipeNode node : suite.get("figures").map(RecipeNode::members).orElse(List.of())) {
             node.allow(List.of("pattern", "tests", "better", "tolerance"));
@@ -41,7 +41,8 @@ final class MetricReader {
                             .orElse(0.0),
                     baselines.get().baselines().stream()
                             .filter(each -> each.suite().equals(suite.name())
-                                    && each.metric().equals(node.name()) && Objects.equals(each.variant(), variant))
+                                    && each.metric().equals(node.name())
+                                    && Objects.equals(each.variant(), variant))
                             .toList()));
         }
         return rules;

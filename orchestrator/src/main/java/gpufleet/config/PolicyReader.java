@@ -19,7 +19,11 @@ import org.jspecify.annotations.Nullable;
  * @param variant the one for which it is read
  */
 record PolicyReader(
-        RecipeNode suite, RecipeNode defaults, Function<RecipeNode, List<String>> backendsOf, List<String> variants, @Nullable String variant) {
+        RecipeNode suite,
+        RecipeNode defaults,
+        Function<RecipeNode, List<String>> backendsOf,
+        List<String> variants,
+        @Nullable String variant) {
     static final List<String> KEYS = List.of(
             "retries",
             "retry-limit",
@@ -54,7 +58,8 @@ record PolicyReader(
                 texts(suite, "disabled"),
                 suite.get("disabled-file").flatMap(RecipeNode::nonBlankText).orElse(null),
                 suite.get("known-failures").map(RecipeNode::items).orElse(List.of()).stream()
-                        .filter(this::holdsForVariant).map(this::knownFailure)
+                        .filter(this::holdsForVariant)
+                        .map(this::knownFailure)
                         .toList(),
                 suite.get("new-tests").map(this::newTests).orElse(null),
                 suite.get("artifacts").map(RecipeNode::globs).orElse(List.of()),
@@ -117,7 +122,8 @@ record PolicyReader(
     /** The recipe without a variant has them all, so that each is checked. */
     private boolean holdsForVariant(RecipeNode failure) {
         Optional<RecipeNode> node = failure.get("variants");
-        List<String> names = node.map(named -> named.namesAmong("variant", variants)).orElse(List.of());
+        List<String> names =
+                node.map(named -> named.namesAmong("variant", variants)).orElse(List.of());
         return variant == null || node.isEmpty() || names.contains(variant);
     }
 

@@ -13,15 +13,12 @@ import com.typesafe.config.ConfigResolveOptions;
 import gpufleet.agent.util.Tasks;
 import gpufleet.config.ConfigErrors.Location;
 import gpufleet.util.DidYouMean;
-import gpufleet.util.HomeDirectory;
 import java.io.File;
 import java.io.IOException;
 import java.net.URL;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
 import java.util.Deque;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
@@ -91,11 +88,16 @@ final class RecipeFiles {
         try {
             Path file = source.resolve(folder, name);
             String bare = name.replaceFirst("^(?:conf/)?(.*?)(?:\\.conf)?$", "$1");
-            Optional<String> builtIn = BundledConfigs.RECIPES.stream().filter(bare::equalsIgnoreCase).findFirst();
+            Optional<String> builtIn = BundledConfigs.RECIPES.stream()
+                    .filter(bare::equalsIgnoreCase)
+                    .findFirst();
             // A commit that lacks its recipe must not get a built-in one of that name.
             boolean mayBeBuiltIn = source instanceof RecipeSource.OnDisk || files > 1;
-            if (builtIn.isPresent() && mayBeBuiltIn && (bare.equals(name) || !source.exists(file) || reading.contains(file))) {
-                return Optional.of(parse("built-in recipe " + builtIn.get(), BundledConfigs.text(builtIn.get() + ".conf"), folder));
+            if (builtIn.isPresent()
+                    && mayBeBuiltIn
+                    && (bare.equals(name) || !source.exists(file) || reading.contains(file))) {
+                return Optional.of(parse(
+                        "built-in recipe " + builtIn.get(), BundledConfigs.text(builtIn.get() + ".conf"), folder));
             }
             Path withSuffix = source.resolve(folder, name + ".conf");
             Path chosen = source.exists(file) || !source.exists(withSuffix) ? file : withSuffix;

@@ -1,7 +1,5 @@
 package gpufleet.config;
 
-import java.util.stream.Stream;
-
 import com.typesafe.config.Config;
 import com.typesafe.config.ConfigException;
 import com.typesafe.config.ConfigList;
@@ -23,6 +21,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.regex.PatternSyntaxException;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * A value in a recipe, read as a type. A value of the wrong kind is noted with its line and read as absent, so that
@@ -138,7 +137,9 @@ record RecipeNode(String name, String path, ConfigValue value, ConfigErrors erro
     /** Names of things of one kind, as a list or as words. */
     List<String> namesAmong(String kind, List<String> known) {
         List<String> names = texts().stream()
-                .flatMap(text -> known.contains(text) ? Stream.of(text) : Stream.of(text.strip().split("[\\s,]+")))
+                .flatMap(text -> known.contains(text)
+                        ? Stream.of(text)
+                        : Stream.of(text.strip().split("[\\s,]+")))
                 .toList();
         if (names.isEmpty()) {
             error("name at least one, or leave the key out to mean all");

@@ -1,8 +1,5 @@
 package gpufleet.config;
 
-import org.jspecify.annotations.Nullable;
-import gpufleet.agent.protocol.Secrets;
-
 import com.typesafe.config.ConfigFactory;
 import com.typesafe.config.ConfigObject;
 import gpufleet.agent.protocol.Job.Mode;
@@ -12,6 +9,7 @@ import gpufleet.agent.protocol.Recipe.Needs;
 import gpufleet.agent.protocol.Recipe.Step;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.RunnerKind;
+import gpufleet.agent.protocol.Secrets;
 import gpufleet.util.DidYouMean;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -25,12 +23,23 @@ import java.util.TreeMap;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Checks a parsed recipe and fills in its defaults. */
 final class RecipeReader {
     private static final int MAX_NUMBER = 9999;
-    private static final List<String> RECIPE_KEYS =
-            List.of("setup", "build", "backends", "suites", "subfolder", "seed", "changes", "tools", "keep", "image", "variants");
+    private static final List<String> RECIPE_KEYS = List.of(
+            "setup",
+            "build",
+            "backends",
+            "suites",
+            "subfolder",
+            "seed",
+            "changes",
+            "tools",
+            "keep",
+            "image",
+            "variants");
     private static final List<String> VARIANT_KEYS = List.of("setup", "env", "image", "wrap", "backends");
     private static final List<String> STEP_KEYS =
             List.of("name", "command", "dir", "inputs", "outputs", "backends", "timeout", "reuse", "owns");
@@ -66,7 +75,12 @@ final class RecipeReader {
             Map<String, List<String>> changes,
             Map<String, List<String>> tools) {
         static final ParsedRecipe EMPTY = new ParsedRecipe(
-                new Recipe("", List.of(), List.of(), List.of(), null, null, null, null), Map.of(), "", 1, Map.of(), Map.of());
+                new Recipe("", List.of(), List.of(), List.of(), null, null, null, null),
+                Map.of(),
+                "",
+                1,
+                Map.of(),
+                Map.of());
     }
 
     RecipeReader(ConfigErrors errors, SecretExtractor secretExtractor, Supplier<Baselines> baselines) {
@@ -98,7 +112,8 @@ final class RecipeReader {
             steps.add(step);
         }
         List<RecipeNode> suiteNodes = named(root, "suites");
-        List<RecipeNode> variantNodes = root.get("variants").map(RecipeNode::members).orElse(List.of());
+        List<RecipeNode> variantNodes =
+                root.get("variants").map(RecipeNode::members).orElse(List.of());
         variantNodes.forEach(node -> variantNames.add(node.name()));
         List<Suite> suites = suiteNodes.stream().map(node -> suite(node, null)).toList();
         root.get("suites").ifPresent(all -> checkOrder(all, suiteNodes, suites));
@@ -116,7 +131,12 @@ final class RecipeReader {
                 steps,
                 backends,
                 suites,
-                tools.isEmpty() ? null : tools.values().stream().flatMap(List::stream).distinct().toList(),
+                tools.isEmpty()
+                        ? null
+                        : tools.values().stream()
+                                .flatMap(List::stream)
+                                .distinct()
+                                .toList(),
                 root.get("keep").map(RecipeNode::texts).orElse(null),
                 image(root, null),
                 null);
@@ -140,7 +160,9 @@ final class RecipeReader {
         return new Recipe(
                 plain.setup(),
                 plain.build(),
-                plain.backends().stream().filter(each -> backends.isEmpty() || backends.contains(each.name())).toList(),
+                plain.backends().stream()
+                        .filter(each -> backends.isEmpty() || backends.contains(each.name()))
+                        .toList(),
                 suites.stream().map(suite -> suite(suite, variant)).toList(),
                 plain.tools(),
                 plain.keep(),
@@ -150,9 +172,12 @@ final class RecipeReader {
 
     /** An empty one takes the recipe's away. */
     private static @Nullable String image(RecipeNode owner, @Nullable String inherited) {
-        String image = owner.get("image").flatMap(RecipeNode::text).map(String::strip).orElse(inherited);
+        String image =
+                owner.get("image").flatMap(RecipeNode::text).map(String::strip).orElse(inherited);
         if (image != null && (image.startsWith("-") || !image.equals(Secrets.redact(image)))) {
-            owner.get("image").ifPresent(node -> node.error("expected a folder, a SIF file or a registry's reference without a password"));
+            owner.get("image")
+                    .ifPresent(node ->
+                            node.error("expected a folder, a SIF file or a registry's reference without a password"));
         }
         return image == null || image.isEmpty() ? null : image;
     }
@@ -231,7 +256,9 @@ final class RecipeReader {
                 backendsOf(node),
                 env(node),
                 timeout(node, "unit-timeout"),
-                new PolicyReader(node, defaults, this::backendsOf, variantNames, variant == null ? null : variant.name()).read(baselines),
+                new PolicyReader(
+                                node, defaults, this::backendsOf, variantNames, variant == null ? null : variant.name())
+                        .read(baselines),
                 node.get("gpus").flatMap(PolicyReader::gpus).orElse(1),
                 node.get("gpu-memory").flatMap(RecipeReader::gpuMemory).orElse(0L),
                 node.get("jobs").flatMap(n -> n.number(1, MAX_NUMBER)).orElse(0),

@@ -1,9 +1,9 @@
 package gpufleet.config;
 
-import java.io.ByteArrayInputStream;
-import java.nio.file.Files;
 import gpufleet.util.HomeDirectory;
+import java.io.ByteArrayInputStream;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 
 /** Where a recipe and its includes are read from. An IOException's message can follow the file's name. */
@@ -49,7 +49,8 @@ interface RecipeSource {
         public Path resolve(Path folder, String name) throws IOException {
             Path file = folder.resolve(name).normalize();
             if (file.isAbsolute() || file.startsWith("..") || name.startsWith("~") || name.matches("\\w+:/.*")) {
-                throw new IOException("a recipe in the repository can name only files of the repository, by relative paths");
+                throw new IOException(
+                        "a recipe in the repository can name only files of the repository, by relative paths");
             }
             return file;
         }

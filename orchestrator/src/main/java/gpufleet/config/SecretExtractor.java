@@ -77,7 +77,9 @@ final class SecretExtractor {
                         return "$1$2$4" + hide(name, found.group(group));
                     });
         }
-        return !hidesUrls ? text : Secrets.IN_URL.matcher(text).replaceAll(url -> "://" + hide("URL", url.group(1)) + "@");
+        return !hidesUrls
+                ? text
+                : Secrets.IN_URL.matcher(text).replaceAll(url -> "://" + hide("URL", url.group(1)) + "@");
     }
 
     String hideInVariable(String name, String value) {

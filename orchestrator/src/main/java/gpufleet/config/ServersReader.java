@@ -1,13 +1,9 @@
 package gpufleet.config;
 
 import gpufleet.agent.protocol.Job;
-import java.util.Locale;
-import java.util.Map;
-import java.util.function.Predicate;
-import gpufleet.agent.protocol.Recipe;
-
 import gpufleet.agent.protocol.Job.Leasing;
 import gpufleet.agent.protocol.Job.Machine;
+import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.SlurmSpec;
 import gpufleet.config.ConfFile.Section;
@@ -17,8 +13,11 @@ import gpufleet.util.DidYouMean;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -165,19 +164,34 @@ final class ServersReader {
     }
 
     private Machine machine(String name, Section own, boolean isCluster) {
-        String runtime = get(own, ConfKey.CONTAINER).map(ConfEntry::text).filter(text -> !text.equalsIgnoreCase("auto"))
-                .map(text -> text.contains("/") ? text : text.toLowerCase(Locale.ROOT)).orElse(null);
+        String runtime = get(own, ConfKey.CONTAINER)
+                .map(ConfEntry::text)
+                .filter(text -> !text.equalsIgnoreCase("auto"))
+                .map(text -> text.contains("/") ? text : text.toLowerCase(Locale.ROOT))
+                .orElse(null);
         List<String> mounts = get(own, ConfKey.MOUNTS).map(values::mounts).orElse(List.of());
         return new Machine(
                 name,
-                get(own, ConfKey.SETUP).map(ConfEntry::text).map(secretExtractor::hideInShell).orElse(""),
-                get(own, ConfKey.GPUS).filter(setting -> !isCluster).map(values::gpus).orElse(List.of()),
-                get(own, ConfKey.JOBS).map(setting -> values.count(setting, MAX_JOBS)).orElse(0),
+                get(own, ConfKey.SETUP)
+                        .map(ConfEntry::text)
+                        .map(secretExtractor::hideInShell)
+                        .orElse(""),
+                get(own, ConfKey.GPUS)
+                        .filter(setting -> !isCluster)
+                        .map(values::gpus)
+                        .orElse(List.of()),
+                get(own, ConfKey.JOBS)
+                        .map(setting -> values.count(setting, MAX_JOBS))
+                        .orElse(0),
                 new Leasing(
                         get(own, ConfKey.LEASE_DIR).map(values::leaseFolder).orElse(Leasing.DEFAULT.folder()),
                         get(own, ConfKey.GPU_WAIT).map(values::millis).orElse(Leasing.DEFAULT.waitMillis())),
                 secretExtractor.names(),
-                new Job.Checkouts(get(own, ConfKey.CHECKOUTS).map(setting -> values.count(setting, MAX_CHECKOUTS)).orElse(1), false),
+                new Job.Checkouts(
+                        get(own, ConfKey.CHECKOUTS)
+                                .map(setting -> values.count(setting, MAX_CHECKOUTS))
+                                .orElse(1),
+                        false),
                 runtime == null && mounts.isEmpty() ? null : new Job.Containers(runtime, mounts));
     }
 
@@ -200,7 +214,10 @@ final class ServersReader {
                 errors.error(place, "the variant '" + name + "' has none of this server's backends");
             }
         }
-        if (!known.isEmpty() && !backends.isEmpty() && known.keySet().containsAll(names) && names.stream().noneMatch(suits)) {
+        if (!known.isEmpty()
+                && !backends.isEmpty()
+                && known.keySet().containsAll(names)
+                && names.stream().noneMatch(suits)) {
             errors.error(place, "no variant in use has any of the backends " + String.join(" ", backends));
         }
         return names;

@@ -1,13 +1,11 @@
 package gpufleet.doctor;
 
-import java.util.Map;
 import gpufleet.agent.protocol.Recipe;
-
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.RunnerKind;
-import gpufleet.model.FleetConfig;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.regex.Matcher;
@@ -24,7 +22,10 @@ public final class RequiredPrograms {
     public static List<String> of(Recipe recipe, Map<String, List<String>> named, List<String> backends) {
         Set<String> tools = new TreeSet<>(named.getOrDefault("", List.of()));
         List<String> commands = new ArrayList<>();
-        for (String backend : recipe.backends().stream().map(Recipe.Backend::name).filter(backends::contains).toList()) {
+        for (String backend : recipe.backends().stream()
+                .map(Recipe.Backend::name)
+                .filter(backends::contains)
+                .toList()) {
             tools.addAll(named.getOrDefault(backend, List.of()));
             recipe.build().stream()
                     .filter(step -> step.backends().isEmpty() || step.backends().contains(backend))

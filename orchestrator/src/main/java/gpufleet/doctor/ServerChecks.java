@@ -1,10 +1,8 @@
 package gpufleet.doctor;
 
 import gpufleet.agent.protocol.Job;
-import gpufleet.agent.protocol.Recipe;
-import java.util.stream.Stream;
-
 import gpufleet.agent.protocol.JobStatus;
+import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.SlurmSpec;
 import gpufleet.agent.util.Bash;
 import gpufleet.connection.Connection;
@@ -26,6 +24,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** The doctor's checks of one server. They leave nothing there. */
 public final class ServerChecks {
@@ -109,10 +108,15 @@ public final class ServerChecks {
         SlurmSpec slurm = server.slurm();
         List<Recipe> recipes = config.variants().isEmpty()
                 ? List.of(config.recipe())
-                : server.variants().stream().flatMap(name -> Stream.ofNullable(config.variants().get(name))).toList();
+                : server.variants().stream()
+                        .flatMap(name -> Stream.ofNullable(config.variants().get(name)))
+                        .toList();
         // Programs in an image cannot be looked for from outside.
-        Optional<Recipe> onServer = recipes.stream().filter(recipe -> recipe.image() == null).findFirst();
-        String variantSetup = onServer.map(Recipe::variant).map(variant -> "\n" + variant.exports() + variant.setup()).orElse("");
+        Optional<Recipe> onServer =
+                recipes.stream().filter(recipe -> recipe.image() == null).findFirst();
+        String variantSetup = onServer.map(Recipe::variant)
+                .map(variant -> "\n" + variant.exports() + variant.setup())
+                .orElse("");
         Job.Containers containers = server.machine().containers();
         boolean fetches = !config.fork().onThisMachine() || server.address().local();
         return ScriptPrelude.script(
@@ -129,16 +133,27 @@ public final class ServerChecks {
                                 : Bash.join(slurm.options()) + " --test-only\n" + Bash.join(slurm.buildOptions())
                                         + " --test-only",
                         "tools",
-                        onServer.map(recipe -> String.join(" ", RequiredPrograms.of(recipe, config.tools(), server.backends()))).orElse(""),
+                        onServer.map(recipe -> String.join(
+                                        " ", RequiredPrograms.of(recipe, config.tools(), server.backends())))
+                                .orElse(""),
                         "images",
-                        recipes.stream().flatMap(recipe -> Stream.ofNullable(recipe.image())).distinct().collect(Collectors.joining("\n")),
+                        recipes.stream()
+                                .flatMap(recipe -> Stream.ofNullable(recipe.image()))
+                                .distinct()
+                                .collect(Collectors.joining("\n")),
                         "runtimes",
-                        containers == null || containers.runtime() == null ? "apptainer singularity podman docker" : containers.runtime(),
+                        containers == null || containers.runtime() == null
+                                ? "apptainer singularity podman docker"
+                                : containers.runtime(),
                         "recipe_setup",
-                        Bash.prelude(config.secrets().reveal(onServer.map(Recipe::setup).orElse("") + variantSetup), ""),
+                        Bash.prelude(
+                                config.secrets()
+                                        .reveal(onServer.map(Recipe::setup).orElse("") + variantSetup),
+                                ""),
                         "insists",
                         server.requiresBackends() ? "yes" : ""))
-                + Resources.text("checkouts.sh") + Resources.text("doctor.sh");
+                + Resources.text("checkouts.sh")
+                + Resources.text("doctor.sh");
     }
 
     private void read(String line) {

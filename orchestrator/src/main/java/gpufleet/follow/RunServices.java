@@ -1,20 +1,19 @@
 package gpufleet.follow;
 
-import gpufleet.model.JobSummary;
-import gpufleet.source.PartsPacker;
-import gpufleet.store.RunRecord;
-import gpufleet.model.ServerHoldings;
-
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.Secrets;
 import gpufleet.connection.ServerException;
 import gpufleet.launch.Launcher;
 import gpufleet.launch.Transport;
+import gpufleet.model.JobSummary;
 import gpufleet.model.Plan;
 import gpufleet.model.Plan.ServerJob;
+import gpufleet.model.ServerHoldings;
 import gpufleet.remote.ConnectionFactory;
 import gpufleet.source.ForkRepository;
 import gpufleet.source.PackBuilder;
+import gpufleet.source.PartsPacker;
+import gpufleet.store.RunRecord;
 import gpufleet.store.RunStore;
 import gpufleet.util.UsageException;
 import java.io.IOException;

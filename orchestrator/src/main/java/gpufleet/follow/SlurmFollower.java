@@ -203,7 +203,8 @@ final class SlurmFollower {
     }
 
     private boolean hasStoppedTask() {
-        return !goneSince.isEmpty() || tasks.values().stream().anyMatch(task -> task.state().cancelled());
+        return !goneSince.isEmpty()
+                || tasks.values().stream().anyMatch(task -> task.state().cancelled());
     }
 
     /** Notes where the part stands. Returns why it is lost, if it is. */

@@ -57,9 +57,10 @@ public final class GpuSurvey {
     public static ServerGpus of(FleetConfig config, FleetConfig.Server server, ConnectionFactory connections) {
         try (Connection connection = connections.open(server.address())) {
             GpuSurvey survey = new GpuSurvey(config, server, connection);
-            boolean usesOpenCl = config.recipeInRepo() || config.recipe().backends().stream()
-                    .anyMatch(backend ->
-                            backend.needs() == Needs.OPENCL && server.backends().contains(backend.name()));
+            boolean usesOpenCl = config.recipeInRepo()
+                    || config.recipe().backends().stream()
+                            .anyMatch(backend -> backend.needs() == Needs.OPENCL
+                                    && server.backends().contains(backend.name()));
             return server.slurm() == null ? survey.ofServer(usesOpenCl) : survey.ofCluster();
         } catch (IOException e) {
             return new ServerGpus(server.name(), List.of(), String.valueOf(e.getMessage()));

@@ -138,7 +138,7 @@ final class Indexer {
                 addMachine(
                         seq,
                         server,
-cell,
+                        cell,
                         plan.servers().stream()
                                 .noneMatch(part -> part.name().equals(server.name())
                                         && part.job().slurm() != null));
@@ -150,19 +150,11 @@ cell,
                         coverage(evaluated, server, cell));
             }
         }
-        db.each(
-                "INSERT INTO causes SELECT ?, id, ? FROM tests WHERE name = ? AND suite = ? AND backend = ? AND place = ?",
-                evaluated.run().triage(),
-                found -> new Object[] {
-                    seq,
-                    JsonNames.of(found.cause()),
-                    found.test().name(),
-                    found.test().suite(),
-                    found.test().backend(),
-                    found.test().place()
-                });
-        db.script("COMMIT");
-    }
+        addCauses(seq, evaluated.run().triage());
+db.script("COMMIT"); }
+
+private void addCauses(long seq, List<TriageResult> triage) throws IOException {
+db.each( "INSERT INTO causes SELECT ?, id, ? FROM tests WHERE name = ? AND suite = ? AND backend = ? AND place = ?", triage, found -> new Object[] { seq, JsonNames.of(found.cause()), found.test().name(), found.test().suite(), found.test().backend(), found.test().place() }); }
 
     private void addTests(long seq, String place, List<Tested> tests) throws IOException {
         db.each("INSERT OR IGNORE INTO tests VALUES (NULL, ?, ?, ?, ?)", tests, test ->
@@ -191,7 +183,7 @@ cell,
                     test.backend(),
                     place
                 });
-        }
+    }
 
     /** Each variant has a series of its own. */
     private void addMetrics(long seq, @Nullable String variant, List<Tested> tests) throws IOException {

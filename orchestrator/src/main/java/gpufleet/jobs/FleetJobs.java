@@ -1,25 +1,25 @@
 package gpufleet.jobs;
 
-import java.util.ArrayList;
-import gpufleet.agent.util.Bash;
-import java.util.Comparator;
-import java.util.concurrent.ConcurrentHashMap;
-import gpufleet.connection.Connection;
-import gpufleet.remote.ConnectionFactory;
-import java.time.Duration;
-import gpufleet.model.FleetConfig;
-import java.io.IOException;
-import gpufleet.remote.JobScripts;
-import java.util.List;
-import java.util.concurrent.locks.LockSupport;
-import java.util.Map;
-import gpufleet.remote.Resources;
-import gpufleet.remote.ScriptPrelude;
 import gpufleet.agent.protocol.Secrets;
 import gpufleet.agent.protocol.SlurmSpec;
+import gpufleet.agent.util.Bash;
 import gpufleet.agent.util.Tasks;
+import gpufleet.connection.Connection;
+import gpufleet.model.FleetConfig;
+import gpufleet.remote.ConnectionFactory;
+import gpufleet.remote.JobScripts;
+import gpufleet.remote.Resources;
+import gpufleet.remote.ScriptPrelude;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
 import java.util.TreeMap;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentSkipListMap;
+import java.util.concurrent.locks.LockSupport;
 
 /** Asks the servers what they are running for the account, and stops some of that. It needs no record of the runs. */
 public record FleetJobs(List<FleetConfig.Server> servers, Secrets secrets, ConnectionFactory connections) {
@@ -44,7 +44,8 @@ public record FleetJobs(List<FleetConfig.Server> servers, Secrets secrets, Conne
         servers.stream()
                 .flatMap(server -> found.getOrDefault(server.name(), List.of()).stream())
                 .sorted(Comparator.comparing(RunningJob::elsewhere)
-                        .thenComparing(job -> !job.folder().startsWith(job.run() + "-" + job.server().name())))
+                        .thenComparing(job -> !job.folder()
+                                .startsWith(job.run() + "-" + job.server().name())))
                 .forEach(job -> jobs.putIfAbsent(job.folder(), job));
         return new Listing(List.copyOf(jobs.values()), errors);
     }
@@ -57,7 +58,8 @@ public record FleetJobs(List<FleetConfig.Server> servers, Secrets secrets, Conne
                 JobScripts scripts = new JobScripts(connection, job.folder());
                 scripts.query(Resources.text("liveness.sh") + Resources.text("cancel.sh"));
                 if (job.phase().startsWith("in Slurm") || job.server().slurm() != null) {
-                    String scancel = SlurmSpec.UNSET_USER_DEFAULTS + SlurmSpec.scancelCommand(SlurmSpec.jobName(job.folder()));
+                    String scancel =
+                            SlurmSpec.UNSET_USER_DEFAULTS + SlurmSpec.scancelCommand(SlurmSpec.jobName(job.folder()));
                     scripts.query(prelude(job.server()) + "within 60 after_setup " + Bash.quote(scancel) + "; true");
                 }
             } catch (IOException e) {
@@ -72,7 +74,8 @@ public record FleetJobs(List<FleetConfig.Server> servers, Secrets secrets, Conne
         long start = System.nanoTime();
         while (true) {
             Listing all = list();
-            List<RunningJob> left = all.jobs().stream().filter(job -> job.run().equals(run)).toList();
+            List<RunningJob> left =
+                    all.jobs().stream().filter(job -> job.run().equals(run)).toList();
             if (left.isEmpty() || System.nanoTime() - start > MAX_WAIT.toNanos()) {
                 return new Listing(left, all.errors());
             }
@@ -84,8 +87,11 @@ public record FleetJobs(List<FleetConfig.Server> servers, Secrets secrets, Conne
 
     private List<RunningJob> list(FleetConfig.Server server, Connection connection) throws IOException {
         List<String> reply = new JobScripts(connection, "ps")
-                .query(prelude(server) + JobScripts.assignments(Map.of("lease_dir", server.machine().leasing().folder()))
-                        + Resources.text("liveness.sh") + Resources.text("ps.sh"));
+                .query(prelude(server)
+                        + JobScripts.assignments(
+                                Map.of("lease_dir", server.machine().leasing().folder()))
+                        + Resources.text("liveness.sh")
+                        + Resources.text("ps.sh"));
         long now = JobScripts.valuesAfter("now ", reply).stream()
                 .filter(time -> time.matches("\\d{1,12}"))
                 .mapToLong(Long::parseLong)

@@ -1,41 +1,46 @@
 package gpufleet.jobs;
 
-import java.util.ArrayList;
-import java.util.stream.Collectors;
-import gpufleet.report.HistoryText;
-import java.io.IOException;
-import gpufleet.agent.json.Json;
 import com.fasterxml.jackson.core.JsonEncoding;
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
+import gpufleet.agent.json.Json;
+import gpufleet.report.HistoryText;
+import gpufleet.util.Text;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.io.OutputStream;
-import gpufleet.util.Text;
+import java.util.stream.Collectors;
 
 /** What {@code ps} prints. */
 public record JobTable(FleetJobs.Listing listing) {
     private static final int GPU_ID_LENGTH = 12;
 
     public List<String> lines() {
-        List<String> lines = new ArrayList<>(listing.jobs().isEmpty()
-                ? List.of(listing.errors().isEmpty() ? "No job is running or waiting." : "No job is known to be running or waiting.")
-                : HistoryText.table(
-                        List.of("run", "server", "owner", "branch", "commit", "phase", "GPUs", "age"),
-                        listing.jobs(),
-                        job -> List.of(
-                                job.run(),
-                                job.name(),
-                                job.summary().owner(),
-                                job.summary().branch(),
-                                Text.shortId(job.commit()),
-                                job.phase(),
-                                job.gpus().isEmpty()
-                                        ? "none"
-                                        : job.gpus().stream()
-                                                .map(id -> id.substring(0, Math.min(id.length(), GPU_ID_LENGTH)))
-                                                .collect(Collectors.joining(" ")),
-                                Text.duration(job.seconds()))));
+        List<String> lines = new ArrayList<>(
+                listing.jobs().isEmpty()
+                        ? List.of(
+                                listing.errors().isEmpty()
+                                        ? "No job is running or waiting."
+                                        : "No job is known to be running or waiting.")
+                        : HistoryText.table(
+                                List.of("run", "server", "owner", "branch", "commit", "phase", "GPUs", "age"),
+                                listing.jobs(),
+                                job -> List.of(
+                                        job.run(),
+                                        job.name(),
+                                        job.summary().owner(),
+                                        job.summary().branch(),
+                                        Text.shortId(job.commit()),
+                                        job.phase(),
+                                        job.gpus().isEmpty()
+                                                ? "none"
+                                                : job.gpus().stream()
+                                                        .map(id ->
+                                                                id.substring(0, Math.min(id.length(), GPU_ID_LENGTH)))
+                                                        .collect(Collectors.joining(" ")),
+                                        Text.duration((double) job.seconds()))));
         listing.errors().forEach((server, why) -> lines.add(Text.line(server + ": NO ANSWER: " + why)));
         return lines;
     }

@@ -1,22 +1,23 @@
 package gpufleet.jobs;
 
-import java.util.stream.Collectors;
-import gpufleet.model.FleetConfig;
-import java.io.IOException;
-import gpufleet.remote.JobScripts;
-import gpufleet.model.JobSummary;
-import gpufleet.agent.protocol.JournalEvent;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import gpufleet.agent.json.Json;
+import gpufleet.agent.protocol.JournalEvent;
+import gpufleet.model.FleetConfig;
+import gpufleet.model.JobSummary;
+import gpufleet.model.PlaceName;
+import gpufleet.model.Plan;
+import gpufleet.remote.JobScripts;
+import gpufleet.util.RecordValidator;
+import gpufleet.util.Text;
+import java.io.IOException;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
-import gpufleet.model.PlaceName;
-import gpufleet.model.Plan;
-import gpufleet.util.RecordValidator;
-import gpufleet.util.Text;
 import java.util.TreeMap;
-import static java.nio.charset.StandardCharsets.UTF_8;
+import java.util.stream.Collectors;
 
 /**
  * A job that a server is running, or that waits there.
@@ -26,11 +27,20 @@ import static java.nio.charset.StandardCharsets.UTF_8;
  * @param elsewhere whether another host that shares the home started it
  */
 public record RunningJob(
-        FleetConfig.Server server, String folder, JobSummary summary, String commit, String phase, List<String> gpus, long seconds,
+        FleetConfig.Server server,
+        String folder,
+        JobSummary summary,
+        String commit,
+        String phase,
+        List<String> gpus,
+        long seconds,
         boolean elsewhere) {
     /** @param lines what ps.sh says of it, from its {@code job} line on */
     static RunningJob parse(FleetConfig.Server server, List<String> lines, long now) {
-        JobSummary summary = JobScripts.valuesAfter("summary ", lines).stream().findFirst().map(RunningJob::summary).orElse(JobSummary.UNKNOWN);
+        JobSummary summary = JobScripts.valuesAfter("summary ", lines).stream()
+                .findFirst()
+                .map(RunningJob::summary)
+                .orElse(JobSummary.UNKNOWN);
         String commit = summary.commit();
         String phase = "starting";
         long seconds = 0;
@@ -46,7 +56,8 @@ public record RunningJob(
             }
         }
         Map<String, Long> queue = JobScripts.valuesAfter("slurm ", lines).stream()
-                .collect(Collectors.groupingBy(state -> state.toLowerCase(Locale.ROOT), TreeMap::new, Collectors.counting()));
+                .collect(Collectors.groupingBy(
+                        state -> state.toLowerCase(Locale.ROOT), TreeMap::new, Collectors.counting()));
         return new RunningJob(
                 server,
                 JobScripts.valuesAfter("job ", lines).get(0),
@@ -64,7 +75,9 @@ public record RunningJob(
 
     private static JobSummary summary(String json) {
         try {
-            return Optional.of(Json.parse(json.getBytes(UTF_8), JobSummary.class)).filter(RecordValidator::isComplete).orElse(JobSummary.UNKNOWN);
+            return Optional.of(Json.parse(json.getBytes(UTF_8), JobSummary.class))
+                    .filter(RecordValidator::isComplete)
+                    .orElse(JobSummary.UNKNOWN);
         } catch (IOException damaged) {
             return JobSummary.UNKNOWN;
         }

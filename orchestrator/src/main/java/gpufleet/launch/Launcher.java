@@ -1,9 +1,8 @@
 package gpufleet.launch;
 
+import gpufleet.agent.protocol.Secrets;
 import gpufleet.model.JobSummary;
 import gpufleet.model.ServerHoldings;
-
-import gpufleet.agent.protocol.Secrets;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;

@@ -1,8 +1,5 @@
 package gpufleet.launch;
 
-import gpufleet.model.ServerHoldings;
-import java.util.Set;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.json.Json;
@@ -12,6 +9,7 @@ import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.Secrets;
 import gpufleet.connection.ServerException;
 import gpufleet.model.Plan.ServerJob;
+import gpufleet.model.ServerHoldings;
 import gpufleet.remote.JavaRuntime;
 import gpufleet.remote.JobScripts;
 import gpufleet.remote.Resources;
@@ -23,6 +21,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.UUID;
 import org.slf4j.Logger;
@@ -94,8 +93,9 @@ record Provisioner(JobScripts scripts, ServerJob server, Launcher.Inputs inputs)
                         Integer.toString(AgentJar.BYTES.length),
                         "job_json",
                         json,
-                        "summary", Json.text(inputs.summary()),
-"lab",
+                        "summary",
+                        Json.text(inputs.summary()),
+                        "lab",
                         inputs.storeTag(),
                         "for_nodes",
                         first && server.job().slurm() != null ? "yes" : "",
@@ -128,7 +128,8 @@ record Provisioner(JobScripts scripts, ServerJob server, Launcher.Inputs inputs)
                 reply.contains("shallow-submodules") ? List.of() : commits,
                 Set.copyOf(JobScripts.valuesAfter("lfs ", reply)),
                 !server.job().machine().setup().matches("(?s).*\\bGIT_LFS_SKIP_SMUDGE=(?!0).*"),
-                url -> scripts.query(ScriptPrelude.script(server.address(), server.job().machine(), url, setupSecrets())
+                url -> scripts.query(ScriptPrelude.script(
+                                        server.address(), server.job().machine(), url, setupSecrets())
                                 + "ask_fork > /dev/null && echo yes; true")
                         .contains("yes"));
     }

@@ -40,7 +40,20 @@ public record FleetConfig(
 
     public FleetConfig withServers(List<Server> others) {
         return new FleetConfig(
-                file, fork, branch, sshConfig, recipe, variants, recipeInRepo, seed, changes, tools, others, secrets, keep, cleanBuild);
+                file,
+                fork,
+                branch,
+                sshConfig,
+                recipe,
+                variants,
+                recipeInRepo,
+                seed,
+                changes,
+                tools,
+                others,
+                secrets,
+                keep,
+                cleanBuild);
     }
 
     /**
@@ -58,8 +71,17 @@ public record FleetConfig(
             boolean namesVariants) {
         /** For a working tree that is tested where it is. */
         public Server withoutExtraCheckouts() {
-            return new Server(machine.withCheckouts(null), address, backends, requiresBackends, pool, slurm, variants, namesVariants);
+            return new Server(
+                    machine.withCheckouts(null),
+                    address,
+                    backends,
+                    requiresBackends,
+                    pool,
+                    slurm,
+                    variants,
+                    namesVariants);
         }
+
         public String name() {
             return machine.name();
         }

@@ -1,8 +1,8 @@
 package gpufleet.model;
 
 import gpufleet.agent.json.Json;
-import org.jspecify.annotations.Nullable;
 import gpufleet.agent.json.StoredNames;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What a job's folder on the server tells those who have no record of its run.
@@ -12,7 +12,14 @@ import gpufleet.agent.json.StoredNames;
  * @param trial whether it is no run of its own, but part of a session, a bisection or the like
  */
 @StoredNames("format owner checkout branch commit variant trial")
-public record JobSummary(int format, String owner, String checkout, String branch, String commit, @Nullable String variant, boolean trial)
+public record JobSummary(
+        int format,
+        String owner,
+        String checkout,
+        String branch,
+        String commit,
+        @Nullable String variant,
+        boolean trial)
         implements Json.Stored {
     /** For a job of release format 1. */
     public static final JobSummary UNKNOWN = new JobSummary(Json.FORMAT, "?", "", "", "", null, false);

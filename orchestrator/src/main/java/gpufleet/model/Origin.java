@@ -1,10 +1,11 @@
 package gpufleet.model;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import gpufleet.agent.json.StoredNames;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Path;
-import gpufleet.agent.json.StoredNames;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /**
  * Who asked for a run, and from where.

@@ -81,7 +81,8 @@ public record Plan(
                 scope.nightly(),
                 scope.fleetFiltered(),
                 allowEmpty ? true : null,
-                localRecipe, origin);
+                localRecipe,
+                origin);
         return new Plan(format, run, goal, fork, pin, filter, changeMapPatterns, notes, servers, other, passedBefore);
     }
 

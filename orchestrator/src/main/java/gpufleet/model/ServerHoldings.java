@@ -12,7 +12,12 @@ import java.util.Set;
  * @param wantsLfs false if its set-up leaves those files out
  * @param reader asks the server
  */
-public record ServerHoldings(Set<String> submoduleCommits, List<String> submoduleHistory, Set<String> lfsObjects, boolean wantsLfs, Reader reader) {
+public record ServerHoldings(
+        Set<String> submoduleCommits,
+        List<String> submoduleHistory,
+        Set<String> lfsObjects,
+        boolean wantsLfs,
+        Reader reader) {
     public interface Reader {
         boolean canRead(String url) throws IOException;
     }

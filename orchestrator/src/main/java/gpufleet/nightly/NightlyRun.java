@@ -1,7 +1,5 @@
 package gpufleet.nightly;
 
-import gpufleet.util.GroupFiles;
-
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.util.Tasks;
 import gpufleet.analysis.RunReport;
@@ -19,6 +17,7 @@ import gpufleet.state.LaunchState;
 import gpufleet.store.RunRecord;
 import gpufleet.triage.AutoTriage;
 import gpufleet.triage.TrialRunner;
+import gpufleet.util.GroupFiles;
 import gpufleet.util.Text;
 import gpufleet.util.UsageException;
 import gpufleet.verdict.Verdict;
@@ -50,7 +49,9 @@ public record NightlyRun(Workspace workspace, ReportFiles files, Notify when, Pr
             workspace.config();
             files.check();
             try (FileChannel lock = FileChannel.open(
-                    GroupFiles.prepare(workspace.store().ownFile("nightly.lock")), StandardOpenOption.CREATE, StandardOpenOption.WRITE)) {
+                    GroupFiles.prepare(workspace.store().ownFile("nightly.lock")),
+                    StandardOpenOption.CREATE,
+                    StandardOpenOption.WRITE)) {
                 if (isTaken(lock) || lastIsStillGoing()) {
                     throw new IOException(
                             "the last nightly run is still going; 'status' shows it, and 'cancel' stops it");
@@ -144,7 +145,8 @@ public record NightlyRun(Workspace workspace, ReportFiles files, Notify when, Pr
             try (History history = History.open(workspace.store(), null)) {
                 Trends trends = history.trends(NIGHTS_IN_TRENDS, MAX_FLAKY_TESTS);
                 ReportFiles.write(
-                        GroupFiles.prepare(workspace.store().file("index.html")), page -> HtmlPage.writeIndex(trends, error, page));
+                        GroupFiles.prepare(workspace.store().file("index.html")),
+                        page -> HtmlPage.writeIndex(trends, error, page));
             }
         });
     }

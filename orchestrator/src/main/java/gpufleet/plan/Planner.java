@@ -1,7 +1,5 @@
 package gpufleet.plan;
 
-import gpufleet.model.PlaceName;
-
 import gpufleet.agent.json.Json;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Job.Goal;
@@ -9,13 +7,13 @@ import gpufleet.agent.protocol.Job.Machine;
 import gpufleet.agent.protocol.Job.Source;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Step;
-import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.protocol.SlurmSpec;
 import gpufleet.agent.protocol.TestFilter;
 import gpufleet.agent.protocol.TestFilter.Selector;
 import gpufleet.model.FleetConfig;
 import gpufleet.model.FleetConfig.Server;
 import gpufleet.model.PinnedCommit;
+import gpufleet.model.PlaceName;
 import gpufleet.model.Plan;
 import gpufleet.model.Plan.ServerJob;
 import gpufleet.model.ServerAddress;
@@ -27,7 +25,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Decides what each server is to do. */
@@ -80,17 +77,14 @@ public final class Planner {
                     taken ? safe + "+" + assignments.size() : safe,
                     server.address(),
                     job(run, target, pin, filter.withSelectors(only), inputs),
-server.requiresBackends(),
-inputs.timingCache().of(target.name()).hardware(),
-target.pool()));
+                    server.requiresBackends(),
+                    inputs.timingCache().of(target.name()).hardware(),
+                    target.pool()));
         }
         if (assignments.isEmpty()) {
             throw new UsageException("--failed: the last run left nothing to run again");
         }
-        boolean unfiltered = request.servers().isEmpty()
-                && request.variants().isEmpty() && request.backends().isEmpty()
-                && request.suites().isEmpty()
-                && inputs.unfinished() == null;
+        boolean unfiltered = takesWholeFleet() && request.suites().isEmpty() && inputs.unfinished() == null;
         List<String> mapped = unfiltered && filter.affected() != null ? filter.affected() : List.of();
         return new Plan(
                 Json.FORMAT,
@@ -106,15 +100,19 @@ target.pool()));
                         config.branch(),
                         !request.suites().isEmpty(),
                         request.options().nightly(),
-                        isFleetFiltered() ? true : null, null,
+                        isFleetFiltered() ? true : null,
+                        null,
                         null,
                         null),
                 null);
     }
 
-    private boolean isFleetFiltered() {
+    private boolean takesWholeFleet() { return request.servers().isEmpty() && request.variants().isEmpty() && request.backends().isEmpty(); }
+
+private boolean isFleetFiltered() {
         return !request.variants().isEmpty()
-                || !config.servers().stream().allMatch(server -> TargetSelector.chosen(request.servers(), server.name()))
+                || !config.servers().stream()
+                        .allMatch(server -> TargetSelector.chosen(request.servers(), server.name()))
                 || targets.stream()
                         .flatMap(target -> target.server().backends().stream())
                         .anyMatch(name -> !TargetSelector.chosen(request.backends(), name));
@@ -122,13 +120,16 @@ target.pool()));
 
     /** A variant that ran on request would otherwise keep its failures to itself. */
     private void checkFailedVariants(@Nullable Map<String, List<Selector>> unfinished) {
-        if (unfinished != null && request.variants().isEmpty() && request.servers().isEmpty() && request.backends().isEmpty()) {
+        if (unfinished != null && takesWholeFleet()) {
             unfinished.forEach((name, selectors) -> {
                 String variant = PlaceName.variant(name);
                 if (!selectors.isEmpty()
-                        && targets.stream().noneMatch(target -> Objects.equals(variant, target.recipe().variantName()))) {
-                    throw new UsageException("--failed: the last run left tests on " + name + ", which this run does not have; "
-                            + (variant == null ? "run all tests" : "add --variant " + variant));
+                        && targets.stream()
+                                .noneMatch(target ->
+                                        Objects.equals(variant, target.recipe().variantName()))) {
+                    throw new UsageException(
+                            "--failed: the last run left tests on " + name + ", which this run does not have; "
+                                    + (variant == null ? "run all tests" : "add --variant " + variant));
                 }
             });
         }
@@ -146,7 +147,13 @@ target.pool()));
         return config.servers().stream()
                 .filter(other -> other.name().equals(server.name())
                         || (server.pool() != null && server.pool().equals(other.pool())))
-                .flatMap(other -> byServer.getOrDefault(PlaceName.of(other.name(), target.recipe().variantName()), List.of()).stream())
+                .flatMap(other ->
+                        byServer
+                                .getOrDefault(
+                                        PlaceName.of(
+                                                other.name(), target.recipe().variantName()),
+                                        List.of())
+                                .stream())
                 .distinct()
                 .toList();
     }
@@ -176,7 +183,9 @@ target.pool()));
                 source,
                 machine.withJobs(jobs),
                 target.recipe().with(backends, target.recipe().suites()),
-                request.full() ? target.recipe().build().stream().map(Step::name).toList() : request.steps(),
+                request.full()
+                        ? target.recipe().build().stream().map(Step::name).toList()
+                        : request.steps(),
                 filter,
                 new Job.Mode(
                         request.options().repeat(),
@@ -219,6 +228,4 @@ target.pool()));
                 .map(name -> option + " '" + name + "' is not in the configuration" + DidYouMean.hint(name, known))
                 .toList();
     }
-
-    
 }

@@ -22,8 +22,16 @@ public record RunRequest(
         RunOptions options,
         List<String> variants) {
     public RunRequest(
-            Goal goal, List<String> servers, List<String> backends, List<String> suites, List<String> tests, List<String> labels,
-            boolean nightly, List<String> steps, boolean full, RunOptions options) {
+            Goal goal,
+            List<String> servers,
+            List<String> backends,
+            List<String> suites,
+            List<String> tests,
+            List<String> labels,
+            boolean nightly,
+            List<String> steps,
+            boolean full,
+            RunOptions options) {
         this(goal, servers, backends, suites, tests, labels, nightly, steps, full, options, List.of());
     }
 

@@ -1,10 +1,10 @@
 package gpufleet.plan;
 
+import gpufleet.agent.protocol.Recipe;
 import gpufleet.model.FleetConfig;
+import gpufleet.model.PlaceName;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
-import gpufleet.model.PlaceName;
-import gpufleet.agent.protocol.Recipe;
 
 /**
  * A server with one variant of the recipe, which gets one job.
@@ -16,7 +16,8 @@ record Target(FleetConfig.Server server, Recipe recipe, List<Recipe.Backend> bac
         return PlaceName.of(server.name(), recipe.variantName());
     }
 
-    @Nullable String pool() {
+    @Nullable
+    String pool() {
         String pool = server.pool();
         return pool == null ? null : PlaceName.of(pool, recipe.variantName());
     }

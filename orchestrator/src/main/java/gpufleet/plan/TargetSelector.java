@@ -1,19 +1,19 @@
 package gpufleet.plan;
 
-import java.util.ArrayList;
+import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.agent.protocol.Recipe;
+import gpufleet.agent.protocol.Recipe.Backend;
+import gpufleet.agent.protocol.Recipe.Step;
+import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.model.FleetConfig;
+import gpufleet.model.FleetConfig.Server;
+import gpufleet.model.PlaceName;
+import gpufleet.util.UsageException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import gpufleet.model.PlaceName;
 import java.util.function.Predicate;
-import gpufleet.agent.protocol.Recipe;
 import java.util.stream.Stream;
-import gpufleet.util.UsageException;
-import gpufleet.model.FleetConfig.Server;
-import gpufleet.agent.protocol.Recipe.Step;
-import gpufleet.agent.protocol.Recipe.Backend;
-import gpufleet.agent.protocol.Recipe.Suite;
-import gpufleet.agent.protocol.Job.Goal;
 
 /** Applies a request's filters to the servers, variants, backends and suites. A filter that names nothing real is refused, never passed over. */
 final class TargetSelector {
@@ -69,8 +69,10 @@ final class TargetSelector {
                 recipe,
                 server.backends().stream()
                         .filter(name -> chosen(request.backends(), name))
-                        .filter(name -> request.suites().isEmpty() || !recipe.suitesOn(name).isEmpty())
-                        .flatMap(name -> recipe.backends().stream().filter(each -> each.name().equals(name)))
+                        .filter(name -> request.suites().isEmpty()
+                                || !recipe.suitesOn(name).isEmpty())
+                        .flatMap(name -> recipe.backends().stream()
+                                .filter(each -> each.name().equals(name)))
                         .toList());
     }
 
@@ -89,12 +91,25 @@ final class TargetSelector {
         return Stream.of(
                         Planner.unknown(
                                 "--server",
-                                request.servers().stream().map(PlaceName::server).toList(),
+                                request.servers().stream()
+                                        .map(PlaceName::server)
+                                        .toList(),
                                 config.servers().stream().map(Server::name).toList()),
-                        Planner.unknown("--variant", askedVariants, List.copyOf(config.variants().keySet())),
+                        Planner.unknown(
+                                "--variant",
+                                askedVariants,
+                                List.copyOf(config.variants().keySet())),
                         Planner.unknown("--backend", request.backends(), backends),
-                        Planner.unknown("--suite", request.suites(), config.recipe().suites().stream().map(Suite::name).toList()),
-                        Planner.unknown("--step", request.steps(), config.recipe().build().stream().map(Step::name).toList()))
+                        Planner.unknown(
+                                "--suite",
+                                request.suites(),
+                                config.recipe().suites().stream()
+                                        .map(Suite::name)
+                                        .toList()),
+                        Planner.unknown(
+                                "--step",
+                                request.steps(),
+                                config.recipe().build().stream().map(Step::name).toList()))
                 .flatMap(List::stream)
                 .toList();
     }
@@ -111,7 +126,8 @@ final class TargetSelector {
                 .filter(name -> targets.stream().noneMatch(target -> PlaceName.isChosen(List.of(name), target.name())))
                 .forEach(name -> mistakes.add("the filters leave nothing to do on the server '" + name + "'"));
         request.variants().stream()
-                .filter(name -> targets.stream().noneMatch(target -> name.equals(target.recipe().variantName())))
+                .filter(name -> targets.stream()
+                        .noneMatch(target -> name.equals(target.recipe().variantName())))
                 .forEach(name -> mistakes.add("the filters leave nothing to do for the variant '" + name + "'"));
         request.backends().stream()
                 .filter(name -> !inUse.contains(name))
@@ -120,7 +136,8 @@ final class TargetSelector {
                 .filter(suite -> !request.suites().isEmpty() && inUse.stream().noneMatch(suite::runsOn))
                 .forEach(suite -> mistakes.add("the suite '" + suite.name() + "' runs on none of the chosen backends"));
         inUse.stream()
-                .filter(name -> request.goal() != Goal.BUILD && config.recipe().suitesOn(name).isEmpty())
+                .filter(name -> request.goal() != Goal.BUILD
+                        && config.recipe().suitesOn(name).isEmpty())
                 .forEach(name -> mistakes.add("the recipe has no suite for the backend '" + name + "'"));
         return mistakes;
     }

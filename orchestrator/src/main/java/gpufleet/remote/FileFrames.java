@@ -1,8 +1,7 @@
 package gpufleet.remote;
 
-import gpufleet.util.GroupFiles;
-
 import gpufleet.agent.protocol.JobFiles;
+import gpufleet.util.GroupFiles;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;

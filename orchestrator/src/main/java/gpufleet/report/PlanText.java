@@ -1,8 +1,5 @@
 package gpufleet.report;
 
-import java.util.Optional;
-import java.util.stream.Stream;
-
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Recipe.Backend;
 import gpufleet.agent.protocol.Recipe.Step;
@@ -16,7 +13,9 @@ import gpufleet.model.ServerAddress;
 import gpufleet.util.Text;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** Says what a plan is about to do. */
 public final class PlanText {
@@ -28,7 +27,12 @@ public final class PlanText {
                 .distinct()
                 .toList();
         return Text.line("run " + plan.run() + ": " + source(plan) + " on "
-                + Text.count(plan.servers().stream().map(server -> server.job().machine().name()).distinct().count(), "server")
+                + Text.count(
+                        plan.servers().stream()
+                                .map(server -> server.job().machine().name())
+                                .distinct()
+                                .count(),
+                        "server")
                 + (variants.isEmpty() ? "" : ", in " + Text.count(variants.size(), "variant"))
                 + (plan.goal() == Job.Goal.TEST ? ", seed " + plan.seed() : "")
                 + (plan.filter().overrides() == null

@@ -1,14 +1,13 @@
 package gpufleet.report;
 
-import gpufleet.model.PlaceName;
-import java.util.stream.Stream;
-
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.util.Bash;
 import gpufleet.model.PinnedCommit;
+import gpufleet.model.PlaceName;
 import gpufleet.model.Plan;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Stream;
 
 /**
  * Writes commands that the user can paste.
@@ -44,7 +43,10 @@ public record RerunCommand(List<String> program, List<String> config) {
 
     public String build(Plan plan, String server) {
         if (plan.scope().localRecipe() != null) {
-            return command("run", Stream.concat(source(plan).stream(), variant(server).stream()).toList());
+            return command(
+                    "run",
+                    Stream.concat(source(plan).stream(), variant(server).stream())
+                            .toList());
         }
         List<String> words = new ArrayList<>(List.of("--server", PlaceName.server(server)));
         words.addAll(variant(server));

@@ -1,8 +1,5 @@
 package gpufleet.report;
 
-import java.util.stream.Stream;
-import gpufleet.analysis.VariantComparison;
-
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent.Kept;
@@ -11,6 +8,7 @@ import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.analysis.FailureGroup;
 import gpufleet.analysis.RunReport;
+import gpufleet.analysis.VariantComparison;
 import gpufleet.util.Text;
 import gpufleet.verdict.RunResult;
 import gpufleet.verdict.ServerResult;
@@ -32,6 +30,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** How a run ends on the console: the matrix, each thing that went wrong, and the verdict. */
@@ -212,7 +211,9 @@ public final class Summary {
         boolean inTail = test.log() != null && test.log().tail().contains(test.message());
         String message = inTail ? test.message().lines().findFirst().orElse("") : test.message();
         indented(message + attempts(test));
-        Stream.of(variants.describe(server, test)).filter(text -> !text.isEmpty()).forEach(text -> indented("it fails " + text));
+        Stream.of(variants.describe(server, test))
+                .filter(text -> !text.isEmpty())
+                .forEach(text -> indented("it fails " + text));
         printLog(server, test.log());
         indented("rerun: " + rerun.test(result.plan(), server.name(), test));
     }

@@ -1,23 +1,20 @@
 package gpufleet.source;
 
-import gpufleet.agent.util.Bash;
-import java.time.Duration;
-import gpufleet.agent.util.Hashes;
-import java.io.InputStream;
-import gpufleet.util.LocalProcess;
-import org.eclipse.jgit.lib.FileMode;
-import org.eclipse.jgit.treewalk.TreeWalk;
-
 import gpufleet.agent.protocol.Secrets;
+import gpufleet.agent.util.Bash;
+import gpufleet.agent.util.Hashes;
 import gpufleet.model.Commit;
 import gpufleet.model.Fork;
 import gpufleet.model.PinnedCommit;
 import gpufleet.util.DidYouMean;
+import gpufleet.util.LocalProcess;
 import gpufleet.util.UsageException;
 import java.io.File;
 import java.io.IOException;
+import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
@@ -35,6 +32,7 @@ import org.eclipse.jgit.errors.IncorrectObjectTypeException;
 import org.eclipse.jgit.errors.MissingObjectException;
 import org.eclipse.jgit.errors.RepositoryNotFoundException;
 import org.eclipse.jgit.errors.RevisionSyntaxException;
+import org.eclipse.jgit.lib.FileMode;
 import org.eclipse.jgit.lib.ObjectId;
 import org.eclipse.jgit.lib.Ref;
 import org.eclipse.jgit.lib.Repository;
@@ -42,6 +40,7 @@ import org.eclipse.jgit.lib.RepositoryCache.FileKey;
 import org.eclipse.jgit.lib.StoredConfig;
 import org.eclipse.jgit.storage.file.FileRepositoryBuilder;
 import org.eclipse.jgit.transport.SshTransport;
+import org.eclipse.jgit.treewalk.TreeWalk;
 import org.eclipse.jgit.util.FS;
 import org.jspecify.annotations.Nullable;
 
@@ -116,7 +115,14 @@ public final class ForkRepository {
     /** Empty unless the commit has a plain file there. A link is not followed. */
     public Optional<byte[]> read(PinnedCommit pin, String path) throws IOException {
         try (Repository repository = containing(pin);
-                TreeWalk found = path.isEmpty() ? null : TreeWalk.forPath(repository, path, repository.parseCommit(ObjectId.fromString(pin.commit())).getTree())) {
+                TreeWalk found = path.isEmpty()
+                        ? null
+                        : TreeWalk.forPath(
+                                repository,
+                                path,
+                                repository
+                                        .parseCommit(ObjectId.fromString(pin.commit()))
+                                        .getTree())) {
             if (found == null || (found.getRawMode(0) & FileMode.TYPE_MASK) != FileMode.TYPE_FILE) {
                 return Optional.empty();
             }
@@ -163,7 +169,8 @@ public final class ForkRepository {
         boolean sameHost = location.startsWith(fork.location().replaceFirst("(://[^/]*).*", "$1/"));
         return (isPath && !fork.onThisMachine()) || location.startsWith("-")
                 ? Optional.empty()
-                : Optional.of(new ForkRepository(new Fork(location, isPath), sshConfig, copy, sameHost ? secrets : Secrets.NONE));
+                : Optional.of(new ForkRepository(
+                        new Fork(location, isPath), sshConfig, copy, sameHost ? secrets : Secrets.NONE));
     }
 
     static Optional<Repository> openIfHolds(File folder, String commit) {
@@ -185,9 +192,11 @@ public final class ForkRepository {
                 ? ""
                 : "-c " + Bash.quote("remote.origin.url=" + fork.location());
         ProcessBuilder git = new ProcessBuilder(
-                "bash", "-c",
-                "git " + secrets.gitOptions(fork.location()) + " -C " + Bash.quote(repository.getDirectory().toString()) + " " + remote
-                        + " lfs fetch origin " + commit);
+                "bash",
+                "-c",
+                "git " + secrets.gitOptions(fork.location()) + " -C "
+                        + Bash.quote(repository.getDirectory().toString()) + " " + remote + " lfs fetch origin "
+                        + commit);
         git.environment().putAll(secrets.values());
         git.environment().put("GIT_TERMINAL_PROMPT", "0");
         // Several servers may want them at once.

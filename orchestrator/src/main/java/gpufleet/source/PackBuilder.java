@@ -47,10 +47,12 @@ public final class PackBuilder {
             writer.setUseBitmaps(false);
             writer.preparePack(NullProgressMonitor.INSTANCE, Set.of(ObjectId.fromString(commit)), common);
             writer.writePack(NullProgressMonitor.INSTANCE, NullProgressMonitor.INSTANCE, out);
-            }
+        }
     }
 
     static List<String> boundaries(Repository repository) throws IOException {
-        return repository.getObjectDatabase().getShallowCommits().stream().map(ObjectId::name).toList();
+        return repository.getObjectDatabase().getShallowCommits().stream()
+                .map(ObjectId::name)
+                .toList();
     }
 }

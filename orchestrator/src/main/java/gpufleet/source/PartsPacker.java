@@ -1,41 +1,42 @@
 package gpufleet.source;
 
-import java.util.ArrayList;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import gpufleet.model.PinnedCommit;
+import gpufleet.model.ServerHoldings;
+import gpufleet.util.UsageException;
 import java.io.BufferedOutputStream;
-import java.util.function.Consumer;
 import java.io.File;
-import org.eclipse.jgit.lib.FileMode;
+import java.io.FileNotFoundException;
+import java.io.IOException;
 import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
-import java.io.IOException;
 import java.util.List;
 import java.util.Map;
-import java.util.regex.Matcher;
-import org.eclipse.jgit.lib.ObjectId;
 import java.util.Objects;
 import java.util.Optional;
-import java.nio.file.Path;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.function.Consumer;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import gpufleet.model.PinnedCommit;
+import java.util.stream.Stream;
+import java.util.zip.Deflater;
+import java.util.zip.ZipEntry;
+import java.util.zip.ZipOutputStream;
+import org.eclipse.jgit.errors.ConfigInvalidException;
+import org.eclipse.jgit.lib.BlobBasedConfig;
+import org.eclipse.jgit.lib.Config;
+import org.eclipse.jgit.lib.Constants;
+import org.eclipse.jgit.lib.FileMode;
+import org.eclipse.jgit.lib.ObjectId;
+import org.eclipse.jgit.lib.ObjectReader;
 import org.eclipse.jgit.lib.Repository;
 import org.eclipse.jgit.revwalk.RevCommit;
-import gpufleet.model.ServerHoldings;
-import java.util.Set;
-import java.util.stream.Stream;
-import java.util.TreeMap;
 import org.eclipse.jgit.treewalk.TreeWalk;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import gpufleet.util.UsageException;
-import java.util.zip.ZipOutputStream;
-import java.util.zip.ZipEntry;
-import java.util.zip.Deflater;
-import java.io.FileNotFoundException;
-import org.eclipse.jgit.lib.Config;
-import org.eclipse.jgit.lib.BlobBasedConfig;
-import org.eclipse.jgit.lib.Constants;
-import org.eclipse.jgit.lib.ObjectReader;
-import org.eclipse.jgit.errors.ConfigInvalidException;
 
 /** Packs a commit's submodules and Git LFS files, at any depth, for a server that cannot fetch them. What cannot be had here is left to it. */
 public final class PartsPacker {
@@ -56,7 +57,9 @@ public final class PartsPacker {
     }
 
     /** Returns whether the archive holds anything. */
-    public static boolean write(ForkRepository fork, PinnedCommit pin, ServerHoldings server, Consumer<String> say, Path file) throws IOException {
+    public static boolean write(
+            ForkRepository fork, PinnedCommit pin, ServerHoldings server, Consumer<String> say, Path file)
+            throws IOException {
         try (ZipOutputStream zip = new ZipOutputStream(new BufferedOutputStream(Files.newOutputStream(file)));
                 Repository repository = fork.containing(pin)) {
             zip.setLevel(Deflater.NO_COMPRESSION);
@@ -91,18 +94,21 @@ public final class PartsPacker {
     }
 
     /** From the clone on this machine if that has the commit; else, if the server cannot reach its URL, from there. */
-    private void addSubmodule(ForkRepository parent, Repository above, String name, String path, String url, String id) throws IOException {
+    private void addSubmodule(ForkRepository parent, Repository above, String name, String path, String url, String id)
+            throws IOException {
         Optional<ForkRepository> origin = parent.submodule(url);
         Stream<File> clones = Stream.concat(
                 Stream.of(new File(above.getDirectory(), "modules/" + name)),
                 above.isBare() ? Stream.of() : Stream.of(new File(above.getWorkTree(), path)));
-        Optional<Repository> local = clones.flatMap(clone -> ForkRepository.openIfHolds(clone, id).stream()).findFirst();
+        Optional<Repository> local = clones.flatMap(clone -> ForkRepository.openIfHolds(clone, id).stream())
+                .findFirst();
         if (local.isEmpty() && (origin.isEmpty() || server.canRead(origin.get().location()))) {
             return;
         }
         Repository repository;
         try {
-            repository = local.isPresent() ? local.get() : origin.orElseThrow().containing(new PinnedCommit(id, null, id));
+            repository =
+                    local.isPresent() ? local.get() : origin.orElseThrow().containing(new PinnedCommit(id, null, id));
         } catch (IOException | UsageException e) {
             say.accept("the submodule " + path + " cannot be had here either: " + e.getMessage());
             return;
@@ -118,15 +124,20 @@ public final class PartsPacker {
         }
     }
 
-    private void addLfsObjects(ForkRepository origin, Repository repository, String commit, Set<String> all) throws IOException {
+    private void addLfsObjects(ForkRepository origin, Repository repository, String commit, Set<String> all)
+            throws IOException {
         Map<String, Path> wanted = new TreeMap<>();
-        Path store = repository.getCommonDirectory().toPath()
+        Path store = repository
+                .getCommonDirectory()
+                .toPath()
                 .resolve(Objects.requireNonNullElse(repository.getConfig().getString("lfs", null, "storage"), "lfs"));
         all.stream()
                 .filter(oid -> server.wantsLfs() && !server.lfsObjects().contains(oid))
-                .forEach(oid -> wanted.put(oid, store.resolve("objects/" + oid.substring(0, 2) + "/" + oid.substring(2, 4) + "/" + oid)));
+                .forEach(oid -> wanted.put(
+                        oid, store.resolve("objects/" + oid.substring(0, 2) + "/" + oid.substring(2, 4) + "/" + oid)));
         if (!wanted.values().stream().allMatch(Files::exists)) {
-            origin.fetchLfsObjects(repository, commit).ifPresent(why -> say.accept("some Git LFS files cannot be had here either: " + why));
+            origin.fetchLfsObjects(repository, commit)
+                    .ifPresent(why -> say.accept("some Git LFS files cannot be had here either: " + why));
         }
         for (Map.Entry<String, Path> object : wanted.entrySet()) {
             if (Files.exists(object.getValue()) && packed.add(object.getKey())) {
@@ -147,7 +158,8 @@ public final class PartsPacker {
             ObjectReader reader = walk.getObjectReader();
             while (walk.next()) {
                 if (FileMode.GITLINK.equals(walk.getRawMode(0))) {
-                    contents.gitlinks().put(walk.getPathString(), walk.getObjectId(0).name());
+                    contents.gitlinks()
+                            .put(walk.getPathString(), walk.getObjectId(0).name());
                 } else if (walk.getNameString().equals(Constants.DOT_GIT_ATTRIBUTES)) {
                     usesLfs |= new String(reader.open(walk.getObjectId(0)).getBytes(), UTF_8).contains("filter=lfs");
                 } else {
@@ -156,7 +168,8 @@ public final class PartsPacker {
             }
             for (ObjectId file : usesLfs ? files : List.<ObjectId>of()) {
                 boolean small = reader.getObjectSize(file, Constants.OBJ_BLOB) < LARGEST_POINTER;
-                Matcher pointer = POINTER.matcher(small ? new String(reader.open(file).getBytes(), UTF_8) : "");
+                Matcher pointer =
+                        POINTER.matcher(small ? new String(reader.open(file).getBytes(), UTF_8) : "");
                 if (pointer.matches()) {
                     contents.lfsObjects().add(pointer.group(1));
                 }

@@ -148,7 +148,11 @@ public final class Worktree {
             } else if (!new Worktree(root.resolve(path))
                     .git("status", "--porcelain", "--untracked-files=normal")
                     .isEmpty()) {
-                git("update-index", "--cacheinfo", "160000," + new Worktree(root.resolve(path)).commit(conf).commit() + "," + path);
+                git(
+                        "update-index",
+                        "--cacheinfo",
+                        "160000,"
+                                + new Worktree(root.resolve(path)).commit(conf).commit() + "," + path);
             }
         }
     }

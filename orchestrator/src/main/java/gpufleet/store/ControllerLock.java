@@ -1,7 +1,6 @@
 package gpufleet.store;
 
 import gpufleet.util.GroupFiles;
-
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.channels.FileChannel;

@@ -1,14 +1,12 @@
 package gpufleet.store;
 
-import gpufleet.util.GroupFiles;
-
-import gpufleet.agent.json.Json;
 import gpufleet.agent.protocol.JobFiles;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.model.Plan.ServerJob;
 import gpufleet.state.JobState;
 import gpufleet.state.LaunchState;
+import gpufleet.util.GroupFiles;
 import gpufleet.util.RecordValidator;
 import java.io.BufferedOutputStream;
 import java.io.IOException;
@@ -125,7 +123,8 @@ public final class JournalMirror {
 
         Appender(Consumer<JournalEvent> listener) throws IOException {
             this.listener = listener;
-            FileChannel copy = FileChannel.open(GroupFiles.prepare(journalFile()), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
+            FileChannel copy = FileChannel.open(
+                    GroupFiles.prepare(journalFile()), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
             this.file = new BufferedOutputStream(Channels.newOutputStream(copy.position(offset)), 1 << 16);
         }
 

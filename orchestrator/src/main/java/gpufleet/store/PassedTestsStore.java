@@ -1,14 +1,12 @@
 package gpufleet.store;
 
-import gpufleet.util.GroupFiles;
-
-import gpufleet.agent.json.Json;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.SuitePolicy;
 import gpufleet.agent.util.Hashes;
 import gpufleet.model.PassedTests;
 import gpufleet.model.Plan;
+import gpufleet.util.GroupFiles;
 import gpufleet.util.RecordValidator;
 import gpufleet.verdict.RunResult;
 import gpufleet.verdict.SuiteResult;

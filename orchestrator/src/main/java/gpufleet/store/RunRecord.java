@@ -1,7 +1,5 @@
 package gpufleet.store;
 
-import gpufleet.util.GroupFiles;
-
 import gpufleet.agent.json.Json;
 import gpufleet.agent.json.StoredNames;
 import gpufleet.analysis.TriageResult;
@@ -9,6 +7,7 @@ import gpufleet.model.Plan;
 import gpufleet.model.Plan.ServerJob;
 import gpufleet.state.JobState;
 import gpufleet.state.ShardGroup;
+import gpufleet.util.GroupFiles;
 import gpufleet.util.RecordValidator;
 import gpufleet.verdict.RunResult;
 import gpufleet.verdict.TestId;
@@ -99,7 +98,10 @@ public final class RunRecord {
     /** Until it is closed, the run is not pruned. */
     public Closeable markFollowed() throws IOException {
         FileChannel channel = FileChannel.open(
-                GroupFiles.prepare(folder.resolve(FOLLOWED)), StandardOpenOption.CREATE, StandardOpenOption.READ, StandardOpenOption.WRITE);
+                GroupFiles.prepare(folder.resolve(FOLLOWED)),
+                StandardOpenOption.CREATE,
+                StandardOpenOption.READ,
+                StandardOpenOption.WRITE);
         try {
             // Locks of one JVM may not overlap, so each follower takes a byte of its own.
             channel.lock(ThreadLocalRandom.current().nextLong(Long.MAX_VALUE - 1), 1, true);

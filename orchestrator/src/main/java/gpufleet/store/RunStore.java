@@ -1,15 +1,14 @@
 package gpufleet.store;
 
-import gpufleet.agent.util.Errors;
-import gpufleet.util.GroupFiles;
-import gpufleet.agent.util.Hashes;
-import gpufleet.model.Origin;
-
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JobFiles;
+import gpufleet.agent.util.Errors;
+import gpufleet.agent.util.Hashes;
+import gpufleet.model.Origin;
 import gpufleet.model.Plan;
 import gpufleet.model.RetentionPolicy;
 import gpufleet.util.DidYouMean;
+import gpufleet.util.GroupFiles;
 import gpufleet.util.UsageException;
 import java.io.File;
 import java.io.IOException;
@@ -68,7 +67,9 @@ public final class RunStore {
 
     /** Whether the run was asked for by this user with this configuration. In a store that is not shared, all were. */
     public boolean isOwn(Plan plan) {
-        return user == null || plan.scope().origin() == null || user.equals(plan.scope().origin());
+        return user == null
+                || plan.scope().origin() == null
+                || user.equals(plan.scope().origin());
     }
 
     /** A file of this user and configuration. */

@@ -1,11 +1,9 @@
 package gpufleet.store;
 
-import gpufleet.util.GroupFiles;
-
-import gpufleet.agent.json.Json;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.state.JobState;
 import gpufleet.timing.TimingCache;
+import gpufleet.util.GroupFiles;
 import gpufleet.util.RecordValidator;
 import java.io.IOException;
 import java.util.List;

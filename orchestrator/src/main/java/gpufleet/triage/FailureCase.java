@@ -1,9 +1,8 @@
 package gpufleet.triage;
 
-import gpufleet.analysis.VariantComparison;
-
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.analysis.RunDiff;
+import gpufleet.analysis.VariantComparison;
 import gpufleet.model.Plan.ServerJob;
 import gpufleet.verdict.RunResult;
 import gpufleet.verdict.ServerResult;
@@ -51,7 +50,8 @@ public record FailureCase(
                             test,
                             commit,
                             known.good() == null ? null : known.good().commit(),
-                            known.isNew(), variants.describe(server, test)));
+                            known.isNew(),
+                            variants.describe(server, test)));
                 }
             }
         }

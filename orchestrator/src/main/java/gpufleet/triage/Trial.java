@@ -1,7 +1,5 @@
 package gpufleet.triage;
 
-import java.util.Optional;
-
 import gpufleet.agent.json.Json;
 import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.Job;
@@ -21,6 +19,7 @@ import gpufleet.plan.RerunSelector;
 import gpufleet.verdict.ServerResult;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 

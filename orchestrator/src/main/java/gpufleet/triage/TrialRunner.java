@@ -1,18 +1,17 @@
 package gpufleet.triage;
 
-import gpufleet.model.PinnedCommit;
-import gpufleet.agent.protocol.Recipe;
-import gpufleet.util.UsageException;
-
 import gpufleet.agent.protocol.JournalEvent.Tested;
+import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.util.Tasks;
 import gpufleet.follow.FollowMode;
 import gpufleet.follow.ProgressListener;
 import gpufleet.follow.RunCoordinator;
 import gpufleet.follow.RunServices;
+import gpufleet.model.PinnedCommit;
 import gpufleet.model.Plan;
 import gpufleet.store.RunRecord;
 import gpufleet.util.Text;
+import gpufleet.util.UsageException;
 import gpufleet.verdict.ServerResult;
 import java.io.IOException;
 import java.util.Collections;
@@ -95,9 +94,13 @@ public final class TrialRunner {
     private Function<Tested, Trial.Observation> runWithItsRecipe(Trial trial) throws IOException {
         Optional<Recipe> recipe;
         try {
-            recipe = recipes.at(original.pinOf(trial.commit()), trial.server().job().recipe().variantName());
+            recipe = recipes.at(
+                    original.pinOf(trial.commit()),
+                    trial.server().job().recipe().variantName());
         } catch (UsageException e) {
-            return test -> new Trial.Observation(Trial.Answer.DOES_NOT_BUILD, Text.line(String.valueOf(e.getMessage()).replace('\n', ' ')));
+            return test -> new Trial.Observation(
+                    Trial.Answer.DOES_NOT_BUILD,
+                    Text.line(String.valueOf(e.getMessage()).replace('\n', ' ')));
         }
         Optional<Trial> own = recipe.isEmpty() ? Optional.of(trial) : trial.withRecipe(recipe.get());
         return own.isEmpty() ? test -> new Trial.Observation(Trial.Answer.ABSENT, "") : run(own.get());

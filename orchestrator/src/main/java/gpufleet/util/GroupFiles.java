@@ -1,14 +1,14 @@
 package gpufleet.util;
 
-import java.nio.file.FileAlreadyExistsException;
-import java.nio.file.Files;
-import java.io.IOException;
 import gpufleet.agent.json.Json;
-import org.slf4j.LoggerFactory;
-import java.util.Objects;
+import java.io.IOException;
+import java.nio.file.FileAlreadyExistsException;
+import java.nio.file.FileSystemException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
-import java.nio.file.FileSystemException;
+import java.util.Objects;
+import org.slf4j.LoggerFactory;
 
 /**
  * Creates files that a folder's group can write to if it can write to the folder, whatever the umask. Java cannot set that, so each
@@ -88,7 +88,8 @@ public final class GroupFiles {
             LoggerFactory.getLogger(GroupFiles.class).debug("{} keeps its group", path, notAMember);
         }
         int granted = (int) Files.getAttribute(parent, MODE);
-        return Files.setAttribute(path, MODE, Files.isDirectory(path) ? 02700 | (granted & 0077) : 0600 | (granted & 0066));
+        return Files.setAttribute(
+                path, MODE, Files.isDirectory(path) ? 02700 | (granted & 0077) : 0600 | (granted & 0066));
     }
 
     private static Path parent(Path path) {

@@ -1,7 +1,6 @@
 package gpufleet.util;
 
 import gpufleet.agent.protocol.JournalEvent;
-
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.Secrets;

@@ -1,7 +1,5 @@
 package gpufleet.verdict;
 
-import gpufleet.model.PlaceName;
-
 import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JobStatus;
@@ -9,6 +7,7 @@ import gpufleet.agent.protocol.JournalEvent.Presence;
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Metric;
 import gpufleet.agent.protocol.TestFilter;
+import gpufleet.model.PlaceName;
 import gpufleet.model.Plan;
 import gpufleet.state.JobState;
 import gpufleet.state.ShardGroup;
@@ -142,7 +141,12 @@ public record RunResult(
                         .filter(test -> patterns.isEmpty() || TestPattern.anyMatches(patterns, test.name()))
                         .flatMap(test -> test.metrics().stream()
                                 .map(metric -> new Metric.Baseline(
-                                        test.suite(), test.name(), metric.name(), test.backend(), metric.model(), metric.value(),
+                                        test.suite(),
+                                        test.name(),
+                                        metric.name(),
+                                        test.backend(),
+                                        metric.model(),
+                                        metric.value(),
                                         server.variant()))))
                 .collect(Collectors.groupingBy(Metric.Baseline::key, LinkedHashMap::new, Collectors.toList()));
         return alike.values().stream()
@@ -176,7 +180,10 @@ public record RunResult(
         Map<String, Boolean> absentEverywhere = new LinkedHashMap<>();
         for (ServerResult server : servers) {
             for (BackendResult cell : server.backends()) {
-                absentEverywhere.merge(cell.backend() + (server.variant() == null ? "" : " with " + server.variant()), cell.presence() == Presence.ABSENT, Boolean::logicalAnd);
+                absentEverywhere.merge(
+                        cell.backend() + (server.variant() == null ? "" : " with " + server.variant()),
+                        cell.presence() == Presence.ABSENT,
+                        Boolean::logicalAnd);
             }
         }
         return absentEverywhere.entrySet().stream()

@@ -1,7 +1,5 @@
 package gpufleet.verdict;
 
-import gpufleet.model.PlaceName;
-
 import gpufleet.agent.protocol.GpuInfo;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent.Built;
@@ -10,6 +8,7 @@ import gpufleet.agent.protocol.JournalEvent.Log;
 import gpufleet.agent.protocol.JournalEvent.Phase;
 import gpufleet.agent.protocol.JournalEvent.Presence;
 import gpufleet.agent.protocol.JournalEvent.Tested;
+import gpufleet.model.PlaceName;
 import gpufleet.state.JobState;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -146,7 +145,8 @@ public record ServerResult(
                 .map(backendResult -> backendResult.with(
                         backendResult.tests().stream().filter(kept).toList(), backendResult.incomplete()))
                 .toList();
-        return new ServerResult(name, pool, status, commit, image, seconds, phases, steps, artifacts, fewer, problems, notes);
+        return new ServerResult(
+                name, pool, status, commit, image, seconds, phases, steps, artifacts, fewer, problems, notes);
     }
 
     /** Its status still says what went wrong. */
@@ -156,7 +156,8 @@ public record ServerResult(
         all.add(why);
         List<Problem> left =
                 problems.stream().filter(problem -> !problem.fixedByFailover()).toList();
-        return new ServerResult(name, pool, status, commit, image, seconds, phases, steps, artifacts, backends, left, all);
+        return new ServerResult(
+                name, pool, status, commit, image, seconds, phases, steps, artifacts, backends, left, all);
     }
 
     ServerResult with(JobStatus other) {
@@ -203,7 +204,9 @@ public record ServerResult(
                 first.pool,
                 status,
                 commits.isEmpty() ? null : commits.get(0),
-                all(jobs, job -> Stream.ofNullable(job.image).toList()).reduce((earlier, later) -> later).orElse(null),
+                all(jobs, job -> Stream.ofNullable(job.image).toList())
+                        .reduce((earlier, later) -> later)
+                        .orElse(null),
                 seconds,
                 phases,
                 all(jobs, ServerResult::steps).distinct().toList(),

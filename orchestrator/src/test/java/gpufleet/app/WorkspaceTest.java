@@ -97,7 +97,7 @@ class WorkspaceTest {
         box.fork.commit();
         try (Workspace workspace = workspace()) {
             BisectSession.Result found =
-                    new BisectSession(workspace, "t", good, null, null, null, 1).run(NONE, line -> {});
+                    new BisectSession(workspace, "t", good, null, null, List.of(), null, 1).run(NONE, line -> {});
             assertThat(found.culprit().suspects()).map(Commit::id).containsExactly(culprit);
         }
     }

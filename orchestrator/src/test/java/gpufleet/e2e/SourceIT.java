@@ -125,7 +125,8 @@ class SourceIT {
     @Test
     void aServerWithoutANetworkIsSentSubmodulesAndLargeFiles() throws Exception {
         Programs.require("git-lfs");
-        box.bash("git config --global protocol.file.allow always && git lfs install --skip-repo").exits(0);
+        box.bash("git config --global protocol.file.allow always && git lfs install --skip-repo")
+                .exits(0);
         Repo inner = Repo.create(box, box.root.resolve("inner")).write("code", "inner\n");
         inner.commit();
         Repo library = Repo.create(box, box.root.resolve("library")).write("code", "library\n");
@@ -137,13 +138,16 @@ class SourceIT {
         String offline = "SETUP=export GIT_PROXY_COMMAND=false";
 
         fleet.conf("gpu", "FORK=" + box.fork.serve(), offline, "CHECKOUTS=2");
-        Sandbox.write(box.home.resolve(".gitconfig"), Files.readString(box.home.resolve(".gitconfig")) + "[lfs]\nurl = file://" + box.fork.dir() + "/.git\n");
+        Sandbox.write(
+                box.home.resolve(".gitconfig"),
+                Files.readString(box.home.resolve(".gitconfig")) + "[lfs]\nurl = file://" + box.fork.dir() + "/.git\n");
         box.gpufleet("run").exits(0);
         assertThat(box.gpufleet("run", "-v").exits(0).err()).doesNotContain("sending");
 
         box.fork.write("library/code", "edited\n").write("weights.bin", "larger\n");
         box.gpufleet("run", "--worktree", box.fork.dir().toString()).exits(0);
-        assertThat(box.lines("seen")).containsExactly("large library inner", "large library inner", "larger edited inner");
+        assertThat(box.lines("seen"))
+                .containsExactly("large library inner", "large library inner", "larger edited inner");
     }
 
     @Test

@@ -1,18 +1,19 @@
 package gpufleet.e2e;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.sun.security.auth.module.UnixSystem;
 import gpufleet.support.ChildProcess;
 import gpufleet.support.FakeGpus;
-import java.nio.file.Files;
 import gpufleet.support.Fleet;
-import java.io.IOException;
-import java.util.List;
-import java.nio.file.Path;
 import gpufleet.support.Programs;
-import org.junit.jupiter.api.extension.RegisterExtension;
 import gpufleet.support.Sandbox;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
 import org.junit.jupiter.api.Test;
-import static org.assertj.core.api.Assertions.assertThat;
-import com.sun.security.auth.module.UnixSystem;
+import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** Several people and runs on the same servers, and one store for all. */
 class TeamIT {
@@ -49,7 +50,8 @@ class TeamIT {
                 .containsPattern("ann .*" + bad.substring(0, 12) + " +testing cuda/s +GPU-a")
                 .containsPattern("bob +main +" + good.substring(0, 12) + " +testing cuda/s +GPU-b")
                 .containsPattern("cy +main .* waiting for run .* none");
-        as("dee", "cancel", "-c", other, box.latestRun().getFileName().toString()).exits(0);
+        as("dee", "cancel", "-c", other, box.latestRun().getFileName().toString())
+                .exits(0);
         waiting.exits(130);
 
         ChildProcess bob = as("bob", "run", "--supersede");
@@ -63,14 +65,17 @@ class TeamIT {
         Path main = box.root.resolve("a/work");
         Path extra = box.root.resolve("a/work.gpufleet-2");
         as("bob", "run").exits(0);
-        assertThat(box.lines("started")).containsExactly("a bad " + main, "a good " + extra, "a good " + extra, "a good " + extra);
+        assertThat(box.lines("started"))
+                .containsExactly("a bad " + main, "a good " + extra, "a good " + extra, "a good " + extra);
         assertThat(box.lines("built")).hasSize(2);
 
         Files.writeString(extra.resolve("version"), "someone's edit");
         assertThat(as("bob", "clean").exits(0).out()).contains("kept for the edits or files in it: " + extra);
         Files.writeString(extra.resolve("version"), "good");
         assertThat(as("bob", "clean").exits(0).out()).contains("1 extra checkout");
-        assertThat(Sandbox.children(box.root.resolve("a"))).filteredOn(path -> path.toString().contains("work")).containsExactly(main);
+        assertThat(Sandbox.children(box.root.resolve("a")))
+                .filteredOn(path -> path.toString().contains("work"))
+                .containsExactly(main);
     }
 
     @Test
@@ -79,13 +84,16 @@ class TeamIT {
         box.fork.write("version", "good").commit();
         box.conf("STORE=../store");
         box.recipe(RECIPE);
-        box.bash("cd " + box.root + " && chmod 1777 . marks && install -d -g 54320 -m 770 store && cp " + Sandbox.JAR + " gpufleet.jar"
-                        + " && touch marks/{built,started} && chmod 666 marks/* && chmod -R a+rX fork"
-                        + " && for id in 54321 54322 54323; do cp -r lab $id; cp home/.gitconfig $id; chown -R $id $id; done")
+        box.bash(
+                        "cd " + box.root + " && chmod 1777 . marks && install -d -g 54320 -m 770 store && cp "
+                                + Sandbox.JAR + " gpufleet.jar"
+                                + " && touch marks/{built,started} && chmod 666 marks/* && chmod -R a+rX fork"
+                                + " && for id in 54321 54322 54323; do cp -r lab $id; cp home/.gitconfig $id; chown -R $id $id; done")
                 .exits(0);
 
         List<ChildProcess> runs = List.of(asAccount(54321, "run"), asAccount(54322, "run"));
-        Sandbox.until(() -> box.lines("started").size() == 2 || runs.stream().anyMatch(run -> run.status().isDone()));
+        Sandbox.until(() -> box.lines("started").size() == 2
+                || runs.stream().anyMatch(run -> run.status().isDone()));
         Files.createFile(box.mark("go"));
         for (ChildProcess run : runs) {
             assertThat(run.exits(0).err()).isEmpty();
@@ -96,7 +104,10 @@ class TeamIT {
         // The latest run is the other's, and red.
         asAccount(54322, "attach").exits(0);
         assertThat(asAccount(54322, "clean --keep 1").exits(0).out()).contains("removed 2 runs");
-        assertThat(box.bash("find ../store ! -perm -g+rw -o ! -group 54320").exits(0).out()).isEmpty();
+        assertThat(box.bash("find ../store ! -perm -g+rw -o ! -group 54320")
+                        .exits(0)
+                        .out())
+                .isEmpty();
         assertThat(asAccount(54323, "run").exits(2).err()).contains("STORE: cannot write to");
     }
 
@@ -108,7 +119,9 @@ class TeamIT {
     /** The last of the three is not in the group. */
     private ChildProcess asAccount(int id, String args) throws IOException {
         Path home = box.root.resolve(Integer.toString(id));
-        return box.bash("cd " + home + " && umask 077 && HOME=$PWD exec setpriv --reuid " + id + " --regid " + id + " --groups "
-                + (id == 54323 ? id : 54320) + " java -XX:TieredStopAtLevel=1 -XX:-UsePerfData -Duser.name=u" + id + " -jar ../gpufleet.jar " + args);
+        return box.bash(
+                "cd " + home + " && umask 077 && HOME=$PWD exec setpriv --reuid " + id + " --regid " + id + " --groups "
+                        + (id == 54323 ? id : 54320) + " java -XX:TieredStopAtLevel=1 -XX:-UsePerfData -Duser.name=u"
+                        + id + " -jar ../gpufleet.jar " + args);
     }
 }

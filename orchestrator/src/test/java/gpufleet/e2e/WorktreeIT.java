@@ -60,7 +60,6 @@ class WorktreeIT {
         inner.write("code", "1\n").commit();
         assertThat(box.gpufleet("run", "--worktree").exits(2).err()).contains("inner is a repository of its own");
 
-        
         assertThat(box.gpufleet("run", "--worktree", "show").exits(2).err()).contains("put it before --worktree");
         assertThat(box.gpufleet("run", "--worktree", "--ref", "main").exits(2).err())
                 .contains("cannot go with");

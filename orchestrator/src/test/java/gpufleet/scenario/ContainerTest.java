@@ -1,15 +1,16 @@
 package gpufleet.scenario;
 
-import org.junit.jupiter.api.BeforeEach;
-import gpufleet.support.FakeGpus;
-import java.nio.file.Files;
-import gpufleet.support.JsonResult;
-import java.nio.file.Path;
-import gpufleet.support.Programs;
-import org.junit.jupiter.api.extension.RegisterExtension;
-import gpufleet.support.Sandbox;
-import org.junit.jupiter.api.Test;
 import static org.assertj.core.api.Assertions.assertThat;
+
+import gpufleet.support.FakeGpus;
+import gpufleet.support.JsonResult;
+import gpufleet.support.Programs;
+import gpufleet.support.Sandbox;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** Builds and tests in a real Apptainer container, from an image that is made of this machine's own programs. */
 class ContainerTest {
@@ -56,7 +57,8 @@ class ContainerTest {
         assertThat(box.lines("built")).hasSize(1);
 
         Files.writeString(image.resolve("etc/toolkit"), "second\n");
-        assertThat(box.gpufleet("run").exits(0).out()).contains("have changed: $INSIDE, the image", "Machines that changed");
+        assertThat(box.gpufleet("run").exits(0).out())
+                .contains("have changed: $INSIDE, the image", "Machines that changed");
         assertThat(box.lines("seen")).endsWith("one yes it's $two GPU-b", "second yes it's $two GPU-b");
     }
 
@@ -74,12 +76,15 @@ class ContainerTest {
     @Test
     void aMissingImageOrRuntimeIsNamedBeforeAnythingIsBuilt() throws Exception {
         conf("CONTAINER=singularity-9");
-        recipe("build = [{ name = make, command = \"touch $MARKS/built\" }]\nsuites.s { runner = command, command = true }");
-        assertThat(box.report(3, "run").servers("status", "problems").get(0)).contains("setup_failed", "singularity-9, which is not on the PATH");
+        recipe(
+                "build = [{ name = make, command = \"touch $MARKS/built\" }]\nsuites.s { runner = command, command = true }");
+        assertThat(box.report(3, "run").servers("status", "problems").get(0))
+                .contains("setup_failed", "singularity-9, which is not on the PATH");
 
         conf();
         Files.move(image, box.root.resolve("gone"));
-        assertThat(box.report(3, "run").servers("problems").get(0)).contains(image + " cannot be used: there is no such file or folder");
+        assertThat(box.report(3, "run").servers("problems").get(0))
+                .contains(image + " cannot be used: there is no such file or folder");
         assertThat(box.mark("built")).doesNotExist();
     }
 

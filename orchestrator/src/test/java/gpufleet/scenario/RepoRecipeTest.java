@@ -1,14 +1,15 @@
 package gpufleet.scenario;
 
-import org.junit.jupiter.api.BeforeEach;
-import org.junit.jupiter.params.provider.CsvSource;
-import java.nio.file.Files;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.nio.file.Path;
-import org.junit.jupiter.api.extension.RegisterExtension;
-import gpufleet.support.Sandbox;
-import org.junit.jupiter.api.Test;
 import static org.assertj.core.api.Assertions.assertThat;
+
+import gpufleet.support.Sandbox;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** A recipe that is read from the commit under test. */
 class RepoRecipeTest {
@@ -31,8 +32,10 @@ class RepoRecipeTest {
 
         box.gpufleet("run", "--ref", first).exits(0);
         box.gpufleet("run").exits(1);
-        assertThat(box.gpufleet("bisect", "s", "--good", first).exits(0).out()).contains("first bad commit is " + culprit.substring(0, 12));
-        assertThat(box.gpufleet("run", "--ref", first + "~1").exits(2).err()).contains("ci/gpufleet.conf", "the commit has no such file");
+        assertThat(box.gpufleet("bisect", "s", "--good", first).exits(0).out())
+                .contains("first bad commit is " + culprit.substring(0, 12));
+        assertThat(box.gpufleet("run", "--ref", first + "~1").exits(2).err())
+                .contains("ci/gpufleet.conf", "the commit has no such file");
     }
 
     @ParameterizedTest
@@ -56,7 +59,9 @@ class RepoRecipeTest {
 
     private String recipe(String script) throws Exception {
         return box.fork
-                .write("ci/gpufleet.conf", "include \"base.conf\"\nsuites.s { runner = command, command = \"bash " + script + "\" }\n")
+                .write(
+                        "ci/gpufleet.conf",
+                        "include \"base.conf\"\nsuites.s { runner = command, command = \"bash " + script + "\" }\n")
                 .commit();
     }
 }

@@ -1,14 +1,15 @@
 package gpufleet.scenario;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import gpufleet.support.ChildProcess;
 import gpufleet.support.FakeGpus;
-import java.nio.file.Files;
 import gpufleet.support.JsonResult;
-import org.junit.jupiter.api.extension.RegisterExtension;
 import gpufleet.support.Sandbox;
+import java.nio.file.Files;
 import java.nio.file.StandardOpenOption;
 import org.junit.jupiter.api.Test;
-import static org.assertj.core.api.Assertions.assertThat;
+import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** A recipe's variants, and a backend's own build step. */
 class VariantsTest {
@@ -29,9 +30,11 @@ class VariantsTest {
         project("", "t", "echo $(cat made) / $CC $KIT $WRAPPED >> $MARKS/seen");
         box.conf("SERVERS=a");
 
-        assertThat(box.report(0, "run").tests("server", "variant", "outcome")).containsExactly("a old passed", "a new passed");
+        assertThat(box.report(0, "run").tests("server", "variant", "outcome"))
+                .containsExactly("a old passed", "a new passed");
         assertThat(box.lines("seen")).containsExactlyInAnyOrder("gcc 12 / gcc 12", "clang 13 yes / clang 13 yes");
-        assertThat(box.report(0, "run", "--variant", "new").servers("name", "variant")).containsExactly("a new");
+        assertThat(box.report(0, "run", "--variant", "new").servers("name", "variant"))
+                .containsExactly("a new");
         assertThat(box.lines("built")).containsExactlyInAnyOrder("old", "new");
 
         box.fork.write("broken-gcc", "").commit();
@@ -48,8 +51,12 @@ class VariantsTest {
         box.fork.commit();
 
         assertThat(box.gpufleet("run").exits(1).out())
-                .contains("it fails only with new", "--server local --variant new --backend cpu", "New failures (1):\n    local/new cpu/checks t");
-        assertThat(box.gpufleet("bisect", "t").exits(0).out()).contains("first bad commit is " + culprit.substring(0, 12));
+                .contains(
+                        "it fails only with new",
+                        "--server local --variant new --backend cpu",
+                        "New failures (1):\n    local/new cpu/checks t");
+        assertThat(box.gpufleet("bisect", "t").exits(0).out())
+                .contains("first bad commit is " + culprit.substring(0, 12));
         ChildProcess triage = box.gpufleet("triage");
         triage.exit();
         assertThat(triage.out()).contains("only with new");
@@ -60,23 +67,32 @@ class VariantsTest {
     void knownFailuresAndBaselinesHoldForOneVariant() throws Exception {
         project(
                 "known-failures = [{ tests = known, variants = [new] }]\nfigures.time { tests = timed, pattern = \"took (.+)\", better = lower }",
-                "known", "[ $KIT = 12 ] && [ ! -e $MARKS/worse ]",
-                "timed", "[ $KIT = 12 ] && echo took 1 || echo took 100");
+                "known",
+                "[ $KIT = 12 ] && [ ! -e $MARKS/worse ]",
+                "timed",
+                "[ $KIT = 12 ] && echo took 1 || echo took 100");
         box.gpufleet("run").exits(0);
         box.gpufleet("baseline", "--accept").exits(0);
         Files.createFile(box.mark("worse"));
 
         assertThat(box.report(1, "run").tests("variant", "name", "outcome"))
-                .containsExactlyInAnyOrder("old known failed", "old timed passed", "new known xfail", "new timed passed");
-        assertThat(box.confDir.resolve("gpufleet-baselines.json")).content().contains("\"value\":1.0,\"variant\":\"old\"", "\"value\":100.0,\"variant\":\"new\"");
+                .containsExactlyInAnyOrder(
+                        "old known failed", "old timed passed", "new known xfail", "new timed passed");
+        assertThat(box.confDir.resolve("gpufleet-baselines.json"))
+                .content()
+                .contains("\"value\":1.0,\"variant\":\"old\"", "\"value\":100.0,\"variant\":\"new\"");
     }
 
     @Test
     void theConfigurationAndTheOptionChooseAmongThem() throws Exception {
         project("", "t", "[ $KIT = 12 ]");
         box.conf("SERVERS=a b", "VARIANTS=old", "[server b]", "VARIANTS=old, new");
-        assertThat(box.gpufleet("run", "--dry-run").exits(0).out()).contains("a/old:", "b/old:", "b/new:").doesNotContain("a/new");
-        assertThat(box.gpufleet("run", "--dry-run", "--variant", "new").exits(0).out()).contains("b/new:").doesNotContain("a/");
+        assertThat(box.gpufleet("run", "--dry-run").exits(0).out())
+                .contains("a/old:", "b/old:", "b/new:")
+                .doesNotContain("a/new");
+        assertThat(box.gpufleet("run", "--dry-run", "--variant", "new").exits(0).out())
+                .contains("b/new:")
+                .doesNotContain("a/");
         assertThat(box.gpufleet("run", "--variant", "nev").exits(2).err()).contains("'nev'", "did you mean 'new'");
 
         box.conf("VARIANTS=olde");

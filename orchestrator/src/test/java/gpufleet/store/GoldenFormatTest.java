@@ -1,7 +1,5 @@
 package gpufleet.store;
 
-import gpufleet.model.JobSummary;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -20,6 +18,7 @@ import gpufleet.agent.shard.Order;
 import gpufleet.agent.shard.ShardMap;
 import gpufleet.agent.util.Hashes;
 import gpufleet.analysis.TriageResult;
+import gpufleet.model.JobSummary;
 import gpufleet.model.ServerAddress;
 import gpufleet.state.LaunchState;
 import gpufleet.verdict.Verdict;
@@ -47,7 +46,7 @@ class GoldenFormatTest {
                 Arguments.of("plan.json", StoredExamples.plan(false)),
                 Arguments.of("plan-extended.json", StoredExamples.plan(true)),
                 Arguments.of("summary.json", new JobSummary(1, "ann@desk", "~/work", "main", "abc123", "asan", true)),
-Arguments.of("passed.json", StoredExamples.passedTests()),
+                Arguments.of("passed.json", StoredExamples.passedTests()),
                 Arguments.of("heirs-1.json", StoredExamples.failover()),
                 Arguments.of("contact.json", StoredExamples.launchState()),
                 Arguments.of("contact-late.json", LaunchState.LATE),

@@ -1,7 +1,5 @@
 package gpufleet.store;
 
-import gpufleet.model.Origin;
-
 import gpufleet.agent.protocol.Coverage;
 import gpufleet.agent.protocol.GpuInfo;
 import gpufleet.agent.protocol.Job;
@@ -12,11 +10,9 @@ import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.Overrides;
 import gpufleet.agent.protocol.ProcessUsage;
 import gpufleet.agent.protocol.Recipe;
-import gpufleet.agent.protocol.RunnerKind;
 import gpufleet.agent.protocol.Session;
 import gpufleet.agent.protocol.SlurmSpec;
 import gpufleet.agent.protocol.SplitConstraints;
-import gpufleet.agent.protocol.SuitePolicy;
 import gpufleet.agent.protocol.SuiteTimings;
 import gpufleet.agent.protocol.TestFilter;
 import gpufleet.agent.protocol.TestUnit;
@@ -26,6 +22,7 @@ import gpufleet.analysis.TriageResult;
 import gpufleet.config.Baselines;
 import gpufleet.model.Commit;
 import gpufleet.model.Fork;
+import gpufleet.model.Origin;
 import gpufleet.model.PassedTests;
 import gpufleet.model.PinnedCommit;
 import gpufleet.model.Plan;
@@ -53,8 +50,7 @@ final class StoredExamples {
             0.25,
             Map.of("unit", new SuiteTimings.UnitTimings(3, 0.5, Map.of("slow test", 4.5), 1024L)),
             List.of(10L, 20L));
-    static final Metric.Baseline BASELINE =
-            new Metric.Baseline("suite", "test", "gflops", "cuda", "H100", 100.5, null);
+    static final Metric.Baseline BASELINE = new Metric.Baseline("suite", "test", "gflops", "cuda", "H100", 100.5, null);
 
     private StoredExamples() {}
 
@@ -80,7 +76,7 @@ final class StoredExamples {
                 new JournalEvent.Entered(1002, JournalEvent.Phase.BUILD, "compile"),
                 new JournalEvent.Notice("a note"),
                 new JournalEvent.CheckedOut("abc123"),
-new JournalEvent.ImageFound("sha256:ab"),
+                new JournalEvent.ImageFound("sha256:ab"),
                 new JournalEvent.Probed(
                         Recipe.Needs.NVIDIA,
                         JournalEvent.Presence.PRESENT,
@@ -243,7 +239,8 @@ new JournalEvent.ImageFound("sha256:ab"),
                         false,
                         extended ? true : null,
                         extended ? false : null,
-                        extended ? "cmake" : null, extended ? new Origin("ann@desk", "/lab/remoteTesting.conf") : null),
+                        extended ? "cmake" : null,
+                        extended ? new Origin("ann@desk", "/lab/remoteTesting.conf") : null),
                 extended ? List.of(passedTests()) : null);
     }
 
@@ -323,7 +320,9 @@ new JournalEvent.ImageFound("sha256:ab"),
                         List.of("GPU-a"),
                         4,
                         new Job.Leasing("/leases", 6000),
-                        List.of("TOKEN"), extended ? new Job.Checkouts(2, true) : null, extended ? new Job.Containers("podman", List.of("/data")) : null),
+                        List.of("TOKEN"),
+                        extended ? new Job.Checkouts(2, true) : null,
+                        extended ? new Job.Containers("podman", List.of("/data")) : null),
                 StoredRecipe.recipe(extended),
                 List.of("forced"),
                 extended

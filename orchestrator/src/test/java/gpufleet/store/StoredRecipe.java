@@ -1,11 +1,11 @@
 package gpufleet.store;
 
-import java.util.List;
-import java.util.Map;
 import gpufleet.agent.protocol.Metric;
 import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.RunnerKind;
 import gpufleet.agent.protocol.SuitePolicy;
+import java.util.List;
+import java.util.Map;
 
 /** The recipe in the {@link StoredExamples}. */
 final class StoredRecipe {
@@ -22,7 +22,16 @@ final class StoredRecipe {
                 List.of(new SuitePolicy.KnownFailure(List.of("half"), List.of("cuda"), "T4", "no fp16")),
                 new SuitePolicy.NewTests("main", 4, 8000, extended ? "new.txt" : null),
                 List.of("out/*.png"),
-                List.of(new Metric.Rule("gflops", "(.+) GFLOP/s", List.of("gemm"), true, 0.1, List.of(extended ? new Metric.Baseline("suite", "test", "gflops", "cuda", "H100", 100.5, "asan") : StoredExamples.BASELINE))),
+                List.of(new Metric.Rule(
+                        "gflops",
+                        "(.+) GFLOP/s",
+                        List.of("gemm"),
+                        true,
+                        0.1,
+                        List.of(
+                                extended
+                                        ? new Metric.Baseline("suite", "test", "gflops", "cuda", "H100", 100.5, "asan")
+                                        : StoredExamples.BASELINE))),
                 extended ? 0.75 : null,
                 extended ? new SuitePolicy.DisabledRegex(List.of("^old$"), "regex.txt") : null);
         return new Recipe(
@@ -52,6 +61,8 @@ final class StoredRecipe {
                         3,
                         new Recipe.Packing(true, false, List.of("earlier"), extended ? true : null))),
                 extended ? List.of("nvcc") : null,
-                extended ? List.of(".venv") : null, extended ? "cuda.sif" : null, extended ? new Recipe.Variant("asan", "module load llvm", Map.of("C", "3"), "nice") : null);
+                extended ? List.of(".venv") : null,
+                extended ? "cuda.sif" : null,
+                extended ? new Recipe.Variant("asan", "module load llvm", Map.of("C", "3"), "nice") : null);
     }
 }

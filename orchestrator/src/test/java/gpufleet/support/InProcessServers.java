@@ -150,7 +150,9 @@ final class InProcessServers implements AutoCloseable {
                     machine.gpus(),
                     machine.jobs(),
                     machine.leasing(),
-                    machine.secrets(), machine.checkouts(), machine.containers());
+                    machine.secrets(),
+                    machine.checkouts(),
+                    machine.containers());
             Files.writeString(
                     folder.resolve(JobFiles.JOB), Json.text(job).replace(Json.text(machine), Json.text(loggedIn)));
             Files.createFile(folder.resolve(JobFiles.JOURNAL));

@@ -1,9 +1,8 @@
 package gpufleet.agent.build;
 
-import gpufleet.agent.protocol.Recipe;
-
 import gpufleet.agent.job.RecipeShell;
 import gpufleet.agent.protocol.Job;
+import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.Recipe.Step;
 import gpufleet.agent.util.Bash;
 import gpufleet.agent.util.Hashes;
@@ -114,7 +113,9 @@ record BuildEnvironment(Job job, RecipeShell shell) {
     static List<String> differences(Map<String, String> one, Map<String, String> other) {
         return Stream.concat(one.keySet().stream(), other.keySet().stream())
                 .distinct()
-                .filter(name -> name.startsWith("$") || name.equals(IMAGE) || (one.containsKey(name) && other.containsKey(name)))
+                .filter(name -> name.startsWith("$")
+                        || name.equals(IMAGE)
+                        || (one.containsKey(name) && other.containsKey(name)))
                 .filter(name -> !Objects.equals(one.get(name), other.get(name)))
                 .sorted()
                 .toList();

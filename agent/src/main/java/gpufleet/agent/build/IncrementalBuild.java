@@ -1,9 +1,5 @@
 package gpufleet.agent.build;
 
-import java.util.HashSet;
-import gpufleet.agent.protocol.Recipe;
-import gpufleet.agent.util.Wrappers;
-
 import gpufleet.agent.build.BuildStamps.Stamp;
 import gpufleet.agent.checkout.Checkout;
 import gpufleet.agent.checkout.Git;
@@ -17,13 +13,16 @@ import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.JournalEvent.Log;
 import gpufleet.agent.protocol.JournalEvent.Phase;
+import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.Recipe.Step;
 import gpufleet.agent.util.Hashes;
+import gpufleet.agent.util.Wrappers;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;

@@ -18,7 +18,6 @@ import org.jspecify.annotations.Nullable;
 
 /** The working tree on a server. People work in it too, so whatever stands in the way is set aside, never discarded. */
 public record Checkout(Path root, Git git, EventSink journal, String run) {
-    
 
     /** An empty file that says: no large file of this checkout is missing. */
     private static final String LFS_COMPLETE = "whole";

@@ -1,18 +1,15 @@
 package gpufleet.agent.checkout;
 
-import java.nio.channels.OverlappingFileLockException;
-
 import gpufleet.agent.host.ProcessSupervisor;
 import gpufleet.agent.host.TempDirectory;
 import gpufleet.agent.job.EventSink;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent;
-import gpufleet.agent.protocol.JournalEvent.Phase;
-import gpufleet.agent.slurm.SlurmCommands;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.channels.FileLock;
+import java.nio.channels.OverlappingFileLockException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
@@ -63,7 +60,8 @@ public final class CheckoutLock implements Closeable {
 
     /** Those that hold it, and then those that have waited longer. */
     List<LockOwnerFiles.Owner> rivals() throws IOException {
-        return Stream.concat(owners.liveOthers().stream(), queue.ahead().stream()).toList();
+        return Stream.concat(owners.liveOthers().stream(), queue.ahead().stream())
+                .toList();
     }
 
     /** Takes the lock, or else a place in its queue. */
@@ -147,7 +145,8 @@ public final class CheckoutLock implements Closeable {
 
     @Override
     public synchronized void close() throws IOException {
-        try (channel; queue) {
+        try (channel;
+                queue) {
             List<String> left = held ? processes.killLeftovers() : List.of();
             boolean lost = !(reserved ? owners.handOverToSlurm() : owners.release()) && held;
             held = false;

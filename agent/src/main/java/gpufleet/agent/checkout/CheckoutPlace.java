@@ -1,14 +1,14 @@
 package gpufleet.agent.checkout;
 
-import gpufleet.agent.util.Errors;
+import gpufleet.agent.host.TempDirectory;
 import gpufleet.agent.job.EventSink;
-import java.nio.file.Files;
-import java.io.IOException;
 import gpufleet.agent.job.JobAbortedException;
 import gpufleet.agent.protocol.JobStatus;
-import java.util.List;
+import gpufleet.agent.util.Errors;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
-import gpufleet.agent.host.TempDirectory;
+import java.util.List;
 
 /**
  * One of a server's checkouts, which need not exist yet. An extra one is a linked working tree of the main one, and lies beside it.
@@ -29,7 +29,9 @@ public record CheckoutPlace(GitFolders main, int number, String variant, String 
 
     /** No variant's name holds two dashes in a row. */
     String name() {
-        return GitFolders.EXTRA + number + (variant.isEmpty() ? "" : "-" + variant)
+        return GitFolders.EXTRA
+                + number
+                + (variant.isEmpty() ? "" : "-" + variant)
                 + (server.isEmpty() ? "" : "--" + server.replaceAll("[^\\w.-]", "_"));
     }
 
@@ -55,7 +57,9 @@ public record CheckoutPlace(GitFolders main, int number, String variant, String 
     }
 
     boolean exists() throws IOException {
-        return isMain() || (Files.exists(gitFolder().resolve("HEAD")) && new GitFolders(root()).own().equals(gitFolder()));
+        return isMain()
+                || (Files.exists(gitFolder().resolve("HEAD"))
+                        && new GitFolders(root()).own().equals(gitFolder()));
     }
 
     /** Empty if it is at none, or on a branch. */
@@ -71,7 +75,8 @@ public record CheckoutPlace(GitFolders main, int number, String variant, String 
         Path root = root();
         if (SharedRepository.holdsFiles(root)) {
             if (!new GitFolders(root).own().endsWith(name())) {
-                throw new JobAbortedException(JobStatus.SYNC_FAILED, root + " is needed for a checkout, but holds other files; move them");
+                throw new JobAbortedException(
+                        JobStatus.SYNC_FAILED, root + " is needed for a checkout, but holds other files; move them");
             }
             // Nothing says any more which of its files a build made.
             Path aside = Files.move(root, root.resolveSibling(root.getFileName() + ".before-" + run));
@@ -81,7 +86,9 @@ public record CheckoutPlace(GitFolders main, int number, String variant, String 
         Path draft = lockFolder().resolve("draft");
         new TempDirectory(folder).close();
         try {
-            Files.writeString(Files.createDirectories(draft.resolve("gpufleet")).resolve("main"), main.root().toString());
+            Files.writeString(
+                    Files.createDirectories(draft.resolve("gpufleet")).resolve("main"),
+                    main.root().toString());
             Files.writeString(draft.resolve("gitdir"), root.resolve(".git") + "\n");
             Files.writeString(draft.resolve("commondir"), "../..\n");
             Files.writeString(draft.resolve("HEAD"), "ref: refs/heads/gpufleet-unborn\n");
@@ -91,7 +98,8 @@ public record CheckoutPlace(GitFolders main, int number, String variant, String 
             Files.move(draft, folder);
         } catch (IOException e) {
             throw new JobAbortedException(
-                    JobStatus.SYNC_FAILED, "cannot make a checkout beside REMOTE_PATH, at " + root + " (" + Errors.describe(e) + ")");
+                    JobStatus.SYNC_FAILED,
+                    "cannot make a checkout beside REMOTE_PATH, at " + root + " (" + Errors.describe(e) + ")");
         }
     }
 

@@ -1,22 +1,22 @@
 package gpufleet.agent.checkout;
 
-import java.util.ArrayList;
-import java.io.Closeable;
-import java.util.Comparator;
+import gpufleet.agent.host.ProcessSupervisor;
 import gpufleet.agent.job.EventSink;
-import java.nio.file.Files;
-import java.util.HashMap;
-import java.io.IOException;
-import java.util.stream.IntStream;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JournalEvent;
+import gpufleet.agent.slurm.SlurmCommands;
+import java.io.Closeable;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.nio.file.Path;
 import java.util.function.Predicate;
-import gpufleet.agent.host.ProcessSupervisor;
-import gpufleet.agent.slurm.SlurmCommands;
+import java.util.stream.IntStream;
 
 /** Gives a job one of the checkouts that it may use: of those that are free, the nearest to its commit. Closing gives it back. */
 public final class CheckoutPool implements Closeable {
@@ -33,7 +33,11 @@ public final class CheckoutPool implements Closeable {
 
     /** @param builtElsewhere whether another server made the last build in the checkout with this state folder */
     public CheckoutPool(
-            Job job, SharedRepository repository, LockOwnerFiles.Owner self, ProcessSupervisor processes, EventSink journal,
+            Job job,
+            SharedRepository repository,
+            LockOwnerFiles.Owner self,
+            ProcessSupervisor processes,
+            EventSink journal,
             Predicate<Path> builtElsewhere) {
         this.job = job;
         this.repository = repository;
@@ -117,7 +121,8 @@ public final class CheckoutPool implements Closeable {
                 || lock(place).rivals().stream()
                         .anyMatch(rival -> rival.server() != null
                                 && !rival.server().equals(self.server())
-                                && (!rival.host().equals(self.host()) || rival.job().startsWith(job.run())));
+                                && (!rival.host().equals(self.host())
+                                        || rival.job().startsWith(job.run())));
     }
 
     /** One that has yet to be made comes last. */
@@ -139,7 +144,9 @@ public final class CheckoutPool implements Closeable {
             }
             distances.put(place.name(), distance);
         }
-        return places.stream().sorted(Comparator.comparing(place -> distances.getOrDefault(place.name(), 0))).toList();
+        return places.stream()
+                .sorted(Comparator.comparing(place -> distances.getOrDefault(place.name(), 0)))
+                .toList();
     }
 
     private CheckoutLock lock(CheckoutPlace place) throws IOException {

@@ -60,7 +60,6 @@ public record CommitFetcher(Git git, Path checkout) {
                 .orFail();
         Files.delete(pack);
 
-        
         for (String boundary : Files.exists(boundaries) ? Files.readAllLines(boundaries) : List.<String>of()) {
             if (git.run("cat-file", "-e", boundary).exit().ok() && !has(boundary)) {
                 String shallow = git.run("rev-parse", "--git-path", "shallow")

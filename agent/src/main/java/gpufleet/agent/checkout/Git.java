@@ -1,13 +1,12 @@
 package gpufleet.agent.checkout;
 
-import gpufleet.agent.protocol.Job;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.host.ProcessMeter;
 import gpufleet.agent.host.ProcessSupervisor;
 import gpufleet.agent.host.ShellCommand;
 import gpufleet.agent.job.JobAbortedException;
+import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.Secrets;
 import gpufleet.agent.util.Bash;
@@ -55,7 +54,11 @@ public final class Git {
     }
 
     public Git(Path checkout, ProcessSupervisor processes, Job job) {
-        this(checkout, processes, job.machine().setup(), job.source() == null ? "" : job.source().fork());
+        this(
+                checkout,
+                processes,
+                job.machine().setup(),
+                job.source() == null ? "" : job.source().fork());
     }
 
     /** @param setup the server's SETUP. It may need files of the checkout, so here its failure does not count */

@@ -1,8 +1,8 @@
 package gpufleet.agent.checkout;
 
-import java.nio.file.Files;
 import gpufleet.agent.util.Hashes;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 
 /** Where git keeps a working tree's files, as gitrepository-layout describes. It needs no git, which a compute node may lack. */
@@ -16,7 +16,10 @@ public record GitFolders(Path root) {
     public Path own() throws IOException {
         Path dotGit = root.resolve(".git");
         return Files.isRegularFile(dotGit)
-                ? root.resolve(Files.readString(dotGit).replaceFirst(POINTER, "").stripTrailing()).normalize()
+                ? root.resolve(Files.readString(dotGit)
+                                .replaceFirst(POINTER, "")
+                                .stripTrailing())
+                        .normalize()
                 : dotGit;
     }
 
@@ -24,7 +27,9 @@ public record GitFolders(Path root) {
     public Path common() throws IOException {
         Path own = own();
         Path pointer = own.resolve("commondir");
-        return Files.exists(pointer) ? own.resolve(Files.readString(pointer).stripTrailing()).normalize() : own;
+        return Files.exists(pointer)
+                ? own.resolve(Files.readString(pointer).stripTrailing()).normalize()
+                : own;
     }
 
     /** Ours, within git's, so that it goes when the checkout goes. */

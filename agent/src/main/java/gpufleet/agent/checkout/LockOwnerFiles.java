@@ -62,7 +62,8 @@ public final class LockOwnerFiles {
                     tempDir.path().toString(),
                     0,
                     submits ? SlurmSpec.jobName(job) : null,
-                    null, server);
+                    null,
+                    server);
         }
 
         /** For a lock that is never left to Slurm's jobs. */
@@ -162,7 +163,8 @@ public final class LockOwnerFiles {
     private boolean isAlive(Owner other) {
         boolean beating = nanoClock.getAsLong() - firstSeen.computeIfAbsent(other, key -> nanoClock.getAsLong())
                 < HEARTBEAT_TIMEOUT.toNanos();
-        if (!other.host().equals(self.host()) || other.pid() == ProcessHandle.current().pid()) {
+        if (!other.host().equals(self.host())
+                || other.pid() == ProcessHandle.current().pid()) {
             return beating;
         }
         return (beating || other.ticket() == null)

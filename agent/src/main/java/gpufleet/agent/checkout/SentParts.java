@@ -1,16 +1,16 @@
 package gpufleet.agent.checkout;
 
-import java.util.Collections;
-import java.util.stream.Collectors;
-import java.nio.file.Files;
 import java.io.IOException;
-import java.util.regex.Matcher;
+import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.regex.Pattern;
-import java.util.Set;
 import java.nio.file.StandardCopyOption;
-import java.util.zip.ZipFile;
+import java.util.Collections;
+import java.util.Set;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import java.util.zip.ZipEntry;
+import java.util.zip.ZipFile;
 
 /**
  * The submodules and Git LFS files that the controller sends to a server without a network. They are put where git looks before it
@@ -51,23 +51,37 @@ record SentParts(GitFolders main, Git git) {
     /** Gives each of a checkout's submodules its commit, if that was sent. */
     void supply(GitFolders checkout, String commit) throws IOException {
         if (Files.exists(store())) {
-            Set<String> sent = git.in(store()).run("for-each-ref", "--format=%(objectname)").orFail().out().lines().collect(Collectors.toSet());
+            Set<String> sent = git.in(store())
+                    .run("for-each-ref", "--format=%(objectname)")
+                    .orFail()
+                    .out()
+                    .lines()
+                    .collect(Collectors.toSet());
             supply(git, commit, checkout.root(), checkout.own(), sent);
         }
     }
 
     private void supply(Git holder, String commit, Path tree, Path gitFolder, Set<String> sent) throws IOException {
-        for (String entry : holder.run("config", "-z", "--blob", commit + ":.gitmodules", "--get-regexp", "^submodule\\..*\\.path$").entries()) {
+        for (String entry : holder.run(
+                        "config", "-z", "--blob", commit + ":.gitmodules", "--get-regexp", "^submodule\\..*\\.path$")
+                .entries()) {
             String[] keyAndPath = entry.split("\n", 2);
             String name = keyAndPath[0].replaceAll("^submodule\\.|\\.path$", "");
             String path = keyAndPath[keyAndPath.length - 1];
-            String id = holder.run("rev-parse", "--quiet", "--verify", commit + ":" + path).out().strip();
+            String id = holder.run("rev-parse", "--quiet", "--verify", commit + ":" + path)
+                    .out()
+                    .strip();
             Path modules = gitFolder.resolve("modules");
             if (sent.contains(id) && modules.resolve(name).normalize().startsWith(modules)) {
                 GitFolders present = new GitFolders(tree.resolve(path));
                 Path module = Files.exists(present.own()) ? present.own() : modules.resolve(name);
                 if (!present.detachedHead().equals(id)) {
-                    fetchInto(module, id, holder.run("config", "--blob", commit + ":.gitmodules", "submodule." + name + ".url").out().strip());
+                    fetchInto(
+                            module,
+                            id,
+                            holder.run("config", "--blob", commit + ":.gitmodules", "submodule." + name + ".url")
+                                    .out()
+                                    .strip());
                 }
                 supply(git.in(store()), id, tree.resolve(path), module, sent);
             }
@@ -82,16 +96,34 @@ record SentParts(GitFolders main, Git git) {
             git.run(folder, "config", "core.bare", "false").orFail();
             git.run(folder, "remote", "add", "--", "origin", url).orFail();
         }
-        git.run(folder, "--work-tree=.", "config", "lfs.storage", main.common().resolve("lfs").toString()).orFail();
-        git.run(folder, "--work-tree=.", "fetch", "--quiet", "--update-shallow", "--no-tags", "--recurse-submodules=no",
-                        store().toString(), "+" + REFS + commit + ":refs/gpufleet/sent")
+        git.run(
+                        folder,
+                        "--work-tree=.",
+                        "config",
+                        "lfs.storage",
+                        main.common().resolve("lfs").toString())
+                .orFail();
+        git.run(
+                        folder,
+                        "--work-tree=.",
+                        "fetch",
+                        "--quiet",
+                        "--update-shallow",
+                        "--no-tags",
+                        "--recurse-submodules=no",
+                        store().toString(),
+                        "+" + REFS + commit + ":refs/gpufleet/sent")
                 .orFail();
     }
 
     /** It gets its name only once it is whole. */
     private void keepLfsObject(String oid, Path file) throws IOException {
-        Path folder = Files.createDirectories(main.common().resolve("lfs/objects/" + oid.substring(0, 2) + "/" + oid.substring(2, 4)));
-        Files.move(Files.move(file, folder.resolve("draft"), StandardCopyOption.REPLACE_EXISTING), folder.resolve(oid), StandardCopyOption.ATOMIC_MOVE);
+        Path folder = Files.createDirectories(
+                main.common().resolve("lfs/objects/" + oid.substring(0, 2) + "/" + oid.substring(2, 4)));
+        Files.move(
+                Files.move(file, folder.resolve("draft"), StandardCopyOption.REPLACE_EXISTING),
+                folder.resolve(oid),
+                StandardCopyOption.ATOMIC_MOVE);
     }
 
     /** A repository with the commits of all submodules. */

@@ -1,18 +1,18 @@
 package gpufleet.agent.checkout;
 
-import java.time.Duration;
+import gpufleet.agent.host.ProcessSupervisor;
 import gpufleet.agent.job.EventSink;
-import java.io.File;
-import java.nio.file.Files;
-import java.io.IOException;
-import gpufleet.agent.protocol.Job;
 import gpufleet.agent.job.JobAbortedException;
+import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JobFiles;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent;
-import java.util.List;
+import java.io.File;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
-import gpufleet.agent.host.ProcessSupervisor;
+import java.time.Duration;
+import java.util.List;
 import java.util.stream.Stream;
 
 /** The repository in REMOTE_PATH, whose objects, refs and settings all of a server's checkouts share. One job changes it at a time. */
@@ -32,7 +32,8 @@ public final class SharedRepository {
         void make() throws IOException;
     }
 
-    public SharedRepository(Path root, Git git, LockOwnerFiles.Owner self, ProcessSupervisor processes, EventSink journal) {
+    public SharedRepository(
+            Path root, Git git, LockOwnerFiles.Owner self, ProcessSupervisor processes, EventSink journal) {
         this.root = root;
         this.folders = new GitFolders(root);
         this.git = git;
@@ -66,7 +67,8 @@ public final class SharedRepository {
     public void fetch(Job.Source source, Path jobFolder) throws IOException {
         change(() -> {
             // Also if an earlier job was killed while at it.
-            if (!Files.exists(folders.own().resolve("HEAD")) || !Files.exists(folders.common().resolve("objects"))) {
+            if (!Files.exists(folders.own().resolve("HEAD"))
+                    || !Files.exists(folders.common().resolve("objects"))) {
                 git.run("init", "--quiet").orFail();
                 git.run("remote", "add", "--", "origin", source.fork()).orFail();
             }
@@ -86,7 +88,8 @@ public final class SharedRepository {
      */
     public void sync(Path checkout, String commit, Change checkOut) throws IOException {
         change(() -> {
-            Path marker = Files.createDirectories(folders.state().resolve("synced")).resolve(commit);
+            Path marker =
+                    Files.createDirectories(folders.state().resolve("synced")).resolve(commit);
             try {
                 new SentParts(folders, git).supply(new GitFolders(checkout), commit);
                 checkOut.make();
@@ -106,7 +109,12 @@ public final class SharedRepository {
 
     private void change(Change change) throws IOException {
         try (CheckoutLock lock = new CheckoutLock(
-                folders.state().resolve("repository"), gitLocks(), self.withoutSlurm(), processes, journal, name -> false)) {
+                folders.state().resolve("repository"),
+                gitLocks(),
+                self.withoutSlurm(),
+                processes,
+                journal,
+                name -> false)) {
             long start = System.nanoTime();
             boolean reported = false;
             while (!lock.acquireOrQueue()) {
@@ -140,7 +148,8 @@ public final class SharedRepository {
     }
 
     static JobAbortedException noCheckoutAt(Path folder) {
-        return new JobAbortedException(JobStatus.NOT_BUILT, "there is no checkout at " + folder + "; run build-remote first");
+        return new JobAbortedException(
+                JobStatus.NOT_BUILT, "there is no checkout at " + folder + "; run build-remote first");
     }
 
     static boolean holdsFiles(Path folder) throws IOException {

@@ -1,7 +1,5 @@
 package gpufleet.agent.execution;
 
-import java.util.Objects;
-
 import gpufleet.agent.discovery.ListedSuite;
 import gpufleet.agent.discovery.SuiteTarget;
 import gpufleet.agent.gpu.GpuInventory;
@@ -21,6 +19,7 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.regex.Pattern;
@@ -119,8 +118,12 @@ final class MetricChecker {
                                     + "; if the framework holds output back, turn that off, as with pytest -s");
         }
         List<String> key = List.of(
-                target.suite().name(), test, rule.name(), target.backend().name(), model,
- Objects.requireNonNullElse(target.job().recipe().variantName(), ""));
+                target.suite().name(),
+                test,
+                rule.name(),
+                target.backend().name(),
+                model,
+                Objects.requireNonNullElse(target.job().recipe().variantName(), ""));
         Double baseline = rule.baselines().stream()
                 .filter(each -> each.key().equals(key))
                 .map(Metric.Baseline::value)

@@ -1,7 +1,5 @@
 package gpufleet.agent.execution;
 
-import gpufleet.agent.gpu.Vendor;
-
 import gpufleet.agent.discovery.ListedSuite;
 import gpufleet.agent.discovery.ListingBarrier;
 import gpufleet.agent.discovery.SuiteTarget;
@@ -10,6 +8,7 @@ import gpufleet.agent.evidence.KernelLog;
 import gpufleet.agent.evidence.SlowTestWatch;
 import gpufleet.agent.gpu.Device;
 import gpufleet.agent.gpu.Lease;
+import gpufleet.agent.gpu.Vendor;
 import gpufleet.agent.host.TempDirectory;
 import gpufleet.agent.job.EventSink;
 import gpufleet.agent.job.RecipeShell;

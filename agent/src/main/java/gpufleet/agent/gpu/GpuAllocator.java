@@ -5,8 +5,6 @@ import java.io.Closeable;
 import java.io.IOException;
 import java.nio.channels.FileLock;
 import java.nio.file.Path;
-import java.time.Instant;
-import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
@@ -244,6 +242,4 @@ public final class GpuAllocator implements Closeable {
                 || request.exclusive();
         return whole ? LeaseFile.WHOLE : (int) ((request.memory() * LeaseFile.WHOLE - 1) / device.memory()) + 1;
     }
-
-    
 }

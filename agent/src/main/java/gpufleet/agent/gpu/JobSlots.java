@@ -1,16 +1,16 @@
 package gpufleet.agent.gpu;
 
-import java.util.ArrayDeque;
-import java.io.Closeable;
-import java.util.Deque;
-import gpufleet.agent.util.Errors;
-import java.nio.channels.FileLock;
-import gpufleet.agent.util.Hashes;
-import java.io.IOException;
 import gpufleet.agent.protocol.Job;
-import org.jspecify.annotations.Nullable;
+import gpufleet.agent.util.Errors;
+import gpufleet.agent.util.Hashes;
+import java.io.Closeable;
+import java.io.IOException;
+import java.nio.channels.FileLock;
 import java.nio.file.Path;
+import java.util.ArrayDeque;
+import java.util.Deque;
 import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 
 /** Holds the runs in one server's checkouts to its JOBS together. Each running unit has a lock in a {@link LeaseFile}. */
 public final class JobSlots implements Closeable {
@@ -41,7 +41,9 @@ public final class JobSlots implements Closeable {
         }
         slots.queue(queuedAt);
         // A run that is frozen must not stop this one for ever.
-        return count == 1 && now - queuedAt > TimeUnit.MILLISECONDS.toMicros(machine.leasing().waitMillis());
+        return count == 1
+                && now - queuedAt
+                        > TimeUnit.MILLISECONDS.toMicros(machine.leasing().waitMillis());
     }
 
     /** Gives back all but that many. */
@@ -68,10 +70,14 @@ public final class JobSlots implements Closeable {
     private LeaseFile open(String name) throws IOException {
         Path folder = Path.of(machine.leasing().folder());
         try {
-            file = file != null ? file : new LeaseFile(folder, "jobs-" + Long.toHexString(Hashes.of(name, 0)), MAX_JOBS);
+            file = file != null
+                    ? file
+                    : new LeaseFile(folder, "jobs-" + Long.toHexString(Hashes.of(name, 0)), MAX_JOBS);
             return file;
         } catch (IOException e) {
-            throw new IOException("cannot share JOBS with other runs in " + folder + " (" + Errors.describe(e) + "); check LEASE_DIR", e);
+            throw new IOException(
+                    "cannot share JOBS with other runs in " + folder + " (" + Errors.describe(e) + "); check LEASE_DIR",
+                    e);
         }
     }
 }

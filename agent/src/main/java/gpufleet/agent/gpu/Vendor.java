@@ -1,9 +1,8 @@
 package gpufleet.agent.gpu;
 
-import java.util.Map;
-
 import gpufleet.agent.util.Bash;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
@@ -47,7 +46,6 @@ public enum Vendor {
                 : IntStream.range(0, devices.size())
                         .mapToObj(Integer::toString)
                         .collect(Collectors.joining(",", "export HIP_VISIBLE_DEVICES=", "\n"));
-        return vendor.clearing + inner + "export " + vendor.variable + "="
-                + Bash.quote(visibleIds(devices)) + "\n";
+        return vendor.clearing + inner + "export " + vendor.variable + "=" + Bash.quote(visibleIds(devices)) + "\n";
     }
 }

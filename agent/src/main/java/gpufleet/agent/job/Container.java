@@ -1,18 +1,18 @@
 package gpufleet.agent.job;
 
-import gpufleet.agent.util.AgentJar;
-import java.util.ArrayList;
-import gpufleet.agent.util.Bash;
-import java.util.stream.Collectors;
-import java.nio.file.Files;
-import java.io.IOException;
 import gpufleet.agent.protocol.Job;
-import java.util.List;
-import java.nio.file.Path;
-import java.util.regex.Pattern;
 import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.RunnerKind;
+import gpufleet.agent.util.AgentJar;
+import gpufleet.agent.util.Bash;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Set;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
@@ -24,14 +24,26 @@ public final class Container {
     static final String UNMARK = "unset GPUFLEET_MARK; ulimit -S -x hard 2>/dev/null\n";
 
     private static final List<String> PASSED = List.of(
-            "GPUFLEET_MARK", "USER", "LOGNAME", "TERM", "http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY",
-            "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "ROCR_VISIBLE_DEVICES");
+            "GPUFLEET_MARK",
+            "USER",
+            "LOGNAME",
+            "TERM",
+            "http_proxy",
+            "https_proxy",
+            "no_proxy",
+            "HTTP_PROXY",
+            "HTTPS_PROXY",
+            "NO_PROXY",
+            "CUDA_VISIBLE_DEVICES",
+            "CUDA_DEVICE_ORDER",
+            "ROCR_VISIBLE_DEVICES");
 
     /** These lead to the server's own programs and libraries. */
     private static final Pattern NOT_PASSED = Pattern.compile(".*PATH|LD_.*|_.*|HOME|(OLD)?PWD|SHLVL");
 
     /** The client is not the container's parent, so its end alone would leave the container running. */
-    private static final String KILL_ON_SIGNAL = "trap '\"$gpufleet_runtime\" kill \"$gpufleet_name\" >/dev/null 2>&1; exit 143' TERM HUP INT\n";
+    private static final String KILL_ON_SIGNAL =
+            "trap '\"$gpufleet_runtime\" kill \"$gpufleet_name\" >/dev/null 2>&1; exit 143' TERM HUP INT\n";
 
     private final Job job;
     private final Image image;
@@ -61,7 +73,7 @@ public final class Container {
     String command(String first, String script, Set<String> variables, Path tmp, Path jobTemp) throws IOException {
         String envFile = Bash.quote(tmp.resolve(".gpufleet-env").toString());
         // Docker and Podman number the GPUs that they give from 0, and a test's mask names them by UUID later.
-        String renumbered = image.runtime() == Image.Runtime.APPTAINER ? "" : "unset CUDA_VISIBLE_DEVICES\n";
+        String renumbered = image.runtime() == Image.Engine.APPTAINER ? "" : "unset CUDA_VISIBLE_DEVICES\n";
         Path file = Files.writeString(
                 tmp.resolve(".gpufleet-script"),
                 "export HOME=" + Bash.quote(home.toString()) + "\n" + first + ". " + envFile + "\n" + renumbered + "cd "
@@ -70,53 +82,67 @@ public final class Container {
                         variables.stream().filter(name -> !name.equals("PATH")),
                         PASSED.stream(),
                         job.machine().secrets().stream(),
-                        image.variables().stream().filter(name -> !NOT_PASSED.matcher(name).matches()))
+                        image.variables().stream()
+                                .filter(name -> !NOT_PASSED.matcher(name).matches()))
                 .flatMap(each -> each)
                 .distinct()
                 .toList();
         // With its mark, a process in the container is found and ended like any other of the command's.
-        return "set +eu\n{ declare -p " + Bash.join(names) + " \"${!SLURM_@}\"; echo \"ulimit -S -x $(ulimit -S -x) 2>/dev/null\"; } > "
+        return "set +eu\n{ declare -p " + Bash.join(names)
+                + " \"${!SLURM_@}\"; echo \"ulimit -S -x $(ulimit -S -x) 2>/dev/null\"; } > "
                 + envFile + " 2>/dev/null\ngpufleet_options=()\n" + gpuOptions()
-                + (image.runtime() == Image.Runtime.APPTAINER ? apptainer(file, jobTemp) : dockerOrPodman(file, tmp, jobTemp));
+                + (image.runtime() == Image.Engine.APPTAINER
+                        ? apptainer(file, jobTemp)
+                        : dockerOrPodman(file, tmp, jobTemp));
     }
 
     private String apptainer(Path script, Path jobTemp) {
-        return "exec " + Bash.quote(image.program()) + " --quiet exec --cleanenv --no-home " + Bash.join(image.options()) + mounts(jobTemp)
-                + " \"${gpufleet_options[@]}\" " + Bash.quote(image.name()) + " bash " + Bash.quote(script.toString());
+        return "exec " + Bash.quote(image.program()) + " --quiet exec --cleanenv --no-home "
+                + Bash.join(image.options()) + mounts(jobTemp) + " \"${gpufleet_options[@]}\" "
+                + Bash.quote(image.name()) + " bash " + Bash.quote(script.toString());
     }
 
     /** The script is not process 1, which signals such as SIGABRT would not end. */
     private String dockerOrPodman(Path script, Path tmp, Path jobTemp) {
-        return "gpufleet_runtime=" + Bash.quote(image.program()) + " gpufleet_name=" + jobTemp.getFileName() + "-" + tmp.getFileName() + "\n"
+        return "gpufleet_runtime=" + Bash.quote(image.program()) + " gpufleet_name=" + jobTemp.getFileName() + "-"
+                + tmp.getFileName() + "\n"
                 + "[ -t 0 ] && [ -t 1 ] && gpufleet_options+=(--tty)\n" + UNMARK + KILL_ON_SIGNAL
                 + "\"$gpufleet_runtime\" run --rm --interactive --name \"$gpufleet_name\" --network host --ipc host --log-driver none"
                 + " --security-opt label=disable " + Bash.join(image.options()) + mounts(jobTemp)
-                + " \"${gpufleet_options[@]}\" --entrypoint bash " + Bash.quote(image.name()) + " -c 'bash \"$0\"; exit $?' "
+                + " \"${gpufleet_options[@]}\" --entrypoint bash " + Bash.quote(image.name())
+                + " -c 'bash \"$0\"; exit $?' "
                 + Bash.quote(script.toString()) + " <&0 &\nwait $!";
     }
 
     /** A test gets the GPUs that it leased. A build gets all that the set-up leaves, to find their architecture. */
     private String gpuOptions() {
-        String nvidia = switch (image.runtime()) {
-            case APPTAINER -> "gpufleet_options+=(--nv)";
-            case PODMAN -> "for gpu in ${gpufleet_gpus//,/ }; do gpufleet_options+=(--device \"nvidia.com/gpu=$gpu\"); done";
-            case DOCKER -> "if [ \"$gpufleet_gpus\" = all ]; then gpufleet_options+=(--gpus all);"
-                    + " else gpufleet_options+=(--gpus \"\\\"device=$gpufleet_gpus\\\"\"); fi";
-        };
-        String amd = switch (image.runtime()) {
-            case APPTAINER -> "--rocm";
-            case PODMAN -> "--device /dev/kfd --device /dev/dri --group-add keep-groups";
-            case DOCKER -> "--device /dev/kfd --device /dev/dri $(printf ' --group-add %s' $(id -G))";
-        };
+        String nvidia =
+                switch (image.runtime()) {
+                    case APPTAINER -> "gpufleet_options+=(--nv)";
+                    case PODMAN ->
+                        "for gpu in ${gpufleet_gpus//,/ }; do gpufleet_options+=(--device \"nvidia.com/gpu=$gpu\"); done";
+                    case DOCKER ->
+                        "if [ \"$gpufleet_gpus\" = all ]; then gpufleet_options+=(--gpus all);"
+                                + " else gpufleet_options+=(--gpus \"\\\"device=$gpufleet_gpus\\\"\"); fi";
+                };
+        String amd =
+                switch (image.runtime()) {
+                    case APPTAINER -> "--rocm";
+                    case PODMAN -> "--device /dev/kfd --device /dev/dri --group-add keep-groups";
+                    case DOCKER -> "--device /dev/kfd --device /dev/dri $(printf ' --group-add %s' $(id -G))";
+                };
         String forNvidia = "gpufleet_gpus=${GPUFLEET_CUDA_VISIBLE_DEVICES-${CUDA_VISIBLE_DEVICES-all}}\n"
                 + "if [ -n \"$gpufleet_gpus\" ] && [ -z \"$GPUFLEET_ROCR_VISIBLE_DEVICES\" ] && command -v nvidia-smi >/dev/null &&"
-                + " { [ -n \"$GPUFLEET_CUDA_VISIBLE_DEVICES\" ] || nvidia-smi -L >/dev/null 2>&1; }; then " + nvidia + "; fi\n";
-        String forAmd = "[ -e /dev/kfd ] && [ -z \"$GPUFLEET_CUDA_VISIBLE_DEVICES\" ] && gpufleet_options+=(" + amd + ")\n";
+                + " { [ -n \"$GPUFLEET_CUDA_VISIBLE_DEVICES\" ] || nvidia-smi -L >/dev/null 2>&1; }; then " + nvidia
+                + "; fi\n";
+        String forAmd =
+                "[ -e /dev/kfd ] && [ -z \"$GPUFLEET_CUDA_VISIBLE_DEVICES\" ] && gpufleet_options+=(" + amd + ")\n";
         return (mayUse(Recipe.Needs.NVIDIA) ? forNvidia : "") + (mayUse(Recipe.Needs.AMD) ? forAmd : "");
     }
 
     private boolean mayUse(Recipe.Needs vendor) {
-        return job.recipe().backends().stream().anyMatch(backend -> backend.needs() == vendor || backend.needs() == Recipe.Needs.OPENCL);
+        return job.recipe().backends().stream()
+                .anyMatch(backend -> backend.needs() == vendor || backend.needs() == Recipe.Needs.OPENCL);
     }
 
     /** Each is at its own path, so that the paths in logs, reports and build files hold on both sides. */

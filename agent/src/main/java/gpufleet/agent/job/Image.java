@@ -10,8 +10,9 @@ import java.util.List;
  * @param name what the runtime is given: a path or an id, which stays the same image while the job runs
  * @param variables those that SETUP exports
  */
-public record Image(Runtime runtime, String program, List<String> options, String name, String digest, List<String> variables) {
-    public enum Runtime {
+public record Image(
+        Engine runtime, String program, List<String> options, String name, String digest, List<String> variables) {
+    public enum Engine {
         APPTAINER,
         PODMAN,
         DOCKER

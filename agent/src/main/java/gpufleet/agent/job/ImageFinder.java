@@ -1,36 +1,36 @@
 package gpufleet.agent.job;
 
-import java.util.ArrayList;
-import gpufleet.agent.util.Bash;
-import java.nio.file.attribute.BasicFileAttributes;
-import java.io.ByteArrayInputStream;
-import java.util.Collections;
-import java.time.Duration;
-import gpufleet.agent.util.ExitStatus;
-import java.nio.file.Files;
-import java.util.HashMap;
-import gpufleet.agent.util.Hashes;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import gpufleet.agent.host.Host;
-import java.io.IOException;
-import java.io.InputStream;
+import gpufleet.agent.json.Json;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JobStatus;
-import gpufleet.agent.json.Json;
-import java.util.List;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
+import gpufleet.agent.util.Bash;
+import gpufleet.agent.util.ExitStatus;
+import gpufleet.agent.util.Hashes;
+import java.io.ByteArrayInputStream;
+import java.io.IOException;
+import java.io.InputStream;
 import java.io.OutputStream;
+import java.nio.file.FileVisitResult;
+import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.regex.Pattern;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import java.util.function.UnaryOperator;
-
+import java.nio.file.SimpleFileVisitor;
+import java.nio.file.attribute.BasicFileAttributes;
 import java.security.DigestInputStream;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
 import java.util.HexFormat;
-import java.nio.file.SimpleFileVisitor;
-import java.nio.file.FileVisitResult;
+import java.util.List;
+import java.util.Map;
+import java.util.function.UnaryOperator;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Finds a container runtime and an image on the server, pulling the image if need be.
@@ -116,9 +116,13 @@ public record ImageFinder(Job.Machine machine, RecipeShell shell, Path images, P
         Path local = localPath(reference);
         Job.Containers settings = machine.containers();
         String wanted = settings == null || settings.runtime() == null ? "" : inHome(settings.runtime());
-        String given = "set +eu\n" + Container.UNMARK + "image=" + Bash.quote(local == null ? reference : local.toString())
-                + " is_path=" + (local == null ? "" : "yes") + " refresh=" + (refresh ? "yes" : "") + " wanted=" + Bash.quote(wanted)
-                + " pulled=" + Bash.quote(images.resolve(Long.toHexString(Hashes.of(reference, 0))).toString()) + "\n";
+        String given =
+                "set +eu\n" + Container.UNMARK + "image=" + Bash.quote(local == null ? reference : local.toString())
+                        + " is_path=" + (local == null ? "" : "yes") + " refresh=" + (refresh ? "yes" : "") + " wanted="
+                        + Bash.quote(wanted)
+                        + " pulled="
+                        + Bash.quote(images.resolve(Long.toHexString(Hashes.of(reference, 0)))
+                                .toString()) + "\n";
         Map<String, List<String>> answers = new HashMap<>();
         List<String> output = new ArrayList<>();
         ExitStatus exit = shell.inspect(BEFORE, given + FIND, LIMIT, line -> {
@@ -130,17 +134,20 @@ public record ImageFinder(Job.Machine machine, RecipeShell shell, Path images, P
             }
         });
         if (!exit.ok() || !answers.containsKey("name")) {
-            throw unusable(reference, output.isEmpty() ? "SETUP or the runtime failed: " + exit.describe() : String.join("\n", output));
+            throw unusable(
+                    reference,
+                    output.isEmpty() ? "SETUP or the runtime failed: " + exit.describe() : String.join("\n", output));
         }
-        UnaryOperator<String> first = key -> answers.getOrDefault(key, List.of("")).get(0);
-        Image.Runtime runtime = Image.Runtime.valueOf(first.apply("runtime"));
+        UnaryOperator<String> first =
+                key -> answers.getOrDefault(key, List.of("")).get(0);
+        Image.Engine runtime = Image.Engine.valueOf(first.apply("runtime"));
         String name = first.apply("name");
         return new Image(
                 runtime,
                 first.apply("program"),
                 answers.getOrDefault("option", List.of()),
                 name,
-                runtime == Image.Runtime.APPTAINER ? digest(Path.of(name)) : name,
+                runtime == Image.Engine.APPTAINER ? digest(Path.of(name)) : name,
                 answers.getOrDefault("variable", List.of()));
     }
 
@@ -174,7 +181,8 @@ public record ImageFinder(Job.Machine machine, RecipeShell shell, Path images, P
             }
         });
         Collections.sort(listing);
-        String ofListing = sha256(new ByteArrayInputStream(String.join("\0", listing).getBytes(UTF_8)));
+        String ofListing =
+                sha256(new ByteArrayInputStream(String.join("\0", listing).getBytes(UTF_8)));
         if (Files.isDirectory(image)) {
             return ofListing;
         }

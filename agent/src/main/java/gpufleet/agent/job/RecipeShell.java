@@ -1,9 +1,6 @@
 package gpufleet.agent.job;
 
-import gpufleet.agent.protocol.Recipe;
-
 import gpufleet.agent.host.CappedLog;
-import gpufleet.agent.host.Host;
 import gpufleet.agent.host.ProcessMeter;
 import gpufleet.agent.host.ProcessSupervisor;
 import gpufleet.agent.host.SecretMasker;
@@ -15,6 +12,7 @@ import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JobFiles;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent.Log;
+import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.util.AnsiEscapes;
 import gpufleet.agent.util.Bash;
 import gpufleet.agent.util.ExitStatus;
@@ -148,7 +146,8 @@ public final class RecipeShell implements Closeable {
             return;
         }
         // The queries run on the server, with the variables and functions that the set-up left there.
-        String save = container != null ? "" : "{ export -p | grep -v GPUFLEET_MARK=; declare -f; } > " + savedSetup() + "\n";
+        String save =
+                container != null ? "" : "{ export -p | grep -v GPUFLEET_MARK=; declare -f; } > " + savedSetup() + "\n";
         List<String> output = new ArrayList<>();
         Finished ran = capture(new Task(save + "echo reached", ".", SETUP_LIMIT), output::add);
         if (!ran.exit().ok() || !output.contains("reached")) {
@@ -157,9 +156,12 @@ public final class RecipeShell implements Closeable {
                     : "the container did not start, or the recipe's setup failed in it: ";
             String hint = checkout.equals(main)
                     ? ""
-                    : "\nIt ran in " + checkout + ", which lacks your own files; reach those through $GPUFLEET_MAIN_CHECKOUT";
+                    : "\nIt ran in " + checkout
+                            + ", which lacks your own files; reach those through $GPUFLEET_MAIN_CHECKOUT";
             throw new JobAbortedException(
-                    JobStatus.SETUP_FAILED, what + (ran.exit().ok() ? "it left the shell" : ran.exit().describe()) + hint, ran.log(true));
+                    JobStatus.SETUP_FAILED,
+                    what + (ran.exit().ok() ? "it left the shell" : ran.exit().describe()) + hint,
+                    ran.log(true));
         }
     }
 
@@ -177,11 +179,19 @@ public final class RecipeShell implements Closeable {
         return inspect(beforeSetup, afterSetup, SETUP_LIMIT, reader);
     }
 
-    public ExitStatus inspect(String beforeSetup, String afterSetup, Duration limit, Consumer<String> reader) throws IOException {
+    public ExitStatus inspect(String beforeSetup, String afterSetup, Duration limit, Consumer<String> reader)
+            throws IOException {
         Map<String, String> env = commonEnv();
-        try (TempDirectory tmp = newTempDir(); OutputStream out = new LineSplitter(MAX_LINE_BYTES, reader)) {
+        try (TempDirectory tmp = newTempDir();
+                OutputStream out = new LineSplitter(MAX_LINE_BYTES, reader)) {
             return processes.run(
-                    new ShellCommand(script(beforeSetup, afterSetup, env, tmp, container), checkout, env, limit, () -> 0, new ProcessMeter()),
+                    new ShellCommand(
+                            script(beforeSetup, afterSetup, env, tmp, container),
+                            checkout,
+                            env,
+                            limit,
+                            () -> 0,
+                            new ProcessMeter()),
                     out,
                     OutputStream.nullOutputStream());
         }
@@ -279,7 +289,13 @@ public final class RecipeShell implements Closeable {
         }
     }
 
-    private Finished execute(int number, Task task, TempDirectory tmp, Consumer<String> reader, boolean merged, @Nullable Container within)
+    private Finished execute(
+            int number,
+            Task task,
+            TempDirectory tmp,
+            Consumer<String> reader,
+            boolean merged,
+            @Nullable Container within)
             throws IOException {
         CappedLog log = new CappedLog(folder.resolve(JobFiles.log(number)), LOG_END_BYTES);
         Finished ran;
@@ -290,7 +306,7 @@ public final class RecipeShell implements Closeable {
                         new LineSplitter(MAX_LINE_BYTES, line -> reader.accept(AnsiEscapes.strip(line))))) {
             ShellCommand command = new ShellCommand(
                     script(task, tmp, within),
-checkout,
+                    checkout,
                     env(task, tmp),
                     task.limit(),
                     task.progress(),
@@ -330,10 +346,17 @@ checkout,
         return script("", command, env(task, tmp), tmp, within);
     }
 
-    private String script(String beforeSetup, String afterSetup, Map<String, String> env, TempDirectory tmp, @Nullable Container within)
+    private String script(
+            String beforeSetup,
+            String afterSetup,
+            Map<String, String> env,
+            TempDirectory tmp,
+            @Nullable Container within)
             throws IOException {
         return within == null
                 ? beforeSetup + setup.onServer() + afterSetup
-                : setup.onServer() + within.command(beforeSetup, setup.inImage() + afterSetup, env.keySet(), tmp.path(), tempDir.path());
+                : setup.onServer()
+                        + within.command(
+                                beforeSetup, setup.inImage() + afterSetup, env.keySet(), tmp.path(), tempDir.path());
     }
 }

@@ -1,9 +1,9 @@
 package gpufleet.agent.job;
 
-import gpufleet.agent.util.Bash;
 import gpufleet.agent.host.Host;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.Recipe;
+import gpufleet.agent.util.Bash;
 
 /**
  * The lines of bash that come before each of a recipe's commands. SETUP always runs on the server, and the recipe's own set-up

@@ -79,8 +79,14 @@ public record Job(
      */
     @StoredNames("name setup gpus jobs leasing secrets checkouts containers")
     public record Machine(
-            String name, String setup, List<String> gpus, int jobs, Leasing leasing, List<String> secrets,
-            @Nullable Checkouts checkouts, @Nullable Containers containers) {
+            String name,
+            String setup,
+            List<String> gpus,
+            int jobs,
+            Leasing leasing,
+            List<String> secrets,
+            @Nullable Checkouts checkouts,
+            @Nullable Containers containers) {
         /** Asking reads the control group's files each time. */
         private static final int CPUS = Runtime.getRuntime().availableProcessors();
 

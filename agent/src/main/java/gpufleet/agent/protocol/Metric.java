@@ -1,13 +1,12 @@
 package gpufleet.agent.protocol;
 
-import java.util.Objects;
-
 import gpufleet.agent.json.StoredNames;
 import gpufleet.agent.pattern.TestPattern;
 import java.math.BigDecimal;
 import java.math.MathContext;
 import java.util.List;
 import java.util.Locale;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -48,7 +47,14 @@ public record Metric(
     }
 
     @StoredNames("suite test metric=figure backend model value variant")
-    public record Baseline(String suite, String test, String metric, String backend, String model, double value, @Nullable String variant) {
+    public record Baseline(
+            String suite,
+            String test,
+            String metric,
+            String backend,
+            String model,
+            double value,
+            @Nullable String variant) {
         /** All but the value. */
         public List<String> key() {
             return List.of(suite, test, metric, backend, model, Objects.requireNonNullElse(variant, ""));

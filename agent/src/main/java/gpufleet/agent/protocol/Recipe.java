@@ -42,7 +42,7 @@ public record Recipe(
         return variant == null ? null : variant.name();
     }
 
-/**
+    /**
      * @param inputs git globs, where {@code !} excludes; null for the whole commit
      * @param outputs paths whose absence makes the step run again
      * @param backends the step runs only where one of these is in use; empty for everywhere

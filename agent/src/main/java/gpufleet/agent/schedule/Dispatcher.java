@@ -1,12 +1,11 @@
 package gpufleet.agent.schedule;
 
-import gpufleet.agent.gpu.JobSlots;
-
 import gpufleet.agent.gpu.Device;
 import gpufleet.agent.gpu.GpuAllocator;
 import gpufleet.agent.gpu.GpuAllocator.Blocker;
 import gpufleet.agent.gpu.GpuHealth;
 import gpufleet.agent.gpu.GpuInventory;
+import gpufleet.agent.gpu.JobSlots;
 import gpufleet.agent.gpu.Lease;
 import gpufleet.agent.gpu.ResourceRequest;
 import gpufleet.agent.host.ProcessSupervisor;
@@ -61,7 +60,8 @@ public final class Dispatcher implements Closeable {
 
     private record RunningWork(DispatchRound round, WorkItem work, Lease lease, Set<String> units) {}
 
-    public Dispatcher(Machine machine, JobSlots slots, GpuHealth health, ProcessSupervisor processes, EventSink journal) {
+    public Dispatcher(
+            Machine machine, JobSlots slots, GpuHealth health, ProcessSupervisor processes, EventSink journal) {
         this.slots = slots;
         this.jobs = machine.concurrency();
         this.allocator = new GpuAllocator(Path.of(machine.leasing().folder()), health);

@@ -1,7 +1,5 @@
 package gpufleet.agent.session;
 
-import gpufleet.agent.gpu.Vendor;
-
 import gpufleet.agent.discovery.ListedSuite;
 import gpufleet.agent.discovery.SelectedSuite;
 import gpufleet.agent.discovery.SuiteTarget;
@@ -9,6 +7,7 @@ import gpufleet.agent.discovery.TestDiscovery;
 import gpufleet.agent.gpu.Device;
 import gpufleet.agent.gpu.Lease;
 import gpufleet.agent.gpu.ResourceRequest;
+import gpufleet.agent.gpu.Vendor;
 import gpufleet.agent.host.Host;
 import gpufleet.agent.host.ProcessMeter;
 import gpufleet.agent.host.ProcessSupervisor;
@@ -97,7 +96,12 @@ public record SessionHost(
     private String shell(SuiteTarget target, Lease lease, TempDirectory tmp) throws IOException {
         if (!shell.imageDigest().isEmpty()) {
             // The start-up file is the server's, and means nothing in the image.
-            return script(target, "export PS1='(gpufleet $GPUFLEET_SERVER) \\w\\$ '; exec bash --norc -i", Map.of(), lease, tmp);
+            return script(
+                    target,
+                    "export PS1='(gpufleet $GPUFLEET_SERVER) \\w\\$ '; exec bash --norc -i",
+                    Map.of(),
+                    lease,
+                    tmp);
         }
         String prompt = "set +eu +o pipefail; PS1=\"(gpufleet \\$GPUFLEET_SERVER) $PS1\"\n";
         Path startUp = Files.writeString(
@@ -166,8 +170,8 @@ public record SessionHost(
         return found.get(0);
     }
 
-    private String script(
-            SuiteTarget target, String command, Map<String, String> more, Lease lease, TempDirectory tmp) throws IOException {
+    private String script(SuiteTarget target, String command, Map<String, String> more, Lease lease, TempDirectory tmp)
+            throws IOException {
         Map<String, String> env = target.env();
         env.putAll(more);
         env.putAll(Vendor.containerVariables(devices(target, lease)));

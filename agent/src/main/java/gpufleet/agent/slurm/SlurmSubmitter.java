@@ -1,7 +1,5 @@
 package gpufleet.agent.slurm;
 
-import java.nio.file.Path;
-
 import gpufleet.agent.job.JobAbortedException;
 import gpufleet.agent.job.JobPaths;
 import gpufleet.agent.protocol.Job;
@@ -11,6 +9,7 @@ import gpufleet.agent.protocol.Secrets;
 import gpufleet.agent.protocol.SlurmSpec;
 import gpufleet.agent.util.Bash;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -40,8 +39,11 @@ public final class SlurmSubmitter {
     public JournalEvent.Submitted submit(boolean withBuild, Path checkout) throws IOException {
         boolean submitted = false;
         try {
-            String build =
-                    withBuild ? sbatch(spec.buildOptions(), List.of("--output=build.log", "batch.sh", checkout.toString(), "build")) : null;
+            String build = withBuild
+                    ? sbatch(
+                            spec.buildOptions(),
+                            List.of("--output=build.log", "batch.sh", checkout.toString(), "build"))
+                    : null;
             String array = spec.shards().isEmpty() ? null : submitArray(build, checkout);
             submitted = !paths.cancelAsked();
             return new JournalEvent.Submitted(build, array);

@@ -13,7 +13,8 @@ public final class Wrappers {
         if (wrapper.isBlank()) {
             return command;
         }
-        boolean plain = !MORE_THAN_A_PROGRAM.matcher(command.replaceAll("'[^']*'", "")).find();
+        boolean plain =
+                !MORE_THAN_A_PROGRAM.matcher(command.replaceAll("'[^']*'", "")).find();
         return wrapper.strip() + " " + (plain ? command : "bash -c " + Bash.quote(command));
     }
 

@@ -98,7 +98,10 @@ class LockOwnerFilesTest {
 
     private LockOwnerFiles owners(String job, String host) throws IOException {
         return new LockOwnerFiles(
-                folder, new LockOwnerFiles.Owner(1, job, host, 1, "", 0, null, null, null), "queued"::equals, clock::get);
+                folder,
+                new LockOwnerFiles.Owner(1, job, host, 1, "", 0, null, null, null),
+                "queued"::equals,
+                clock::get);
     }
 
     @Test

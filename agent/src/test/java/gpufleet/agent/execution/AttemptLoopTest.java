@@ -1,7 +1,5 @@
 package gpufleet.agent.execution;
 
-import gpufleet.agent.gpu.JobSlots;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import gpufleet.agent.SuiteBuilder;
@@ -9,6 +7,7 @@ import gpufleet.agent.discovery.ListedSuite;
 import gpufleet.agent.discovery.ListingBarrier;
 import gpufleet.agent.discovery.SelectedSuite;
 import gpufleet.agent.execution.ScriptedExecutor.Action;
+import gpufleet.agent.gpu.JobSlots;
 import gpufleet.agent.host.ProcessSupervisor;
 import gpufleet.agent.host.TempDirectory;
 import gpufleet.agent.protocol.Job;
@@ -230,7 +229,12 @@ class AttemptLoopTest {
         try (TempDirectory leases = TempDirectory.create()) {
             suite.leaseFolder = leases.path().toString();
             ListedSuite list = suite.list(listed);
-            try (Dispatcher dispatcher = new Dispatcher(list.target().job().machine(), new JobSlots(list.target().job().machine(), null), executor, new ProcessSupervisor("test"), events::add)) {
+            try (Dispatcher dispatcher = new Dispatcher(
+                    list.target().job().machine(),
+                    new JobSlots(list.target().job().machine(), null),
+                    executor,
+                    new ProcessSupervisor("test"),
+                    events::add)) {
                 SuiteContext context =
                         new SuiteContext(list, executor, new ResultRecorder(list, events::add), executor, events::add);
                 AttemptLoop.RoundRunner rounds = round -> {

@@ -1,12 +1,11 @@
 package gpufleet.agent.schedule;
 
-import gpufleet.agent.gpu.JobSlots;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import gpufleet.agent.gpu.Device;
 import gpufleet.agent.gpu.ForeignGpuUsage;
 import gpufleet.agent.gpu.GpuInventory;
+import gpufleet.agent.gpu.JobSlots;
 import gpufleet.agent.gpu.Lease;
 import gpufleet.agent.gpu.ResourceRequest;
 import gpufleet.agent.host.ProcessSupervisor;
@@ -140,6 +139,11 @@ class DispatcherTest {
     private static Dispatcher dispatcher(TempDirectory tempDir, Journal journal) {
         Machine machine = new Machine(
                 "m", "", List.of(), 4, new Job.Leasing(tempDir.path().toString(), 60_000), List.of(), null, null);
-        return new Dispatcher(machine, new JobSlots(machine, null), device -> ForeignGpuUsage.NONE, new ProcessSupervisor("test"), journal);
+        return new Dispatcher(
+                machine,
+                new JobSlots(machine, null),
+                device -> ForeignGpuUsage.NONE,
+                new ProcessSupervisor("test"),
+                journal);
     }
 }

@@ -42,13 +42,16 @@ public final class DebugCommand extends SessionCommand {
     @Override
     public Integer call() throws IOException {
         List<String> servers = Stream.ofNullable(server).toList();
-        Optional<SessionLauncher.Failure> failure =
-                launcher().lastFailure(test, servers, variants.names, Stream.ofNullable(backend).toList());
+        Optional<SessionLauncher.Failure> failure = launcher()
+                .lastFailure(
+                        test,
+                        servers,
+                        variants.names,
+                        Stream.ofNullable(backend).toList());
         if (failure.isPresent()) {
             return debugAgain(failure.get());
         }
-        RunRequest request = request(servers, List.of(test),
-                RunOptions.of(null, overrides.overrides()));
+        RunRequest request = request(servers, List.of(test), RunOptions.of(null, overrides.overrides()));
         return debug(request, source.source(noBuild), List.of());
     }
 
@@ -76,7 +79,12 @@ public final class DebugCommand extends SessionCommand {
     }
 
     private int debug(RunRequest request, RunSource code, List<String> gpus) throws IOException {
-        return exitCode(
-                launcher().run(firstOnly(request, code), code, new Session(Session.Kind.TEST, List.of(), 0), gpus, this::runAttached));
+        return exitCode(launcher()
+                .run(
+                        firstOnly(request, code),
+                        code,
+                        new Session(Session.Kind.TEST, List.of(), 0),
+                        gpus,
+                        this::runAttached));
     }
 }

@@ -3,7 +3,6 @@ package gpufleet.cli.interactive;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.protocol.Session;
-import gpufleet.plan.Planner;
 import gpufleet.plan.RunOptions;
 import gpufleet.plan.RunRequest;
 import gpufleet.session.Sessions;

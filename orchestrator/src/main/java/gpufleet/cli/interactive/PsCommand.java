@@ -1,21 +1,22 @@
 package gpufleet.cli.interactive;
 
-import java.util.ArrayList;
+import gpufleet.app.ReportFiles;
 import gpufleet.cli.options.BaseCommand;
-import picocli.CommandLine.Command;
 import gpufleet.jobs.FleetJobs;
-import java.io.IOException;
 import gpufleet.jobs.JobTable;
+import gpufleet.verdict.Verdict;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
-import java.nio.file.Path;
-import gpufleet.app.ReportFiles;
-import gpufleet.verdict.Verdict;
 
 @Command(
         name = "ps",
-        description = "List the account's running and waiting jobs on every server, whoever started them. Exits 3 if a server does not answer.")
+        description =
+                "List the account's running and waiting jobs on every server, whoever started them. Exits 3 if a server does not answer.")
 public final class PsCommand extends BaseCommand {
     @Option(names = "--server", split = ",", paramLabel = "NAME", description = "Only these servers.")
     private List<String> servers = new ArrayList<>();

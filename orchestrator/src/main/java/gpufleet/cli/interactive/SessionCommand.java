@@ -1,15 +1,14 @@
 package gpufleet.cli.interactive;
 
-import gpufleet.app.RunSource;
-import gpufleet.cli.options.VariantOption;
-
 import gpufleet.agent.gpu.GpuInventory;
 import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.Recipe;
+import gpufleet.app.RunSource;
 import gpufleet.app.SessionLauncher;
 import gpufleet.cli.options.BaseCommand;
 import gpufleet.cli.options.SourceOptions;
+import gpufleet.cli.options.VariantOption;
 import gpufleet.plan.RunOptions;
 import gpufleet.plan.RunRequest;
 import gpufleet.report.ConsoleOutput;
@@ -55,7 +54,9 @@ abstract class SessionCommand extends BaseCommand {
     /** A terminal serves one job, so of several variants it gets the first. */
     RunRequest firstOnly(RunRequest request, RunSource code) throws IOException {
         List<String> names = workspace().planner(request, code).names();
-        return names.size() == 1 ? request : request.withServers(names.subList(0, 1)).withVariants(List.of());
+        return names.size() == 1
+                ? request
+                : request.withServers(names.subList(0, 1)).withVariants(List.of());
     }
 
     SessionLauncher launcher() {
@@ -73,7 +74,9 @@ abstract class SessionCommand extends BaseCommand {
                 List.of(),
                 true,
                 List.of(),
-                false, options, variants.names);
+                false,
+                options,
+                variants.names);
     }
 
     static int gpuCount(String text) {

@@ -1,8 +1,7 @@
 package gpufleet.cli.interactive;
 
-import gpufleet.app.RunSource;
-
 import gpufleet.agent.protocol.Session;
+import gpufleet.app.RunSource;
 import gpufleet.plan.RunOptions;
 import gpufleet.plan.RunRequest;
 import gpufleet.report.ConsoleOutput;

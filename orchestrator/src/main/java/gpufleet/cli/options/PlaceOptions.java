@@ -1,12 +1,11 @@
 package gpufleet.cli.options;
 
-import picocli.CommandLine.Mixin;
-
 import gpufleet.agent.protocol.Job;
 import gpufleet.plan.RunOptions;
 import gpufleet.plan.RunRequest;
 import java.util.ArrayList;
 import java.util.List;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 /** The options that choose servers, backends and suites, for a command that makes runs of its own. */
@@ -26,6 +25,16 @@ public final class PlaceOptions {
     /** @param nightly whether the tests with a nightly-only label are among them */
     public RunRequest request(List<String> tests, boolean nightly, RunOptions options) {
         return new RunRequest(
-                Job.Goal.TEST, servers, backends, suites, tests, List.of(), nightly, List.of(), false, options, variants.names);
+                Job.Goal.TEST,
+                servers,
+                backends,
+                suites,
+                tests,
+                List.of(),
+                nightly,
+                List.of(),
+                false,
+                options,
+                variants.names);
     }
 }

@@ -1,8 +1,7 @@
 package gpufleet.cli.options;
 
-import gpufleet.util.UsageException;
-
 import gpufleet.app.RunSession;
+import gpufleet.util.UsageException;
 import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Parameters;

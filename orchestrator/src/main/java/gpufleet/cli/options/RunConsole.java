@@ -1,7 +1,5 @@
 package gpufleet.cli.options;
 
-import gpufleet.util.GroupFiles;
-
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.analysis.RunReport;
 import gpufleet.app.ReportFiles;
@@ -16,6 +14,7 @@ import gpufleet.report.progress.ActionsLog;
 import gpufleet.report.progress.LiveProgress;
 import gpufleet.report.progress.PlainProgress;
 import gpufleet.store.RunRecord;
+import gpufleet.util.GroupFiles;
 import gpufleet.verdict.Verdict;
 import java.io.IOException;
 import java.nio.file.Files;

@@ -56,7 +56,8 @@ public final class TargetOptions {
                 filters.failed,
                 filters.testsFrom != null && request.tests().isEmpty(),
                 filters.allowEmpty);
-        RunRequest asked = (inPlace && !filters.noBuild ? request.withEveryStep() : request).withVariants(variants.names);
+        RunRequest asked =
+                (inPlace && !filters.noBuild ? request.withEveryStep() : request).withVariants(variants.names);
         if (inPlace && command.workspace().planner(asked, source).names().size() > 1) {
             throw new UsageException("--local builds in this one tree, so choose one variant with --variant");
         }

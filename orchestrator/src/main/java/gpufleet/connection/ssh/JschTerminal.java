@@ -27,7 +27,8 @@ final class JschTerminal {
                 .system(true)
                 .provider("exec")
                 // Only a change of size concerns this end, while the far terminal makes the other signals.
-.nativeSignals(true).signalHandler(signal -> {})
+                .nativeSignals(true)
+                .signalHandler(signal -> {})
                 .graphemeCluster(false)
                 .dumb(false)
                 .build()) {

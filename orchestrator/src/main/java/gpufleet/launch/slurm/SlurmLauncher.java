@@ -57,7 +57,8 @@ public final class SlurmLauncher implements Launcher {
     }
 
     public boolean wasCancelled() throws IOException {
-        return scripts.query("[ -e \"$job/" + JobFiles.CANCEL + "\" ] && echo yes; true").contains("yes");
+        return scripts.query("[ -e \"$job/" + JobFiles.CANCEL + "\" ] && echo yes; true")
+                .contains("yes");
     }
 
     /**

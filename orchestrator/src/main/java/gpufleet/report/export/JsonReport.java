@@ -1,7 +1,5 @@
 package gpufleet.report.export;
 
-import gpufleet.model.PlaceName;
-
 import com.fasterxml.jackson.core.JsonEncoding;
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
@@ -11,6 +9,7 @@ import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Metric;
 import gpufleet.agent.protocol.Overrides;
 import gpufleet.agent.protocol.ProcessUsage;
+import gpufleet.model.PlaceName;
 import gpufleet.util.Text;
 import gpufleet.verdict.RunResult;
 import gpufleet.verdict.ServerResult;

@@ -80,8 +80,6 @@ public final class PlainProgress implements ProgressListener {
         return Optional.empty();
     }
 
-    
-
     private static Optional<String> routine(JobState server, JournalEvent event) {
         if (event instanceof JournalEvent.Entered entered) {
             return switch (entered.phase()) {

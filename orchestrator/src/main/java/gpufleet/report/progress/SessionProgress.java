@@ -1,12 +1,11 @@
 package gpufleet.report.progress;
 
-import gpufleet.util.Text;
-
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.JournalEvent.Phase;
 import gpufleet.follow.ProgressListener;
 import gpufleet.state.JobState;
 import gpufleet.state.SlurmSubmission;
+import gpufleet.util.Text;
 import java.io.PrintWriter;
 import java.util.Set;
 

@@ -1,14 +1,12 @@
 package gpufleet.agent.runner.junit;
 
-import gpufleet.agent.util.AgentJar;
-
 import gpufleet.agent.runner.Batch;
 import gpufleet.agent.runner.support.EventFile;
 import gpufleet.agent.runner.support.ListeningRunner;
 import gpufleet.agent.runner.support.RunnerOptions;
+import gpufleet.agent.util.AgentJar;
 import gpufleet.agent.util.Bash;
 import java.io.IOException;
-import java.net.URISyntaxException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
@@ -53,6 +51,4 @@ public final class JunitRunner extends ListeningRunner {
     private String classes() {
         return options.dir().resolve(options.get("classes").orElseThrow()).toString();
     }
-
-    
 }

@@ -1,14 +1,12 @@
 package gpufleet.agent.runner.support;
 
-import gpufleet.agent.util.Wrappers;
-
 import gpufleet.agent.protocol.Overrides;
 import gpufleet.agent.protocol.Recipe.Suite;
 import gpufleet.agent.util.Bash;
+import gpufleet.agent.util.Wrappers;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
-import java.util.regex.Pattern;
 
 /**
  * A suite's keys as a runner needs them.
@@ -16,7 +14,6 @@ import java.util.regex.Pattern;
  * @param dir where its commands run
  */
 public record RunnerOptions(Suite suite, Path dir, Overrides overrides) {
-    
 
     public Optional<String> get(String key) {
         return Optional.ofNullable(suite.options().get(key));
