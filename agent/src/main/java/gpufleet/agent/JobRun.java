@@ -95,7 +95,7 @@ final class JobRun implements Closeable {
         String commit = source == null ? useCurrentCheckout(build) : source.commit();
         journal.add(new JournalEvent.CheckedOut(commit));
         Job.Checkouts checkouts = job.machine().checkouts();
-        if (checkouts != null && (checkouts.count() > 1 || !held.place().isMain()) && job.goal() == Goal.TEST) {
+        if (checkouts != null && (checkouts.count() > 1 || job.recipe().variant() != null) && job.goal() == Goal.TEST) {
             slotGroup = main + "\n" + held.place().server();
         }
         if (job.slurm() != null) {

@@ -9,6 +9,7 @@ import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Metric;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.SuitePolicy;
+import gpufleet.analysis.TriageResult;
 import gpufleet.model.Plan;
 import gpufleet.state.JobState;
 import gpufleet.state.SuiteState;

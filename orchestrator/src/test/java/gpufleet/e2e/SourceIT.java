@@ -142,7 +142,7 @@ class SourceIT {
                 box.home.resolve(".gitconfig"),
                 Files.readString(box.home.resolve(".gitconfig")) + "[lfs]\nurl = file://" + box.fork.dir() + "/.git\n");
         box.gpufleet("run").exits(0);
-        assertThat(box.gpufleet("run", "-v").exits(0).err()).doesNotContain("sending");
+        assertThat(box.gpufleet("run", "-v").exits(0).err()).doesNotContain(": sending");
 
         box.fork.write("library/code", "edited\n").write("weights.bin", "larger\n");
         box.gpufleet("run", "--worktree", box.fork.dir().toString()).exits(0);

@@ -32,8 +32,17 @@ public final class JobSlots implements Closeable {
         if (group == null || held.size() >= count) {
             return true;
         }
-        LeaseFile slots = open(group);
-        long now = LeaseFile.now();
+        Path folder = Path.of(machine.leasing().folder());
+try {
+file = file != null ? file : new LeaseFile(folder, "jobs-" + Long.toHexString(Hashes.of(group, 0)), MAX_JOBS);
+return tryHold(count, file);
+} catch (IOException e) {
+throw new IOException("cannot share JOBS with other runs in " + folder + " (" + Errors.describe(e) + "); check LEASE_DIR", e);
+}
+}
+
+private boolean tryHold(int count, LeaseFile slots) throws IOException {
+long now = LeaseFile.now();
         queuedAt = queuedAt == 0 ? now : queuedAt;
         if (held.addAll(slots.tryAcquire(1, machine.concurrency(), queuedAt))) {
             leaveQueue();
@@ -67,17 +76,5 @@ public final class JobSlots implements Closeable {
         }
     }
 
-    private LeaseFile open(String name) throws IOException {
-        Path folder = Path.of(machine.leasing().folder());
-        try {
-            file = file != null
-                    ? file
-                    : new LeaseFile(folder, "jobs-" + Long.toHexString(Hashes.of(name, 0)), MAX_JOBS);
-            return file;
-        } catch (IOException e) {
-            throw new IOException(
-                    "cannot share JOBS with other runs in " + folder + " (" + Errors.describe(e) + "); check LEASE_DIR",
-                    e);
-        }
-    }
+    
 }
