@@ -9,6 +9,7 @@ public record Trends(List<Run> runs, List<Series> metrics, List<Flaky> flakiest)
     /**
      * @param commit empty if the servers had none in common
      * @param foundFlaky the failures that triage called so
+     * @param xfail the expected failures
      */
     public record Run(
             String id,
@@ -23,7 +24,16 @@ public record Trends(List<Run> runs, List<Series> metrics, List<Flaky> flakiest)
             int failed,
             int skipped,
             int notRun,
-            int foundFlaky) {}
+            int foundFlaky,
+            int xfail,
+            List<Missing> missing) {}
+
+    /**
+     * A backend of a server that gave no result at all.
+     *
+     * @param results how many it gave the last time; 0 if it never has
+     */
+    public record Missing(String place, String backend, int results) {}
 
     /** One metric of one test, on one model. */
     public record Series(String suite, String test, String metric, String backend, String model, List<Point> points) {}

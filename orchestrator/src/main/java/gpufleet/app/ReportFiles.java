@@ -15,11 +15,18 @@ import org.jspecify.annotations.Nullable;
 
 /** The files to which a run's result is written; null for those that are not wanted. */
 public record ReportFiles(
-        @Nullable Path json, @Nullable Path junit, @Nullable Path html) {
-    public static final ReportFiles NONE = new ReportFiles(null, null, null);
+        @Nullable Path json,
+        @Nullable Path junit,
+        @Nullable Path html,
+        @Nullable Path markdown) {
+    public static final ReportFiles NONE = new ReportFiles(null, null, null, null);
 
     public interface Content {
         void writeTo(OutputStream out) throws IOException;
+    }
+
+    public static ReportFiles ofJson(@Nullable Path json) {
+        return new ReportFiles(json, null, null, null);
     }
 
     /** As they were given, but with absolute paths. */
@@ -77,6 +84,7 @@ public record ReportFiles(
         Optional.ofNullable(json).ifPresent(file -> files.put("--json", file));
         Optional.ofNullable(junit).ifPresent(file -> files.put("--junit", file));
         Optional.ofNullable(html).ifPresent(file -> files.put("--html", file));
+        Optional.ofNullable(markdown).ifPresent(file -> files.put("--markdown", file));
         return files;
     }
 }

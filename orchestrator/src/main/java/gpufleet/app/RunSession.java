@@ -1,10 +1,13 @@
 package gpufleet.app;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JournalEvent.Kept;
 import gpufleet.agent.protocol.JournalEvent.Log;
 import gpufleet.agent.util.Errors;
 import gpufleet.analysis.RunDiff;
+import gpufleet.analysis.RunPast;
 import gpufleet.analysis.RunReport;
 import gpufleet.follow.FollowMode;
 import gpufleet.follow.LogDownloader;
@@ -16,11 +19,13 @@ import gpufleet.jobs.FleetJobs;
 import gpufleet.jobs.RunningJob;
 import gpufleet.model.FleetConfig;
 import gpufleet.model.RetentionPolicy;
+import gpufleet.report.MarkdownReport;
 import gpufleet.report.Summary;
 import gpufleet.report.export.JsonReport;
 import gpufleet.report.export.JunitReport;
 import gpufleet.report.export.LcovReport;
 import gpufleet.report.html.HtmlReport;
+import gpufleet.report.html.PageLinks;
 import gpufleet.state.JobState;
 import gpufleet.store.JournalMirror;
 import gpufleet.store.PassedTestsStore;
@@ -30,10 +35,12 @@ import gpufleet.timing.TimingCache;
 import gpufleet.triage.TrialRunner;
 import gpufleet.util.GroupFiles;
 import gpufleet.util.Text;
+import gpufleet.util.UsageException;
 import gpufleet.verdict.RunResult;
 import gpufleet.verdict.Verdict;
 import java.io.Closeable;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Set;
@@ -137,7 +144,7 @@ public final class RunSession implements Summary.LocalFiles {
     /** A history that cannot be used costs the list of changes, and never the verdict. */
     public RunReport report() {
         RunResult result = result();
-        if (run.plan().goal() == Goal.TEST) {
+        if (run.plan().goal() == Goal.TEST && !run.plan().isUntrusted()) {
             try (History history = History.open(workspace.store(), new EvaluatedRun(run, result))) {
                 return new RunReport(result, history.diff(result), run.triage());
             } catch (IOException e) {
@@ -153,11 +160,38 @@ public final class RunSession implements Summary.LocalFiles {
                 out -> LcovReport.write(report.result(), out));
         ReportFiles.write(files.json(), out -> JsonReport.write(report.result(), out));
         ReportFiles.write(files.junit(), out -> JunitReport.write(report.result(), out));
-        ReportFiles.write(files.html(), out -> HtmlReport.write(report, workspace.rerun(), this, out));
+        Path html = files.html();
+        if (html != null) {
+            ReportFiles.write(html, out -> writePage(report, PageLinks.ofPageAt(html, run.folder()), out));
+        }
+        ReportFiles.write(
+                files.markdown(), out -> out.write(markdown(report.result()).getBytes(UTF_8)));
+    }
+
+    public void writePage(RunReport report, PageLinks links, OutputStream out) throws IOException {
+        RunPast past = RunPast.NONE;
+        try (History history = History.open(workspace.store(), null)) {
+            past = history.past(run.plan().run());
+        } catch (IOException e) {
+            LoggerFactory.getLogger(RunSession.class).info("the page goes without earlier results", e);
+        }
+        new HtmlReport(report, past, run.states(), workspace.rerun(), this, links).write(out);
+    }
+
+    /** The summary for a pull request or a CI job, held against BRANCH. */
+    public String markdown(RunResult result) throws IOException {
+        RunResult base = BaseRun.find(
+                        workspace.store(), run.plan(), run.plan().scope().branch(), "")
+                .orElse(null);
+        return new MarkdownReport(result, base, workspace.rerun()).text();
     }
 
     /** Runs this run's tests again, for triage and bisection, until the workspace's work is cancelled. */
     public TrialRunner trialRunner(Consumer<String> progress) {
+        if (run.plan().isUntrusted()) {
+            throw new UsageException(
+                    "the code of run " + run.plan().run() + " is not trusted, so it is not triaged or bisected");
+        }
         TrialRunner trials = new TrialRunner(
                 run.plan(), workspace.services(), workspace::recipeAt, line -> progress.accept(Text.line(line)));
         workspace.cancellation().onCancel(() -> trials.stop("it was cancelled"));
@@ -204,6 +238,11 @@ public final class RunSession implements Summary.LocalFiles {
     @Override
     public Path artifacts(String server, Kept kept) {
         return run.mirrorOfLog(server, kept.number()).artifacts();
+    }
+
+    @Override
+    public Path artifact(String server, Kept kept) {
+        return run.mirrorOfLog(server, kept.number()).artifact(kept);
     }
 
     @Override

@@ -14,6 +14,8 @@ import org.jspecify.annotations.Nullable;
  * @param failed whether to take only what the last run did not pass
  * @param emptyList whether a list of the tests to run was given, and names none
  * @param allowEmpty whether the run is green if that list, or the changes, choose no test
+ * @param pinned the commit, if the caller has pinned it already
+ * @param trustedBranch if the commit is not trusted, the branch whose recipe it is to run with
  */
 public record RunSource(
         @Nullable String ref,
@@ -22,8 +24,24 @@ public record RunSource(
         @Nullable String changedSince,
         boolean failed,
         boolean emptyList,
-        boolean allowEmpty) {
+        boolean allowEmpty,
+        @Nullable PinnedCommit pinned,
+        @Nullable String trustedBranch) {
+    public RunSource(
+            @Nullable String ref,
+            @Nullable String worktree,
+            boolean noBuild,
+            @Nullable String changedSince,
+            boolean failed,
+            boolean emptyList,
+            boolean allowEmpty) {
+        this(ref, worktree, noBuild, changedSince, failed, emptyList, allowEmpty, null, null);
+    }
+
     public RunSource {
+        if (trustedBranch != null && ref == null && pinned == null) {
+            throw new UsageException("--untrusted needs --ref");
+        }
         if (noBuild && (ref != null || changedSince != null)) {
             throw new UsageException(
                     "--no-build tests each checkout as it stands, so it cannot go with --ref or --changed-since");
@@ -38,7 +56,16 @@ public record RunSource(
         PinnedCommit pin = plan.pin();
         return pin == null || pin.worktree() != null
                 ? new RunSource(null, pin == null ? null : pin.worktree(), pin == null, null, false, false, false)
-                : at(pin.commit());
+                : at(pin.commit()).withTrustedBranch(plan.scope().trustedBranch());
+    }
+
+    public static RunSource of(PinnedCommit pin) {
+        return new RunSource(null, null, false, null, false, false, false, pin, null);
+    }
+
+    /** @param branch null if the commit is trusted */
+    public RunSource withTrustedBranch(@Nullable String branch) {
+        return new RunSource(ref, worktree, noBuild, changedSince, failed, emptyList, allowEmpty, pinned, branch);
     }
 
     public static RunSource at(@Nullable String ref) {

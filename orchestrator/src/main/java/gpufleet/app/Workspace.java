@@ -60,6 +60,11 @@ public final class Workspace implements AutoCloseable {
         this.warnings = warnings;
     }
 
+    /** Another of the same file, which reads it again and has connections of its own. */
+    public Workspace reopened() {
+        return new Workspace(file, rerun, warnings, transport);
+    }
+
     public Path file() {
         return file;
     }
@@ -126,7 +131,14 @@ public final class Workspace implements AutoCloseable {
 
     /** With the recipe that goes with the source, even if that lies in the repository. */
     public FleetConfig config(RunSource source) throws IOException {
-        return config().recipeInRepo() ? configAt(pin(source)) : config();
+        return configOf(source, config().recipeInRepo() ? pin(source) : null);
+    }
+
+    private FleetConfig configOf(RunSource source, @Nullable PinnedCommit pin) throws IOException {
+        String trusted = source.trustedBranch();
+        return trusted == null
+                ? configAt(pin)
+                : configAt(config().recipeInRepo() ? fork().pin(trusted) : null).forUntrustedCode();
     }
 
     private FleetConfig configAt(@Nullable PinnedCommit pin) throws IOException {
@@ -164,13 +176,13 @@ public final class Workspace implements AutoCloseable {
 
     /** Pins the commit and plans a run. It contacts no server. */
     public Plan plan(RunRequest request, RunSource source) throws IOException {
-        return plan(request, source, false);
+        return plan(null, request, source, false);
     }
 
     /** The same, connecting to its servers meanwhile. */
     Plan planAndConnect(RunRequest request, RunSource source) throws IOException {
         store().checkWritable();
-        return plan(request, source, true);
+        return plan(null, request, source, true);
     }
 
     /** For a command that asks its servers many times. */
@@ -186,15 +198,20 @@ public final class Workspace implements AutoCloseable {
             planner(request, source);
         }
         store().checkWritable();
-        boolean givesVerdict = request.goal() != Goal.LIST;
+        boolean givesVerdict = request.goal() != Goal.LIST && source.trustedBranch() == null;
         if (givesVerdict && !source.failed()) {
             store().markStarting();
         }
-        return record(plan(request, source, !source.failed()), givesVerdict);
+        return record(plan(null, request, source, !source.failed()), givesVerdict);
+    }
+
+    /** For a caller that has noted the id first, so that it finds the run again whenever it is killed. */
+    public RunSession create(String id, RunRequest request, RunSource source) throws IOException {
+        return record(plan(id, request, source, true), false);
     }
 
     private RunSession record(Plan plan, boolean givesVerdict) throws IOException {
-        RunRecord run = store().create(plan);
+        RunRecord run = (plan.isUntrusted() ? store().untrusted() : store()).create(plan);
         if (givesVerdict) {
             store().markStarted();
         }
@@ -257,15 +274,15 @@ public final class Workspace implements AutoCloseable {
 
     private @Nullable PinnedCommit pin(RunSource source) throws IOException {
         String worktree = source.worktree();
-        return source.noBuild()
-                ? null
+        return source.noBuild() || source.pinned() != null
+                ? source.pinned()
                 : worktree == null
                         ? fork().pin(Objects.requireNonNullElse(source.ref(), config().branch()))
                         : Worktree.snapshot(
                                 worktree.isEmpty() ? null : Path.of(worktree), config().fork(), config().file());
     }
 
-    private Plan plan(RunRequest request, RunSource source, boolean connect) throws IOException {
+    private Plan plan(@Nullable String id, RunRequest request, RunSource source, boolean connect) throws IOException {
         if (!config().recipeInRepo()) {
             List<ServerAddress> addresses = planner(request, source).addresses();
             connections.connectEarly(connect ? addresses : List.of());
@@ -273,7 +290,7 @@ public final class Workspace implements AutoCloseable {
         ForkRepository fork = fork();
         String worktree = source.worktree();
         PinnedCommit pin = pin(source);
-        FleetConfig pinned = configAt(pin);
+        FleetConfig pinned = configOf(source, pin);
         Planner planner = new Planner(pinned, request);
         List<String> changed = source.emptyList()
                 ? List.of()
@@ -288,10 +305,10 @@ public final class Workspace implements AutoCloseable {
                             + " is a partial clone, so a server cannot fetch the files that it lacks; name its origin as FORK, or clone it without --filter");
         }
         Plan plan = planner.plan(
-                store().newId(),
+                id != null ? id : store().newId(),
                 pin,
                 PlanningInputsLoader.load(store(), pinned, request, source.failed(), changed, notes));
-        return plan.withOptions(source.allowEmpty(), localRecipe(), origin())
+        return plan.withOptions(source.allowEmpty(), localRecipe(), origin(), source.trustedBranch())
                 .with(plan.run(), plan.servers(), new PassedTestsStore(store()).read(plan));
     }
 }

@@ -77,12 +77,18 @@ public record Cleaner(RunStore store, ConnectionFactory connections, Secrets sec
                 }
             }
         }
-        for (String trial : dryRun ? List.<String>of() : store.trials().ids()) {
-            if (kept.stream().allMatch(run -> run.compareTo(trial) > 0)) {
-                store.trials().remove(trial);
-            }
+        for (RunStore side : dryRun ? List.<RunStore>of() : List.of(store.trials(), store.untrusted())) {
+            removeOlder(side, kept);
         }
         return new Result(removed, kept.size() + expired.size() - removed, removals, errors);
+    }
+
+    private static void removeOlder(RunStore side, List<String> kept) throws IOException {
+        for (String id : side.expired(new RetentionPolicy(0, null))) {
+            if (kept.stream().allMatch(run -> run.compareTo(id) > 0)) {
+                side.remove(id);
+            }
+        }
     }
 
     /** Its record is all that could still stop it. */

@@ -70,7 +70,7 @@ final class BenchCommand extends BaseCommand {
         if (!tolerance.matches("\\d{1,4}(\\.\\d+)?%?")) {
             throw new UsageException("--tolerance takes a percentage, such as 5, not '" + tolerance + "'");
         }
-        ReportFiles files = new ReportFiles(json, null, null);
+        ReportFiles files = ReportFiles.ofJson(json);
         files.check();
         files.removeStale();
         Optional<BenchSession.Result> done = new BenchSession(
@@ -80,7 +80,7 @@ final class BenchCommand extends BaseCommand {
                         line -> out().println(Text.line(line)))
                 .run(
                         places.request(tests, true, RunOptions.of(null, overrides.overrides())),
-                        source.source(false),
+                        source.source(this, false),
                         against);
         if (done.isEmpty()) {
             return Verdict.CANCELLED.exitCode();

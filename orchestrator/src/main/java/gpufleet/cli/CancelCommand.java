@@ -24,7 +24,7 @@ import picocli.CommandLine.Command;
 final class CancelCommand extends RecordedRunCommand {
     @Override
     public Integer call() throws IOException {
-        if (id != null && !store().has(id) && Files.exists(file())) {
+        if (id != null && !store().has(id) && !store().untrusted().has(id) && Files.exists(file())) {
             return cancelOnServers(id);
         }
         RunSession session = openRun();

@@ -52,6 +52,7 @@ import picocli.CommandLine.UnmatchedArgumentException;
             AuditCommand.class,
             BaselineCommand.class,
             NightlyCommand.class,
+            ServeCommand.class,
             CleanCommand.class,
             CommandLine.HelpCommand.class
         })

@@ -103,7 +103,7 @@ final class RunCommand extends BaseCommand {
         ReportFiles files = reports.files();
         if (detach && !files.equals(ReportFiles.NONE)) {
             throw new UsageException(
-                    "--detach leaves before there is a result; give --json, --junit or --html to 'attach'");
+                    "--detach leaves before there is a result; give --json, --junit, --html or --markdown to 'attach'");
         }
         files.check();
         if (!targets.dryRun) {

@@ -36,7 +36,11 @@ enum ConfKey {
     STORE,
     KEEP,
     CLEAN_BUILD,
-    NOTIFY;
+    NOTIFY,
+    FORGE,
+    FORGE_API,
+    FORGE_REPO,
+    PAGES_URL;
 
     static Optional<ConfKey> named(String typed) {
         String name = typed.toUpperCase(Locale.ROOT).replaceAll("[- ]", "_");
@@ -52,7 +56,20 @@ enum ConfKey {
     }
 
     boolean isPerServer() {
-        return !List.of(SERVERS, FORK, BRANCH, RECIPE, SECRETS, STORE, KEEP, CLEAN_BUILD, NOTIFY)
+        return !List.of(
+                        SERVERS,
+                        FORK,
+                        BRANCH,
+                        RECIPE,
+                        SECRETS,
+                        STORE,
+                        KEEP,
+                        CLEAN_BUILD,
+                        NOTIFY,
+                        FORGE,
+                        FORGE_API,
+                        FORGE_REPO,
+                        PAGES_URL)
                 .contains(this);
     }
 

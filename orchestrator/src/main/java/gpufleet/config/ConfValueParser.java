@@ -1,13 +1,20 @@
 package gpufleet.config;
 
+import gpufleet.agent.protocol.Secrets;
+import gpufleet.model.ForgeSettings;
 import gpufleet.model.RetentionPolicy;
 import gpufleet.model.ServerAddress;
 import gpufleet.util.HomeDirectory;
+import java.net.URI;
+import java.net.URISyntaxException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
 
 /** The values of remoteTesting.conf that are more than text. One that is wrong is noted, and read as something harmless. */
 record ConfValueParser(Path folder, ConfigErrors errors) {
@@ -92,5 +99,51 @@ record ConfValueParser(Path folder, ConfigErrors errors) {
 
     private void reject(ConfEntry setting, String rule) {
         errors.error(setting.place(), setting.key() + " " + rule + ", not '" + setting.text() + "'");
+    }
+
+    /** Null if the configuration names none. */
+    @Nullable
+    ForgeSettings forge(ConfFile conf) {
+        ConfEntry forge = conf.top().get(ConfKey.FORGE).orElse(null);
+        Optional<ConfEntry> api = conf.top().get(ConfKey.FORGE_API);
+        Optional<ConfEntry> repo = conf.top().get(ConfKey.FORGE_REPO);
+        if (forge == null) {
+            api.or(() -> repo)
+                    .ifPresent(setting ->
+                            errors.error(setting.place(), setting.key() + " needs FORGE=github or FORGE=gitea"));
+            return null;
+        }
+        boolean github = forge.text().equalsIgnoreCase("github");
+        if (!github && !forge.text().matches("(?i)gitea|forgejo")) {
+            errors.error(forge.place(), "FORGE must be github or gitea, not '" + forge.text() + "'");
+        } else if (!github && api.isEmpty()) {
+            errors.error(forge.place(), "FORGE_API is not set; Gitea's is like https://HOST/api/v1");
+        }
+        String name = repo.map(ConfEntry::text).orElse("").replaceFirst("(\\.git)?/?$", "");
+        if (!name.matches("\\w[\\w.-]*/(?!\\.+$)[\\w.-]+")) {
+            errors.error(
+                    repo.orElse(forge).place(), "FORGE_REPO must be OWNER/NAME, not '" + Secrets.redact(name) + "'");
+        }
+        URI url = api.map(this::webAddress).orElse(ForgeSettings.GITHUB_API);
+        return new ForgeSettings(
+                github, github || url.getPath().endsWith("/api/v1/") ? url : url.resolve("api/v1/"), name);
+    }
+
+    /** With a slash at its end. */
+    @Nullable
+    URI webAddress(ConfEntry setting) {
+        try {
+            URI url = new URI(setting.text().replaceFirst("/*$", "/")).parseServerAuthority();
+            if (setting.text().matches("(?i)https?://[^@?#]+") && url.getHost() != null) {
+                return url;
+            }
+        } catch (URISyntaxException e) {
+            LoggerFactory.getLogger(ConfValueParser.class).debug("{} is no URL", setting.key());
+        }
+        errors.error(
+                setting.place(),
+                setting.key() + " must be an http:// or https:// address without a login, not '"
+                        + Secrets.redact(setting.text()) + "'");
+        return null;
     }
 }

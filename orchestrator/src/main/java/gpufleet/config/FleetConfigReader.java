@@ -3,11 +3,13 @@ package gpufleet.config;
 import gpufleet.agent.json.Json;
 import gpufleet.agent.protocol.Secrets;
 import gpufleet.model.FleetConfig;
+import gpufleet.model.ForgeSettings;
 import gpufleet.model.Fork;
 import gpufleet.model.RetentionPolicy;
 import gpufleet.util.HomeDirectory;
 import gpufleet.util.UsageException;
 import java.io.IOException;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -77,6 +79,8 @@ public final class FleetConfigReader {
                 .map(setting -> cleanBuild(setting, errors))
                 .orElse(Optional.of(DEFAULT_CLEAN_BUILD))
                 .orElse(null);
+        ForgeSettings forge = values.forge(conf);
+        URI pagesUrl = conf.top().get(ConfKey.PAGES_URL).map(values::webAddress).orElse(null);
         errors.throwIfAny(warnings);
         RecipeReader.ParsedRecipe checked = recipe.orElse(RecipeReader.ParsedRecipe.EMPTY);
         String branch = conf.top().get(ConfKey.BRANCH).orElseThrow().text();
@@ -94,7 +98,9 @@ public final class FleetConfigReader {
                 fleet,
                 secretExtractor.secrets(),
                 keep,
-                cleanBuild);
+                cleanBuild,
+                forge,
+                pagesUrl);
     }
 
     /** Its text is public already, so nothing in it is taken for a secret. It cannot move REMOTE_PATH, which commands without a commit need. */

@@ -35,7 +35,10 @@ final class SecretExtractor {
         this.hidesUrls = true;
         for (String word : marked.map(ConfEntry::words).orElse(List.of())) {
             String name = word.replaceFirst("^\\$\\{?(\\w+)}?$", "$1");
-            if (name.matches("[A-Za-z_]\\w*")) {
+            if (name.equals(Secrets.FORGE_TOKEN)) {
+                errors.error(
+                        marked.orElseThrow().place(), "SECRETS cannot name " + name + ", which never goes to a server");
+            } else if (name.matches("[A-Za-z_]\\w*")) {
                 names.add(name);
                 Optional.ofNullable(System.getenv(name)).ifPresent(value -> values.put(name, value));
             } else {

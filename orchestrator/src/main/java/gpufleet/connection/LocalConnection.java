@@ -1,5 +1,6 @@
 package gpufleet.connection;
 
+import gpufleet.agent.protocol.Secrets;
 import java.io.IOException;
 import java.io.OutputStream;
 
@@ -14,7 +15,7 @@ public final class LocalConnection implements Connection {
 
     @Override
     public int runOnTerminal(String command) throws IOException {
-        return new ProcessBuilder("bash", "--norc", "-c", "exec " + command)
+        return new ProcessBuilder("bash", "--norc", "-c", "unset " + Secrets.FORGE_TOKEN + "; exec " + command)
                 .inheritIO()
                 .start()
                 .onExit()

@@ -1,5 +1,6 @@
 package gpufleet.connection;
 
+import gpufleet.agent.protocol.Secrets;
 import gpufleet.agent.util.Tasks;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -16,6 +17,8 @@ public final class ProcessChannel implements Connection.Channel {
     private final Future<Integer> ended;
 
     public ProcessChannel(ProcessBuilder builder, OutputStream out, OutputStream err) throws IOException {
+        // A test on this machine would inherit it, and ssh may be set to send variables on.
+        builder.environment().remove(Secrets.FORGE_TOKEN);
         Process started = builder.start();
         Future<Long> errors = Tasks.submit(() -> started.getErrorStream().transferTo(err));
         this.process = started;

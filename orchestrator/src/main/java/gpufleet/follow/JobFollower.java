@@ -79,7 +79,7 @@ final class JobFollower {
                     folder,
                     state.job().slurm() == null
                             ? services.transport().launcher().apply(folder, state.serverJob())
-                            : new SlurmLauncher(folder, state.serverJob(), services.secrets()));
+                            : new SlurmLauncher(folder, state.serverJob(), services.secretsFor(run.plan())));
         }
         Map<Integer, Path> missing = LogDownloader.missingFiles(mirror);
         if (!missing.isEmpty()) {

@@ -29,6 +29,11 @@ import java.util.function.Supplier;
  */
 public record RunServices(
         RunStore store, Transport transport, ConnectionFactory connections, Supplier<Secrets> secrets) {
+    /** Those that the plan's servers may be given. */
+    public Supplier<Secrets> secretsFor(Plan plan) {
+        return () -> plan.isUntrusted() ? secrets.get().emptied() : secrets.get();
+    }
+
     Launcher.Inputs launchInputs(RunRecord run, ServerJob server, ProgressListener progress) {
         Plan plan = run.plan();
         return new Launcher.Inputs() {
@@ -61,7 +66,7 @@ public record RunServices(
 
             @Override
             public Secrets secrets() {
-                return secrets.get();
+                return secretsFor(plan).get();
             }
 
             @Override

@@ -109,8 +109,10 @@ final class SlurmFollower {
 
     private void withConnection(Connection connection) throws IOException {
         JobFolder folder = new JobFolder(connection, submitter);
-        SlurmLauncher launcher =
-                new SlurmLauncher(folder, submitter, coordinator.services().secrets());
+        SlurmLauncher launcher = new SlurmLauncher(
+                folder,
+                submitter,
+                coordinator.services().secretsFor(coordinator.run().plan()));
         Map<JobState, OrderIssuer.Sender> senders = new LinkedHashMap<>();
         if (orders != null && !unfinished().isEmpty()) {
             submission.shards().forEach(shard -> senders.put(shard, orders.senderTo(shard)));

@@ -13,6 +13,7 @@ import gpufleet.agent.protocol.Recipe.Needs;
 import gpufleet.agent.protocol.SlurmSpec;
 import gpufleet.agent.util.Bash;
 import gpufleet.agent.util.ExitStatus;
+import gpufleet.agent.util.Tasks;
 import gpufleet.connection.Connection;
 import gpufleet.gpus.ServerGpus.Gpu;
 import gpufleet.gpus.ServerGpus.Holder;
@@ -31,6 +32,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.Future;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -54,7 +56,20 @@ public final class GpuSurvey {
         this.prelude = ScriptPrelude.script(server.address(), server.machine(), "", config.secrets());
     }
 
-    public static ServerGpus of(FleetConfig config, FleetConfig.Server server, ConnectionFactory connections) {
+    /** @param names of servers; empty for all */
+    public static List<ServerGpus> ofAll(FleetConfig config, List<String> names, ConnectionFactory connections)
+            throws IOException {
+        List<ServerGpus> found = new ArrayList<>();
+        for (Future<ServerGpus> survey : config.servers().stream()
+                .filter(server -> names.isEmpty() || names.contains(server.name()))
+                .map(server -> Tasks.submit(() -> of(config, server, connections)))
+                .toList()) {
+            found.add(Tasks.await(survey));
+        }
+        return found;
+    }
+
+    private static ServerGpus of(FleetConfig config, FleetConfig.Server server, ConnectionFactory connections) {
         try (Connection connection = connections.open(server.address())) {
             GpuSurvey survey = new GpuSurvey(config, server, connection);
             boolean usesOpenCl = config.recipeInRepo()

@@ -1,15 +1,23 @@
 package gpufleet.history;
 
+import gpufleet.agent.protocol.Outcome;
 import gpufleet.analysis.RunDiff;
+import gpufleet.analysis.RunPast;
+import gpufleet.analysis.Trends;
 import gpufleet.verdict.TestId;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** Holds one run against its line of earlier runs. */
 final class Comparison {
     private static final int LOOK_BACK = 400;
+    private static final int RUNS_ON_PAGE = 10;
+    private static final int MAX_RESULTS_WITH_PAST = 50_000;
 
     /** The line's results for the test {@code r}, the latest first. A test that was not run says nothing. */
     private static final String EARLIER =
@@ -55,6 +63,25 @@ final class Comparison {
                 vanished(),
                 nowhere,
                 machineChanges());
+    }
+
+    /** Of a very large run, only the tests that failed or needed a retry are looked up. */
+    RunPast past(List<Trends.Missing> missing) throws IOException {
+        List<String> runs =
+                db.query("SELECT id FROM line WHERE age <= " + RUNS_ON_PAGE + " ORDER BY age", row -> row.getString(1));
+        boolean large = db.number("SELECT count(*) FROM results WHERE run = ?", run) > MAX_RESULTS_WITH_PAST;
+        Map<TestId, List<Outcome>> outcomes = new HashMap<>();
+        db.query(
+                "SELECT " + History.TEST
+                        + ", l.age, p.outcome FROM results r CROSS JOIN line l CROSS JOIN results p ON p.run = l.run AND p.test = r.test"
+                        + " CROSS JOIN tests t ON t.id = r.test WHERE r.run = ? AND l.age <= " + RUNS_ON_PAGE
+                        + (large ? " AND r.outcome" + OutcomeCodes.FAILED_OR_FLAKY : ""),
+                row -> outcomes.computeIfAbsent(
+                                History.test(row),
+                                test -> new ArrayList<>(Collections.nCopies(runs.size(), Outcome.NOT_RUN)))
+                        .set(row.getInt(5) - 1, OutcomeCodes.outcome(row.getInt(6))),
+                run);
+        return new RunPast(runs, outcomes, missing);
     }
 
     private List<RunDiff.Failure> failures() throws IOException {

@@ -4,6 +4,7 @@ import gpufleet.agent.pattern.TestPattern;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.util.Tasks;
 import gpufleet.analysis.RunDiff;
+import gpufleet.analysis.RunPast;
 import gpufleet.analysis.Trends;
 import gpufleet.store.RunStore;
 import gpufleet.verdict.RunResult;
@@ -15,6 +16,7 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -24,8 +26,14 @@ import org.jspecify.annotations.Nullable;
 /** What the recorded runs show together. */
 public final class History implements Closeable {
     static final String TEST = "t.place, t.backend, t.suite, t.name";
-    private static final String RECENT =
-            "(SELECT seq, id, revision FROM runs WHERE tested AND (nightly OR NOT ?) ORDER BY id DESC LIMIT ?)";
+    /** In place of a branch, chooses the nightly runs. No branch's name holds a colon. */
+    public static final String NIGHTLY = ":nightly";
+
+    private static final String ALL = ":all";
+    private static final String RECENT = "(SELECT seq, id, revision FROM runs WHERE tested AND ? IN ('" + ALL
+            + "', iif(nightly, '" + NIGHTLY + "', ''), iif(unfiltered, branch, '')) ORDER BY id DESC LIMIT ?)";
+    private static final int RUNS_IN_TRENDS = 366;
+    private static final int FLAKY_IN_TRENDS = 10;
 
     /** Times change, and averaging a year of them would take seconds. */
     public static final int RUNS_TIMED = 10;
@@ -97,6 +105,23 @@ public final class History implements Closeable {
         return new Comparison(db, run.plan().run(), null).diff(RunDiff.ranNowhere(run));
     }
 
+    public RunPast past(String run) throws IOException {
+        return new Comparison(db, run, null).past(missing(run));
+    }
+
+    /** A run that has not been recorded gives none. */
+    private List<Trends.Missing> missing(String run) throws IOException {
+        return db.query(
+                "SELECT c.place, c.backend, (SELECT count(*) FROM results r CROSS JOIN tests t ON t.id = r.test"
+                        + " WHERE t.place = c.place AND t.backend = c.backend AND NOT r.outcome" + OutcomeCodes.SKIPPED
+                        + " AND r.run = (SELECT e.seq FROM runs e CROSS JOIN cells o ON (o.run, o.place, o.backend) = (e.seq, c.place, c.backend)"
+                        + " WHERE e.id < n.id AND o.cover > " + Indexer.SOME + " ORDER BY e.id DESC LIMIT 1))"
+                        + " FROM runs n CROSS JOIN cells c ON c.run = n.seq WHERE n.id = ? AND n.verdict <> 'running' AND c.cover = "
+                        + Indexer.NONE,
+                row -> new Trends.Missing(row.getString(1), row.getString(2), row.getInt(3)),
+                run);
+    }
+
     public RunDiff compare(String earlier, String later) throws IOException {
         return new Comparison(db, later, earlier).diff(List.of());
     }
@@ -126,9 +151,27 @@ public final class History implements Closeable {
 
     /** The latest runs of tests, oldest first. */
     public List<Trends.Run> runs(int most, boolean onlyNightly) throws IOException {
+        return runs(most, chosen(onlyNightly));
+    }
+
+    private static String chosen(boolean onlyNightly) {
+        return onlyNightly ? NIGHTLY : ALL;
+    }
+
+    /** @param chosen as for {@link #trends} */
+    public List<Trends.Run> runs(int most, String chosen) throws IOException {
+        Map<String, List<Trends.Missing>> missing = new HashMap<>();
+        for (String run : db.query(
+                "SELECT DISTINCT l.id FROM " + RECENT + " l CROSS JOIN cells c ON c.run = l.seq WHERE c.cover = "
+                        + Indexer.NONE,
+                row -> row.getString(1),
+                chosen,
+                most)) {
+            missing.put(run, missing(run));
+        }
         return db.query(
                 "SELECT id, branch, revision, verdict, nightly, seconds, passed, flaky, failed, skipped, not_run,"
-                        + " (SELECT count(*) FROM causes WHERE run = seq AND cause = 'flaky') FROM runs WHERE seq IN (SELECT seq FROM "
+                        + " (SELECT count(*) FROM causes WHERE run = seq AND cause = 'flaky'), xfail FROM runs WHERE seq IN (SELECT seq FROM "
                         + RECENT + ") ORDER BY id",
                 row -> new Trends.Run(
                         row.getString(1),
@@ -143,8 +186,10 @@ public final class History implements Closeable {
                         row.getInt(9),
                         row.getInt(10),
                         row.getInt(11),
-                        row.getInt(12)),
-                onlyNightly,
+                        row.getInt(12),
+                        row.getInt(13),
+                        missing.getOrDefault(row.getString(1), List.of())),
+                chosen,
                 most);
     }
 
@@ -170,6 +215,10 @@ public final class History implements Closeable {
 
     /** A test's results in the latest runs, oldest first. */
     public List<Entry> results(TestId test, int runs, boolean onlyNightly) throws IOException {
+        return results(test, runs, chosen(onlyNightly));
+    }
+
+    private List<Entry> results(TestId test, int runs, String chosen) throws IOException {
         return db.query(
                 "SELECT l.id, l.revision, r.outcome, r.millis, coalesce((SELECT cause FROM causes WHERE run = r.run AND test = r.test), ''),"
                         + " (SELECT attempts FROM repeats WHERE run = r.run AND test = r.test),"
@@ -185,7 +234,7 @@ public final class History implements Closeable {
                         row.getString(5),
                         row.getInt(6),
                         row.getInt(7)),
-                onlyNightly,
+                chosen,
                 runs,
                 test.place(),
                 test.backend(),
@@ -200,12 +249,16 @@ public final class History implements Closeable {
                         + " WHERE r.outcome" + OutcomeCodes.PASSED
                         + " GROUP BY r.test ORDER BY mean DESC LIMIT ?) s CROSS JOIN tests t ON t.id = s.test ORDER BY s.mean DESC",
                 row -> new Timing(test(row), row.getDouble(5) / 1000, 0),
-                false,
+                ALL,
                 Math.min(runs, RUNS_TIMED),
                 most);
     }
 
     public List<Trends.Flaky> flakiest(int runs, boolean onlyNightly, int most) throws IOException {
+        return flakiest(runs, chosen(onlyNightly), most);
+    }
+
+    private List<Trends.Flaky> flakiest(int runs, String chosen, int most) throws IOException {
         // One bad night fails every test once, so only those that failed most are looked at closely.
         List<TestId> candidates = db.query(
                 "SELECT " + TEST + " FROM " + RECENT
@@ -214,11 +267,11 @@ public final class History implements Closeable {
                         + OutcomeCodes.FLAKY
                         + ") DESC, count(*) DESC LIMIT 500",
                 History::test,
-                onlyNightly,
+                chosen,
                 runs);
         List<Trends.Flaky> flaky = new ArrayList<>();
         for (TestId test : candidates) {
-            flaky.add(Flakiness.of(test, results(test, runs, onlyNightly)));
+            flaky.add(Flakiness.of(test, results(test, runs, chosen)));
         }
         return flaky.stream()
                 .filter(test -> test.score() > 0)
@@ -227,8 +280,8 @@ public final class History implements Closeable {
                 .toList();
     }
 
-    /** Of the nightly runs. */
-    public Trends trends(int runs, int mostFlaky) throws IOException {
+    /** @param chosen {@link #NIGHTLY}, or a branch for its runs that were not filtered */
+    public Trends trends(String chosen) throws IOException {
         Map<List<String>, List<Trends.Point>> series = new LinkedHashMap<>();
         db.query(
                         "SELECT f.suite, f.test, f.figure, f.backend, f.model, l.id, avg(f.value), max(f.baseline) FROM "
@@ -244,14 +297,14 @@ public final class History implements Closeable {
                                         row.getString(6),
                                         row.getDouble(7),
                                         row.getObject(8) == null ? null : row.getDouble(8))),
-                        true,
-                        runs)
+                        chosen,
+                        RUNS_IN_TRENDS)
                 .forEach(point -> series.computeIfAbsent(point.getKey(), key -> new ArrayList<>())
                         .add(point.getValue()));
         List<Trends.Series> metrics = new ArrayList<>();
         series.forEach((key, points) ->
                 metrics.add(new Trends.Series(key.get(0), key.get(1), key.get(2), key.get(3), key.get(4), points)));
-        return new Trends(runs(runs, true), metrics, flakiest(runs, true, mostFlaky));
+        return new Trends(runs(RUNS_IN_TRENDS, chosen), metrics, flakiest(RUNS_IN_TRENDS, chosen, FLAKY_IN_TRENDS));
     }
 
     @Override

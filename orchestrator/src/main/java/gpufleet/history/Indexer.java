@@ -5,6 +5,7 @@ import gpufleet.agent.protocol.GpuInfo;
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent.Listed;
+import gpufleet.agent.protocol.JournalEvent.Presence;
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Metric;
 import gpufleet.agent.protocol.Outcome;
@@ -35,17 +36,19 @@ import org.slf4j.LoggerFactory;
 /** Keeps the database in step with the run records. */
 final class Indexer {
     /** How much of a backend's tests a run listed. A test has vanished only if it was looked for. */
+    static final int NONE = -1;
+
     static final int SOME = 0;
 
     static final int ALL_BUT_NIGHTLY = 1;
     static final int ALL = 2;
 
     /** The format. A database of any other is made again. */
-    static final int VERSION = 2;
+    static final int VERSION = 3;
 
     static final String SCHEMA = """
             CREATE TABLE IF NOT EXISTS runs (seq INTEGER PRIMARY KEY, id TEXT UNIQUE, stamp, tested, branch, home, revision, verdict,
-              nightly, seconds, passed, flaky, failed, skipped, not_run);
+              nightly, seconds, passed, flaky, failed, skipped, not_run, xfail, unfiltered);
             CREATE TABLE IF NOT EXISTS tests (id INTEGER PRIMARY KEY, name, suite, backend, place, UNIQUE (name, suite, backend, place));
             CREATE TABLE IF NOT EXISTS results (run INTEGER, test INTEGER, outcome INTEGER, millis INTEGER, PRIMARY KEY (run, test)) WITHOUT ROWID;
             CREATE INDEX IF NOT EXISTS troubles ON results (run, test) WHERE outcome BETWEEN 1 AND 4;
@@ -116,7 +119,7 @@ final class Indexer {
         db.script("BEGIN IMMEDIATE");
         remove(id);
         db.update(
-                "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 id,
                 over ? store.stamp(id, false) : stamp,
                 plan.goal() == Goal.TEST,
@@ -129,8 +132,10 @@ final class Indexer {
                 count.apply(Outcome.PASSED::equals),
                 count.apply(Outcome.FLAKY::equals),
                 count.apply(Outcome::isFailure),
-                count.apply(outcome -> outcome.isAcceptable() && !outcome.isPass()),
-                count.apply(Outcome.NOT_RUN::equals));
+                count.apply(outcome -> outcome.isAcceptable() && !outcome.ran()),
+                count.apply(Outcome.NOT_RUN::equals),
+                count.apply(Outcome.XFAIL::equals),
+                plan.isUnfiltered());
         long seq = db.number("SELECT seq FROM runs WHERE id = ?", id);
         for (ServerResult server : plan.goal() == Goal.TEST ? result.servers() : List.<ServerResult>of()) {
             for (BackendResult cell : server.backends()) {
@@ -148,14 +153,26 @@ final class Indexer {
                         seq,
                         server.place(),
                         cell.backend(),
-                        coverage(evaluated, server, cell));
+                        gaveNothing(result, server, cell) ? NONE : coverage(evaluated, server, cell));
             }
         }
         addCauses(seq, evaluated.run().triage());
-db.script("COMMIT"); }
+        db.script("COMMIT");
+    }
 
-private void addCauses(long seq, List<TriageResult> triage) throws IOException {
-db.each( "INSERT INTO causes SELECT ?, id, ? FROM tests WHERE name = ? AND suite = ? AND backend = ? AND place = ?", triage, found -> new Object[] { seq, JsonNames.of(found.cause()), found.test().name(), found.test().suite(), found.test().backend(), found.test().place() }); }
+    private void addCauses(long seq, List<TriageResult> triage) throws IOException {
+        db.each(
+                "INSERT INTO causes SELECT ?, id, ? FROM tests WHERE name = ? AND suite = ? AND backend = ? AND place = ?",
+                triage,
+                found -> new Object[] {
+                    seq,
+                    JsonNames.of(found.cause()),
+                    found.test().name(),
+                    found.test().suite(),
+                    found.test().backend(),
+                    found.test().place()
+                });
+    }
 
     private void addTests(long seq, String place, List<Tested> tests) throws IOException {
         db.each("INSERT OR IGNORE INTO tests VALUES (NULL, ?, ?, ?, ?)", tests, test ->
@@ -229,6 +246,17 @@ db.each( "INSERT INTO causes SELECT ?, id, ? FROM tests WHERE name = ? AND suite
                         .filter(fact -> !fact.getValue().isEmpty())
                         .toList(),
                 fact -> new Object[] {seq, server.name(), cell.backend(), fact.getKey(), fact.getValue()});
+    }
+
+    /** In a pool, another member may have run its tests. */
+    private static boolean gaveNothing(RunResult run, ServerResult server, BackendResult cell) {
+        return (server.status() != JobStatus.OK || cell.incomplete())
+                && (cell.presence() != Presence.ABSENT || cell.incomplete())
+                && run.servers().stream()
+                        .filter(other -> other.place().equals(server.place()))
+                        .flatMap(other -> other.backends().stream())
+                        .noneMatch(other -> other.backend().equals(cell.backend())
+                                && !other.tests().isEmpty());
     }
 
     private static int coverage(EvaluatedRun evaluated, ServerResult server, BackendResult cell) {

@@ -117,7 +117,7 @@ record Provisioner(JobScripts scripts, ServerJob server, Launcher.Inputs inputs)
             throw new ServerException(
                     JobStatus.START_FAILED, "its secrets are never recorded, and the configuration no longer has them");
         }
-        values.keySet().removeIf(name -> name.matches(Secrets.PREFIX + "\\w+_\\d+") && !wanted.contains(name));
+        values.keySet().removeIf(name -> Secrets.isOfPlaceholder(name) && !wanted.contains(name));
         return new Secrets(values);
     }
 

@@ -4,6 +4,7 @@ import gpufleet.agent.protocol.Job.Machine;
 import gpufleet.agent.protocol.Recipe;
 import gpufleet.agent.protocol.Secrets;
 import gpufleet.agent.protocol.SlurmSpec;
+import java.net.URI;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -20,6 +21,7 @@ import org.jspecify.annotations.Nullable;
  * @param tools by backend, the programs that the recipe says it needs; those of every backend under ""
  * @param keep null if runs are not to be pruned unasked
  * @param cleanBuild how often the nightly run builds from nothing; null for never
+ * @param pagesUrl where others reach the pages that {@code serve} serves; it ends in a slash
  *
  */
 public record FleetConfig(
@@ -36,7 +38,9 @@ public record FleetConfig(
         List<Server> servers,
         Secrets secrets,
         @Nullable RetentionPolicy keep,
-        @Nullable Duration cleanBuild) {
+        @Nullable Duration cleanBuild,
+        @Nullable ForgeSettings forge,
+        @Nullable URI pagesUrl) {
 
     public FleetConfig withServers(List<Server> others) {
         return new FleetConfig(
@@ -53,7 +57,14 @@ public record FleetConfig(
                 others,
                 secrets,
                 keep,
-                cleanBuild);
+                cleanBuild,
+                forge,
+                pagesUrl);
+    }
+
+    /** For code that is not trusted: each server has another checkout, and unsets the SECRETS after its set-up. */
+    public FleetConfig forUntrustedCode() {
+        return withServers(servers.stream().map(Server::forUntrustedCode).toList());
     }
 
     /**
@@ -69,6 +80,23 @@ public record FleetConfig(
             @Nullable SlurmSpec slurm,
             List<String> variants,
             boolean namesVariants) {
+        private static final String UNTRUSTED = "-untrusted";
+
+        private Server forUntrustedCode() {
+            // The set-up may reach the user's own files through this variable.
+            String setup = "GPUFLEET_MAIN_CHECKOUT=${GPUFLEET_MAIN_CHECKOUT%" + UNTRUSTED + "}\n{ :\n" + machine.setup()
+                    + "\n} && unset " + String.join(" ", machine.secrets());
+            return new Server(
+                    machine.withSetup(setup),
+                    address.withCheckout(address.checkout().replaceFirst("(/\\.?)+$", "") + UNTRUSTED),
+                    backends,
+                    requiresBackends,
+                    pool,
+                    slurm,
+                    variants,
+                    namesVariants);
+        }
+
         /** For a working tree that is tested where it is. */
         public Server withoutExtraCheckouts() {
             return new Server(

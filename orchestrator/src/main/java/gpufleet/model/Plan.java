@@ -35,7 +35,7 @@ public record Plan(
         @Nullable List<PassedTests> passedBefore)
         implements Json.Stored {
     public Plan {
-        scope = Objects.requireNonNullElse(scope, new Scope("", true, false, null, null, null, null));
+        scope = Objects.requireNonNullElse(scope, new Scope("", true, false, null, null, null, null, null));
     }
 
     public Plan with(String otherRun, List<ServerJob> otherServers, List<PassedTests> passed) {
@@ -63,8 +63,10 @@ public record Plan(
      * @param allowEmpty true if it is green when the changes affect no test; else null
      * @param localRecipe the recipe of a run that has no configuration; else null
      * @param origin null in a record that does not say
+     * @param trustedBranch if the commit is not trusted, the branch whose recipe it ran with; else null
      */
-    @StoredNames("branch suitesFiltered=someSuites nightly=unattended fleetFiltered allowEmpty localRecipe origin")
+    @StoredNames(
+            "branch suitesFiltered=someSuites nightly=unattended fleetFiltered allowEmpty localRecipe origin trustedBranch")
     public record Scope(
             String branch,
             boolean suitesFiltered,
@@ -72,9 +74,11 @@ public record Plan(
             @Nullable Boolean fleetFiltered,
             @Nullable Boolean allowEmpty,
             @Nullable String localRecipe,
-            @Nullable Origin origin) {}
+            @Nullable Origin origin,
+            @Nullable String trustedBranch) {}
 
-    public Plan withOptions(boolean allowEmpty, @Nullable String localRecipe, Origin origin) {
+    public Plan withOptions(
+            boolean allowEmpty, @Nullable String localRecipe, Origin origin, @Nullable String trustedBranch) {
         Scope other = new Scope(
                 scope.branch(),
                 scope.suitesFiltered(),
@@ -82,7 +86,8 @@ public record Plan(
                 scope.fleetFiltered(),
                 allowEmpty ? true : null,
                 localRecipe,
-                origin);
+                origin,
+                trustedBranch);
         return new Plan(format, run, goal, fork, pin, filter, changeMapPatterns, notes, servers, other, passedBefore);
     }
 
@@ -156,6 +161,18 @@ public record Plan(
         public String name() {
             return PlaceName.of(job.machine().name(), job.recipe().variantName());
         }
+    }
+
+    /** Such a run gets no secrets, and no other run learns from it. */
+    public boolean isUntrusted() {
+        return scope.trustedBranch() != null;
+    }
+
+    /** Whether it was asked for every test on every server. */
+    public boolean isUnfiltered() {
+        return !scope.suitesFiltered()
+                && scope.fleetFiltered() == null
+                && servers.stream().noneMatch(server -> server.job().filter().isNarrowing());
     }
 
     /** What it was asked to test. */

@@ -41,6 +41,10 @@ public record ServerAddress(
         SYSTEM
     }
 
+    public ServerAddress withCheckout(String other) {
+        return new ServerAddress(host, user, sshConfig, other, java, javaArchive, connection);
+    }
+
     public boolean local() {
         return host.equals(LOCAL);
     }

@@ -13,6 +13,7 @@ import gpufleet.history.History;
 import gpufleet.model.RetentionPolicy;
 import gpufleet.plan.RunRequest;
 import gpufleet.report.html.HtmlPage;
+import gpufleet.report.html.PageLinks;
 import gpufleet.state.LaunchState;
 import gpufleet.store.RunRecord;
 import gpufleet.triage.AutoTriage;
@@ -35,8 +36,6 @@ import org.slf4j.LoggerFactory;
 
 /** One unattended run, from its lock to its message. However it goes wrong, somebody is told. */
 public record NightlyRun(Workspace workspace, ReportFiles files, Notify when, PrintWriter out) {
-    private static final int NIGHTS_IN_TRENDS = 366;
-    private static final int MAX_FLAKY_TESTS = 10;
 
     public enum Notify {
         TROUBLE,
@@ -111,12 +110,12 @@ public record NightlyRun(Workspace workspace, ReportFiles files, Notify when, Pr
         if (report.result().verdict() == Verdict.RED && !budget.isZero()) {
             report = triage(session, report, budget);
         }
-        Path page = run.folder().resolve("report.html");
+        Path page = run.folder().resolve(PageLinks.RUN_PAGE);
         RunReport finalReport = report;
         runOrWarn("the reports", () -> {
             GroupFiles.prepare(page);
             session.write(files, finalReport);
-            session.write(new ReportFiles(null, null, page), finalReport);
+            session.write(new ReportFiles(null, null, page, null), finalReport);
         });
         session.prune(RetentionPolicy.DEFAULT);
         writeIndex("");
@@ -142,13 +141,30 @@ public record NightlyRun(Workspace workspace, ReportFiles files, Notify when, Pr
 
     private void writeIndex(String error) {
         runOrWarn("the index page", () -> {
+            Trends trends;
             try (History history = History.open(workspace.store(), null)) {
-                Trends trends = history.trends(NIGHTS_IN_TRENDS, MAX_FLAKY_TESTS);
-                ReportFiles.write(
-                        GroupFiles.prepare(workspace.store().file("index.html")),
-                        page -> HtmlPage.writeIndex(trends, error, page));
+                trends = history.trends(History.NIGHTLY);
             }
+            for (Trends.Run night : trends.runs()) {
+                writeMissingPage(night);
+            }
+            ReportFiles.write(
+                    GroupFiles.prepare(workspace.store().file("index.html")),
+                    page -> HtmlPage.writeIndex(trends, error, page));
         });
+    }
+
+    /** A night whose controller was killed has none, and the index links to it. */
+    private void writeMissingPage(Trends.Run night) throws IOException {
+        Path page = workspace
+                .store()
+                .folderOf(night.id())
+                .map(folder -> folder.resolve(PageLinks.RUN_PAGE))
+                .orElse(null);
+        if (page != null && (page.toFile().length() == 0 || night.verdict().equals("running"))) {
+            RunSession session = workspace.open(night.id());
+            session.write(new ReportFiles(null, null, GroupFiles.prepare(page), null), session.report());
+        }
     }
 
     private RunReport triage(RunSession session, RunReport report, Duration budget) throws IOException {

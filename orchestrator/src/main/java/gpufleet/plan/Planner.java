@@ -103,13 +103,18 @@ public final class Planner {
                         isFleetFiltered() ? true : null,
                         null,
                         null,
+                        null,
                         null),
                 null);
     }
 
-    private boolean takesWholeFleet() { return request.servers().isEmpty() && request.variants().isEmpty() && request.backends().isEmpty(); }
+    private boolean takesWholeFleet() {
+        return request.servers().isEmpty()
+                && request.variants().isEmpty()
+                && request.backends().isEmpty();
+    }
 
-private boolean isFleetFiltered() {
+    private boolean isFleetFiltered() {
         return !request.variants().isEmpty()
                 || !config.servers().stream()
                         .allMatch(server -> TargetSelector.chosen(request.servers(), server.name()))

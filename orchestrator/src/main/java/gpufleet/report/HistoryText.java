@@ -23,8 +23,8 @@ public final class HistoryText {
     public static List<String> runs(List<Trends.Run> runs) {
         return table(
                 List.of(
-                        "run", "when", "verdict", "passed", "flaky", "failed", "skipped", "not run", "time", "commit",
-                        "of"),
+                        "run", "when", "verdict", "passed", "flaky", "failed", "skipped", "xfail", "not run", "time",
+                        "commit", "of"),
                 runs,
                 run -> List.of(
                         run.id(),
@@ -34,7 +34,11 @@ public final class HistoryText {
                         run.flaky(),
                         run.failed(),
                         run.skipped(),
-                        run.notRun(),
+                        run.xfail(),
+                        run.notRun()
+                                + run.missing().stream()
+                                        .mapToInt(Trends.Missing::results)
+                                        .sum(),
                         Text.duration(run.seconds()),
                         Text.shortId(run.commit()),
                         run.branch() + (run.nightly() ? " (nightly)" : "")));

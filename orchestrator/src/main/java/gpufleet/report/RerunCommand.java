@@ -50,7 +50,7 @@ public record RerunCommand(List<String> program, List<String> config) {
         }
         List<String> words = new ArrayList<>(List.of("--server", PlaceName.server(server)));
         words.addAll(variant(server));
-        words.addAll(plan.pin() == null ? List.of() : source(plan.pin()));
+        words.addAll(plan.pin() == null ? List.of() : source(plan, plan.pin()));
         return command("build-remote", words);
     }
 
@@ -63,11 +63,14 @@ public record RerunCommand(List<String> program, List<String> config) {
         String recipe = plan.scope().localRecipe();
         return recipe != null
                 ? List.of("--local", "--recipe", recipe)
-                : plan.pin() == null ? List.of("--no-build") : source(plan.pin());
+                : plan.pin() == null ? List.of("--no-build") : source(plan, plan.pin());
     }
 
     /** No fork has a working tree's commit. */
-    private static List<String> source(PinnedCommit pin) {
+    private static List<String> source(Plan plan, PinnedCommit pin) {
+        if (plan.isUntrusted()) {
+            return List.of("--untrusted", "--ref", pin.commit());
+        }
         return pin.worktree() == null ? List.of("--ref", pin.commit()) : List.of("--worktree", pin.worktree());
     }
 }

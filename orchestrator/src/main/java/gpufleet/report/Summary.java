@@ -56,6 +56,8 @@ public final class Summary {
 
         Path artifacts(String server, Kept kept);
 
+        Path artifact(String server, Kept kept);
+
         /** Of all servers together. */
         Path coverage();
     }

@@ -76,7 +76,10 @@ public record Sessions(RunRecord run, RunServices services, ProgressListener pro
     private Result runOn(ServerJob server, JournalEvent.Ready ready, Action action) {
         try (Connection connection = services.connections().open(server.address());
                 RemoteSession session = new RemoteSession(
-                        connection, server, ready, services.secrets().get())) {
+                        connection,
+                        server,
+                        ready,
+                        services.secretsFor(run.plan()).get())) {
             return new Result(server.name(), action.run(server.name(), ready, session), List.of());
         } catch (IOException e) {
             JobStatus status = e instanceof ServerException known ? known.status() : JobStatus.START_FAILED;

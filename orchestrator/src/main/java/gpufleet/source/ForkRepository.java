@@ -43,6 +43,7 @@ import org.eclipse.jgit.transport.SshTransport;
 import org.eclipse.jgit.treewalk.TreeWalk;
 import org.eclipse.jgit.util.FS;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
 
 /** Asks the fork, once a run, which commit a name means. */
 public final class ForkRepository {
@@ -143,6 +144,10 @@ public final class ForkRepository {
                 mirrored(pin.ref()).close();
             }
             if (!has(pin.commit())) {
+                // A pull request's commit is on no branch, and a forge gives it out by its id.
+                fetchById(pin.commit());
+            }
+            if (!has(pin.commit())) {
                 throw new IOException(fork + " has no branch or tag that holds " + pin.commit());
             }
             return open(mirror.toString());
@@ -203,6 +208,14 @@ public final class ForkRepository {
         synchronized (ForkRepository.class) {
             LocalProcess.Output ran = LocalProcess.run(git, Duration.ofHours(2));
             return ran.status() == 0 ? Optional.empty() : Optional.of(Secrets.redact(ran.stderr()));
+        }
+    }
+
+    private void fetchById(String commit) {
+        try {
+            mirrored(commit).close();
+        } catch (IOException e) {
+            LoggerFactory.getLogger(ForkRepository.class).debug("the fork does not give out {}", commit, e);
         }
     }
 

@@ -16,6 +16,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.IntStream;
+import org.eclipse.jgit.dircache.DirCache;
+import org.eclipse.jgit.lib.Repository;
+import org.eclipse.jgit.storage.file.FileRepositoryBuilder;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -179,5 +183,21 @@ public final class Worktree {
         git.environment().put("GIT_OPTIONAL_LOCKS", "0");
         git.environment().putAll(env);
         return LocalProcess.run(git, Duration.ofMinutes(30));
+    }
+
+    /** The paths in the index of the working tree at this folder; none if there is no such tree. */
+    public static List<String> trackedFiles(Path folder) {
+        QuietJGit.install();
+        try (Repository repository = new FileRepositoryBuilder()
+                .setWorkTree(folder.toFile())
+                .setMustExist(true)
+                .build()) {
+            DirCache index = repository.readDirCache();
+            return IntStream.range(0, index.getEntryCount())
+                    .mapToObj(entry -> index.getEntry(entry).getPathString())
+                    .toList();
+        } catch (IOException none) {
+            return List.of();
+        }
     }
 }

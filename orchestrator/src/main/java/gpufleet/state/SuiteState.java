@@ -42,6 +42,9 @@ public final class SuiteState {
     private final Set<String> searches = new LinkedHashSet<>();
     private final Set<String> released = new HashSet<>();
     private final List<JournalEvent> transfers = new ArrayList<>();
+    /** By process, one result that a later attempt has replaced: a failure, if it had one. */
+    private final Map<Integer, Tested> earlierAttempts = new HashMap<>();
+
     private final WorkMeter meter;
     private boolean idle;
     private int expected;
@@ -194,6 +197,12 @@ public final class SuiteState {
         measure(test, old);
         if (old == null || first || replaces(test, old)) {
             entries.put(last.name(), last);
+            if (old != null && old.usage() != null) {
+                earlierAttempts.merge(
+                        old.usage().process(),
+                        old,
+                        (kept, other) -> kept.outcome().isFailure() ? kept : other);
+            }
             counts.merge(test.outcome(), 1, Integer::sum);
             done += first ? 1 : 0;
             if (old != null && !first) {
@@ -223,6 +232,10 @@ public final class SuiteState {
     private static boolean replaces(Tested test, Tested old) {
         boolean isLater = test.attempts() > old.attempts() || (old.isProvisional() && test.usage() != null);
         return test.outcome().worseThan(old.outcome()) || (isLater && old.unit().equals(test.unit()));
+    }
+
+    public List<Tested> earlierAttempts() {
+        return List.copyOf(earlierAttempts.values());
     }
 
     public Set<String> unlisted() {

@@ -8,12 +8,12 @@ import java.nio.channels.OverlappingFileLockException;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 
-/** A lock that one of a run's controllers holds, until it closes it or dies. */
+/** A lock that one controller holds, until it closes it or dies. */
 public final class ControllerLock implements Closeable {
     private final FileChannel channel;
     private boolean held;
 
-    ControllerLock(Path file) throws IOException {
+    public ControllerLock(Path file) throws IOException {
         this.channel = FileChannel.open(GroupFiles.prepare(file), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
     }
 

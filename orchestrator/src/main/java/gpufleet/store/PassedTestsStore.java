@@ -57,6 +57,7 @@ public record PassedTestsStore(RunStore store) {
     /** Takes the suites of every place that is green, unless a later run has been taken. */
     public void update(RunResult run) throws IOException {
         if (!isWhole(run.plan())
+                || run.plan().isUntrusted()
                 || run.verdict() == Verdict.CANCELLED
                 || run.running()
                 || !run.problems().isEmpty()) {

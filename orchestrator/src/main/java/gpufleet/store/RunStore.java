@@ -86,6 +86,11 @@ public final class RunStore {
         return new RunStore(root, "trials", user);
     }
 
+    /** The runs of code that is not trusted. They are nobody's latest, and no part of the history. */
+    public RunStore untrusted() {
+        return new RunStore(root, "untrusted", user);
+    }
+
     public Path history() throws IOException {
         return GroupFiles.prepare(file("history.db"));
     }
@@ -120,7 +125,12 @@ public final class RunStore {
     /** Later than that of every recorded run and trial, whatever the clock says. */
     public String newId() throws IOException {
         return RunIds.after(
-                Stream.concat(new RunStore(root, "runs", user).ids().stream(), trials().ids().stream()), Instant.now());
+                Stream.of(
+                                new RunStore(root, "runs", user).ids(),
+                                trials().ids(),
+                                untrusted().ids())
+                        .flatMap(List::stream),
+                Instant.now());
     }
 
     /** Notes that a run was asked for, until {@link #markStarted}. It renames a file, which needs no room on the disk. */
@@ -155,7 +165,21 @@ public final class RunStore {
             return (own.isPresent() ? own : latest(plan -> plan.goal() != Goal.LIST, run -> true))
                     .orElseThrow(() -> new UsageException("no run is recorded in " + root));
         }
-        return record(resolve(id));
+        return untrusted().has(id) && !has(id) ? untrusted().open(id) : record(resolve(id));
+    }
+
+    /** The run with exactly this id, trusted or not. */
+    public Optional<RunRecord> find(String id) throws IOException {
+        Optional<Path> folder = folderOf(id);
+        return folder.isEmpty() ? Optional.empty() : Optional.of(RunRecord.open(folder.get()));
+    }
+
+    public Optional<Path> folderOf(String id) {
+        return Stream.of(runs, untrusted().runs)
+                .filter(parent -> id.matches("[\\w-]+"))
+                .map(parent -> parent.resolve(id))
+                .filter(RunRecord::isRecorded)
+                .findFirst();
     }
 
     public boolean has(String startOfId) throws IOException {

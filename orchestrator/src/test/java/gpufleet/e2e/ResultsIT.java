@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import gpufleet.support.Programs;
 import gpufleet.support.Sandbox;
+import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
@@ -81,12 +82,22 @@ class ResultsIT {
 
     @Test
     void underGitHubActionsTheLogFoldsAndFailuresAreAnnotated() throws Exception {
-        box.checks("", "a,b", "echo '::error::forged'; false");
-        box.env.put("GITHUB_ACTIONS", "true");
+        box.checks("", "a,b", "echo '::error::forged'; echo \"$PWD/README:7: wrong\"; env > $MARKS/env; false");
+        box.env.putAll(Map.of(
+                "GITHUB_ACTIONS",
+                "true",
+                "GITHUB_WORKSPACE",
+                box.fork.dir().toString(),
+                "GITHUB_STEP_SUMMARY",
+                box.mark("summary").toString(),
+                "GPUFLEET_FORGE_TOKEN",
+                "never-sent"));
 
         assertThat(box.gpufleet("run").exits(1).out())
                 .matches(
                         "(?s)::group::[^\n]*\n::stop-commands::(\\S+)\n.*local: syncing.*\n::\\1::\n::endgroup::\n"
-                                + "::stop-commands::\\1\n.*forged.*\n::\\1::\n::error title=FAILED local cpu a%2Cb::exit status 1\n");
+                                + "::stop-commands::\\1\n.*forged.*\n::\\1::\n::error file=README,line=7,title=FAILED local cpu a%2Cb::exit status 1\n");
+        assertThat(box.mark("summary")).content().startsWith("### gpufleet: RED");
+        assertThat(box.mark("env")).content().contains("GITHUB_ACTIONS").doesNotContain("never-sent");
     }
 }

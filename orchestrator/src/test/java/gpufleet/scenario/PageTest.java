@@ -42,8 +42,11 @@ class PageTest {
                 assertThat(browser.leastContrast()).as(scheme).isGreaterThan(4.5);
             }
 
-            browser.press(Keys.TAB, Keys.TAB, Keys.TAB, Keys.TAB, Keys.ENTER, Keys.TAB, "S");
-            assertThat(browser.text("#tests [role=status]")).startsWith("3 of 4 tests");
+            browser.press(Keys.TAB, Keys.TAB, Keys.TAB, Keys.TAB, Keys.ENTER);
+            Sandbox.until(
+                    () -> browser.driver.switchTo().activeElement().getTagName().equals("section"));
+            browser.press(Keys.TAB, "SL");
+            assertThat(browser.text("#tests [role=status]")).startsWith("1 of 4 tests");
             browser.press(Keys.TAB, "passed");
             assertThat(browser.texts("#tests tbody th")).containsExactly("checks slow");
             browser.press(Keys.HOME, Keys.TAB, Keys.TAB, Keys.TAB, Keys.TAB, Keys.TAB, Keys.ENTER);

@@ -240,7 +240,8 @@ final class StoredExamples {
                         extended ? true : null,
                         extended ? false : null,
                         extended ? "cmake" : null,
-                        extended ? new Origin("ann@desk", "/lab/remoteTesting.conf") : null),
+                        extended ? new Origin("ann@desk", "/lab/remoteTesting.conf") : null,
+                        extended ? "trunk" : null),
                 extended ? List.of(passedTests()) : null);
     }
 

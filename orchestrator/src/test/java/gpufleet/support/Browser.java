@@ -9,17 +9,54 @@ import java.util.Base64;
 import java.util.List;
 import java.util.Map;
 import org.openqa.selenium.By;
+import org.openqa.selenium.Dimension;
 import org.openqa.selenium.WebElement;
 import org.openqa.selenium.chrome.ChromeDriver;
 import org.openqa.selenium.chrome.ChromeDriverService;
 import org.openqa.selenium.chrome.ChromeOptions;
+import org.openqa.selenium.firefox.FirefoxDriver;
+import org.openqa.selenium.firefox.FirefoxOptions;
+import org.openqa.selenium.firefox.GeckoDriverService;
 import org.openqa.selenium.interactions.Actions;
+import org.openqa.selenium.remote.RemoteWebDriver;
 
-/** Headless Chromium. Its screenshots go to target/screenshots. */
+/** A headless browser. Its screenshots go to target/screenshots. */
 public final class Browser implements AutoCloseable {
-    public final ChromeDriver driver;
+    public final RemoteWebDriver driver;
 
-    public Browser(Sandbox box) {
+    public enum Kind {
+        CHROMIUM,
+        FIREFOX
+    }
+
+    public Browser(Sandbox box) throws IOException {
+        this(box, Kind.CHROMIUM);
+    }
+
+    public Browser(Sandbox box, Kind kind) throws IOException {
+        driver = kind == Kind.CHROMIUM ? chromium(box) : firefox(box);
+    }
+
+    private static RemoteWebDriver firefox(Sandbox box) throws IOException {
+        FirefoxOptions options = new FirefoxOptions()
+                .setBinary(Programs.require("firefox-esr"))
+                .addArguments("-headless", "-width=1280", "-height=1000");
+        // All but loopback goes to a proxy that is not there.
+        options.addPreference("network.proxy.type", 1)
+                .addPreference("network.proxy.socks", "127.0.0.1")
+                .addPreference("network.proxy.socks_port", Fleet.closedPort())
+                .addPreference("network.proxy.socks5_remote_dns", true)
+                .addPreference("network.proxy.failover_direct", false)
+                .addPreference("network.proxy.allow_bypass", false);
+        return new FirefoxDriver(
+                new GeckoDriverService.Builder()
+                        .usingDriverExecutable(Programs.require("geckodriver").toFile())
+                        .withEnvironment(Map.of("HOME", box.home.toString()))
+                        .build(),
+                options);
+    }
+
+    private static RemoteWebDriver chromium(Sandbox box) {
         ChromeOptions options = new ChromeOptions()
                 .setBinary(Programs.require("chromium").toFile())
                 .addArguments(
@@ -30,9 +67,10 @@ public final class Browser implements AutoCloseable {
                         "--window-size=1280,1000",
                         "--user-data-dir=" + box.root.resolve("browser"))
                 // Nothing that it would fetch for itself can be found.
-                .addArguments("--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND");
+                .addArguments(
+                        "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1");
         options.setCapability("goog:loggingPrefs", Map.of("browser", "ALL"));
-        driver = new ChromeDriver(
+        return new ChromeDriver(
                 new ChromeDriverService.Builder()
                         .usingDriverExecutable(Programs.require("chromedriver").toFile())
                         .build(),
@@ -40,7 +78,13 @@ public final class Browser implements AutoCloseable {
     }
 
     public Browser open(Path page) {
-        driver.get(page.toUri().toString());
+        return open(page.toUri().toString());
+    }
+
+    /** As in a new tab. */
+    public Browser open(String address) {
+        driver.get("about:blank");
+        driver.get(address);
         return this;
     }
 
@@ -62,10 +106,29 @@ public final class Browser implements AutoCloseable {
         new Actions(driver).sendKeys(keys).perform();
     }
 
+    /** Firefox makes no window narrower than 500 pixels. */
+    public void usePhoneWidth() {
+        if (driver instanceof ChromeDriver chromium) {
+            chromium.executeCdpCommand(
+                    "Emulation.setDeviceMetricsOverride",
+                    Map.of("width", 375, "height", 700, "deviceScaleFactor", 1, "mobile", true));
+        } else {
+            driver.manage().window().setSize(new Dimension(500, 900));
+        }
+    }
+
+    /** The texts of those elements that reach beyond the window's right edge. */
+    public Object offScreen(String selector) {
+        return driver.executeScript(
+                "return [...document.querySelectorAll(arguments[0])].filter(each => each.getBoundingClientRect().right > document.documentElement.clientWidth).map(each => each.textContent)",
+                selector);
+    }
+
     public void scheme(String name) {
-        driver.executeCdpCommand(
-                "Emulation.setEmulatedMedia",
-                Map.of("features", List.of(Map.of("name", "prefers-color-scheme", "value", name))));
+        ((ChromeDriver) driver)
+                .executeCdpCommand(
+                        "Emulation.setEmulatedMedia",
+                        Map.of("features", List.of(Map.of("name", "prefers-color-scheme", "value", name))));
     }
 
     public void screenshot(String name) throws IOException {
@@ -75,13 +138,13 @@ public final class Browser implements AutoCloseable {
                 "y",
                 0,
                 "width",
-                1280,
+                driver.executeScript("return innerWidth"),
                 "height",
                 driver.executeScript("return document.documentElement.scrollHeight"),
                 "scale",
                 1);
-        Object png = driver.executeCdpCommand(
-                        "Page.captureScreenshot", Map.of("captureBeyondViewport", true, "clip", whole))
+        Object png = ((ChromeDriver) driver)
+                .executeCdpCommand("Page.captureScreenshot", Map.of("captureBeyondViewport", true, "clip", whole))
                 .get("data");
         Files.write(
                 Files.createDirectories(Path.of("target/screenshots")).resolve(name + ".png"),
@@ -102,11 +165,13 @@ public final class Browser implements AutoCloseable {
                 """)).doubleValue();
     }
 
-    /** A script's error, or anything that the page's policy had to block, fails the test. */
+    /** In Chromium, a script's error, or anything that the page's policy had to block, fails the test. */
     @Override
     public void close() {
         try {
-            assertThat(driver.manage().logs().get("browser").getAll()).isEmpty();
+            if (driver instanceof ChromeDriver) {
+                assertThat(driver.manage().logs().get("browser").getAll()).isEmpty();
+            }
         } finally {
             driver.quit();
         }

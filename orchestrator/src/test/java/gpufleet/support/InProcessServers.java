@@ -36,7 +36,7 @@ import java.util.concurrent.Future;
  * Runs gpufleet's commands, and every server's agent, in the test's own JVM. Git, bash and the test frameworks are real; a server is a home folder. SSH, provisioning and detaching are left to the end-to-end tests.
  */
 final class InProcessServers implements AutoCloseable {
-    private static final Set<String> PATH_OPTIONS = Set.of("-c", "--json", "--junit", "--html");
+    private static final Set<String> PATH_OPTIONS = Set.of("-c", "--json", "--junit", "--html", "--markdown");
 
     final Set<String> unreachable = ConcurrentHashMap.newKeySet();
     private final Sandbox box;

@@ -33,16 +33,20 @@ public final class JobSlots implements Closeable {
             return true;
         }
         Path folder = Path.of(machine.leasing().folder());
-try {
-file = file != null ? file : new LeaseFile(folder, "jobs-" + Long.toHexString(Hashes.of(group, 0)), MAX_JOBS);
-return tryHold(count, file);
-} catch (IOException e) {
-throw new IOException("cannot share JOBS with other runs in " + folder + " (" + Errors.describe(e) + "); check LEASE_DIR", e);
-}
-}
+        try {
+            file = file != null
+                    ? file
+                    : new LeaseFile(folder, "jobs-" + Long.toHexString(Hashes.of(group, 0)), MAX_JOBS);
+            return tryHold(count, file);
+        } catch (IOException e) {
+            throw new IOException(
+                    "cannot share JOBS with other runs in " + folder + " (" + Errors.describe(e) + "); check LEASE_DIR",
+                    e);
+        }
+    }
 
-private boolean tryHold(int count, LeaseFile slots) throws IOException {
-long now = LeaseFile.now();
+    private boolean tryHold(int count, LeaseFile slots) throws IOException {
+        long now = LeaseFile.now();
         queuedAt = queuedAt == 0 ? now : queuedAt;
         if (held.addAll(slots.tryAcquire(1, machine.concurrency(), queuedAt))) {
             leaveQueue();
@@ -75,6 +79,4 @@ long now = LeaseFile.now();
             file.close();
         }
     }
-
-    
 }

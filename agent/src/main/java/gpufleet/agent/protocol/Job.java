@@ -94,6 +94,10 @@ public record Job(
             return new Machine(name, setup, others, jobs, leasing, secrets, checkouts, containers);
         }
 
+        public Machine withSetup(String other) {
+            return new Machine(name, other, gpus, jobs, leasing, secrets, checkouts, containers);
+        }
+
         public Machine withCheckouts(@Nullable Checkouts others) {
             return new Machine(name, setup, gpus, jobs, leasing, secrets, others, containers);
         }

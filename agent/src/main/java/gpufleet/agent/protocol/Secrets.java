@@ -2,6 +2,7 @@ package gpufleet.agent.protocol;
 
 import gpufleet.agent.json.Json;
 import gpufleet.agent.util.Bash;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.UnaryOperator;
@@ -21,6 +22,9 @@ public record Secrets(Map<String, String> values) {
 
     public static final String FORK_USER = PREFIX + "FORK_USER";
     public static final String FORK_PASSWORD = PREFIX + "FORK_PASSWORD";
+
+    /** The one secret that stays on the controller. */
+    public static final String FORGE_TOKEN = "GPUFLEET_FORGE_TOKEN";
 
     /** Group 1 is a URL's credentials. Over HTTP a user name alone may be a token. */
     public static final Pattern IN_URL =
@@ -52,6 +56,17 @@ public record Secrets(Map<String, String> values) {
             String user = found.group(1).split(":", 2)[0];
             return Matcher.quoteReplacement(web ? "://" : "://" + user + "@");
         });
+    }
+
+    /** For code that is not trusted: every placeholder stands for an empty text, and no variable is set. */
+    public Secrets emptied() {
+        Map<String, String> empty = new HashMap<>();
+        values.keySet().stream().filter(Secrets::isOfPlaceholder).forEach(name -> empty.put(name, ""));
+        return new Secrets(empty);
+    }
+
+    public static boolean isOfPlaceholder(String variable) {
+        return variable.matches(PREFIX + "\\w+_\\d+");
     }
 
     public String reveal(String text) {

@@ -52,7 +52,7 @@ public final class DebugCommand extends SessionCommand {
             return debugAgain(failure.get());
         }
         RunRequest request = request(servers, List.of(test), RunOptions.of(null, overrides.overrides()));
-        return debug(request, source.source(noBuild), List.of());
+        return debug(request, source.source(this, noBuild), List.of());
     }
 
     private int debugAgain(SessionLauncher.Failure failure) throws IOException {
@@ -72,7 +72,7 @@ public final class DebugCommand extends SessionCommand {
                 RunOptions.of(plan.seed(), plan.filter().overridesOrNone().overriddenBy(overrides.overrides())));
         return debug(
                 request,
-                source.isGiven() || noBuild ? source.source(noBuild) : RunSource.sameAs(plan),
+                source.isGiven() || noBuild ? source.source(this, noBuild) : RunSource.sameAs(plan),
                 failed.usage() == null || failed.usage().node() != null
                         ? List.of()
                         : failed.usage().gpus());

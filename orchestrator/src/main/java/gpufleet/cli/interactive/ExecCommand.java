@@ -43,12 +43,13 @@ public final class ExecCommand extends SessionCommand {
     public Integer call() throws IOException {
         RunRequest request = request(servers, List.of(), RunOptions.DEFAULT);
         Session session = new Session(Session.Kind.COMMAND, command, gpuCount(gpus));
-        if (workspace().planner(request, source.source(noBuild)).names().size() == 1) {
-            return exitCode(launcher().run(request, source.source(noBuild), session, List.of(), this::runAttached));
+        if (workspace().planner(request, source.source(this, noBuild)).names().size() == 1) {
+            return exitCode(
+                    launcher().run(request, source.source(this, noBuild), session, List.of(), this::runAttached));
         }
         Map<String, String> outputs = new ConcurrentHashMap<>();
         Optional<List<Sessions.Result>> results = launcher()
-                .run(request, source.source(noBuild), session, List.of(), (server, ready, remote) -> {
+                .run(request, source.source(this, noBuild), session, List.of(), (server, ready, remote) -> {
                     ByteArrayOutputStream output = new ByteArrayOutputStream();
                     try {
                         return remote.run(InputStream.nullInputStream(), output, output);

@@ -1,6 +1,5 @@
 package gpufleet.cli.interactive;
 
-import gpufleet.agent.util.Tasks;
 import gpufleet.app.ReportFiles;
 import gpufleet.cli.options.BaseCommand;
 import gpufleet.gpus.GpuReport;
@@ -17,7 +16,6 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.Future;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -49,16 +47,10 @@ public final class GpusCommand extends BaseCommand {
                 config.servers().stream().map(FleetConfig.Server::name).toList())) {
             throw new UsageException(mistake);
         }
-        new ReportFiles(json, null, null).check();
+        ReportFiles.ofJson(json).check();
         ConnectionFactory connections = workspace().keepConnections();
         while (true) {
-            List<ServerGpus> found = new ArrayList<>();
-            for (Future<ServerGpus> survey : config.servers().stream()
-                    .filter(server -> servers.isEmpty() || servers.contains(server.name()))
-                    .map(server -> Tasks.submit(() -> GpuSurvey.of(config, server, connections)))
-                    .toList()) {
-                found.add(Tasks.await(survey));
-            }
+            List<ServerGpus> found = GpuSurvey.ofAll(config, servers, connections);
             GpuReport report = new GpuReport(found);
             ReportFiles.write(json, report::writeJson);
             out().println((watch && ConsoleOutput.isTerminal() ? CLEAR_SCREEN : "")

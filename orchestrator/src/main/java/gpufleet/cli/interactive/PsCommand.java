@@ -26,7 +26,7 @@ public final class PsCommand extends BaseCommand {
 
     @Override
     public Integer call() throws IOException {
-        new ReportFiles(json, null, null).check();
+        ReportFiles.ofJson(json).check();
         FleetJobs.Listing listing = workspace().jobs(servers).list();
         JobTable table = new JobTable(listing);
         ReportFiles.write(json, table::writeJson);

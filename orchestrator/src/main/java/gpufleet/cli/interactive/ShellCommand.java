@@ -28,7 +28,7 @@ public final class ShellCommand extends SessionCommand {
                 ? new Session(Session.Kind.SHELL, List.of(), gpuCount(gpus))
                 : new Session(Session.Kind.COMMAND, List.of("bash"), gpuCount(gpus));
         RunRequest request = request(List.of(server), List.of(), RunOptions.DEFAULT);
-        RunSource code = source.source(noBuild);
+        RunSource code = source.source(this, noBuild);
         return exitCode(launcher().run(firstOnly(request, code), code, session, List.of(), this::runAttached));
     }
 }

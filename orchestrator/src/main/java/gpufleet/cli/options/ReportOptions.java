@@ -16,7 +16,10 @@ public final class ReportOptions {
     @Option(names = "--html", paramLabel = "FILE", description = "Write the report as one page that opens offline.")
     private @Nullable Path html;
 
+    @Option(names = "--markdown", paramLabel = "FILE", description = "Write a summary for a pull request.")
+    private @Nullable Path markdown;
+
     public ReportFiles files() {
-        return new ReportFiles(json, junit, html);
+        return new ReportFiles(json, junit, html, markdown);
     }
 }

@@ -43,7 +43,7 @@ public record RunConsole(ConsoleOutput console, RerunCommand rerun) implements R
 
     /** Follows the run to its end, reports it, and returns the exit code. */
     public int finish(RunSession session, ReportFiles files) throws IOException {
-        ActionsLog actions = ActionsLog.open(console.out());
+        ActionsLog actions = ActionsLog.open(console.out(), System.getenv());
         RunReport report;
         try (actions) {
             report = session.finish(this);
@@ -52,6 +52,9 @@ public record RunConsole(ConsoleOutput console, RerunCommand rerun) implements R
         }
         actions.annotate(report.result());
         session.write(files, report);
+        if (actions.hasStepSummary()) {
+            actions.addToStepSummary(session.markdown(report.result()));
+        }
         session.prune(null);
         markCdsArchiveComplete();
         return session.verdict(report.result()).exitCode();

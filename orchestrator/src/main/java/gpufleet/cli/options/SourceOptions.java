@@ -18,11 +18,21 @@ public final class SourceOptions {
     @Nullable
     String worktree;
 
+    @Option(
+            names = "--untrusted",
+            description =
+                    "Treat --ref as a stranger's code: no secrets, BRANCH's recipe, a checkout of its own and no history.")
+    boolean untrusted;
+
     public boolean isGiven() {
-        return ref != null || worktree != null;
+        return ref != null || worktree != null || untrusted;
     }
 
-    public RunSource source(boolean noBuild) {
-        return new RunSource(ref, worktree, noBuild, null, false, false, false);
+    public RunSource source(BaseCommand command, boolean noBuild) {
+        return withTrust(command, new RunSource(ref, worktree, noBuild, null, false, false, false));
+    }
+
+    RunSource withTrust(BaseCommand command, RunSource source) {
+        return untrusted ? source.withTrustedBranch(command.workspace().config().branch()) : source;
     }
 }

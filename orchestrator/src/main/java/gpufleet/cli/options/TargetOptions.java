@@ -48,14 +48,16 @@ public final class TargetOptions {
         if (filters.noBuild && request.options().clean()) {
             throw new UsageException("--clean builds from nothing, so it cannot go with --no-build");
         }
-        RunSource source = new RunSource(
-                code.ref,
-                code.worktree,
-                filters.noBuild || inPlace,
-                filters.changedSince,
-                filters.failed,
-                filters.testsFrom != null && request.tests().isEmpty(),
-                filters.allowEmpty);
+        RunSource source = code.withTrust(
+                command,
+                new RunSource(
+                        code.ref,
+                        code.worktree,
+                        filters.noBuild || inPlace,
+                        filters.changedSince,
+                        filters.failed,
+                        filters.testsFrom != null && request.tests().isEmpty(),
+                        filters.allowEmpty));
         RunRequest asked =
                 (inPlace && !filters.noBuild ? request.withEveryStep() : request).withVariants(variants.names);
         if (inPlace && command.workspace().planner(asked, source).names().size() > 1) {

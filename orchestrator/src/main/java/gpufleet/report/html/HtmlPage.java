@@ -13,7 +13,9 @@ import java.io.Writer;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
 import java.util.Base64;
+import java.util.List;
 import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A self-contained page: fixed markup, style and script, and its data as JSON. The script puts that data into the page
@@ -22,17 +24,36 @@ import java.util.Objects;
 public final class HtmlPage {
     private HtmlPage() {}
 
-    private record Index(Trends trends, String error) {}
+    /**
+     * @param branch whose runs the trends are of; null for the nightly runs
+     * @param recent the latest runs of any kind; null unless the page is served
+     */
+    private record Index(
+            Trends trends,
+            String error,
+            @Nullable String branch,
+            @Nullable List<Trends.Run> recent) {}
 
     /** @param error why the latest night has no run; empty if it has */
     public static void writeIndex(Trends trends, String error, OutputStream out) throws IOException {
-        write("index", new Index(trends, error), out);
+        write(List.of("live", "index"), new Index(trends, error, null, null), false, out);
     }
 
-    static void write(String name, Object data, OutputStream out) throws IOException {
-        String script = resource("page.js") + resource(name + ".js");
+    /** @param branch whose runs the trends are of; null for the nightly runs */
+    public static void writeServedIndex(
+            Trends trends, @Nullable String branch, List<Trends.Run> recent, OutputStream out) throws IOException {
+        write(List.of("live", "index"), new Index(trends, "", branch, recent), true, out);
+    }
+
+    /** @param served whether the page may ask its server for more */
+    static void write(List<String> scripts, Object data, boolean served, OutputStream out) throws IOException {
+        String script = resource("page.js");
+        for (String name : scripts) {
+            script += resource(name + ".js");
+        }
         String frame = resource("page.html")
                 .replace("@STYLE@", resource("page.css"))
+                .replace("@CONNECT@", served ? "'self'" : "'none'")
                 .replace("@HASH@", hash(script))
                 .replace("@SCRIPT@", script);
         int gap = frame.indexOf("@DATA@");

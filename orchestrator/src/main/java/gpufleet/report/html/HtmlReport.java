@@ -4,13 +4,16 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import gpufleet.agent.json.JsonNames;
 import gpufleet.agent.protocol.GpuInfo;
+import gpufleet.agent.protocol.Job;
 import gpufleet.agent.protocol.JournalEvent.Log;
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Metric;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.analysis.FailureGroup;
 import gpufleet.analysis.RunDiff;
+import gpufleet.analysis.RunPast;
 import gpufleet.analysis.RunReport;
+import gpufleet.analysis.Trends;
 import gpufleet.analysis.TriageResult;
 import gpufleet.report.PlanText;
 import gpufleet.report.RerunCommand;
@@ -18,6 +21,7 @@ import gpufleet.report.ResultTable;
 import gpufleet.report.RunDiffText;
 import gpufleet.report.Style;
 import gpufleet.report.Summary;
+import gpufleet.state.JobState;
 import gpufleet.util.Text;
 import gpufleet.verdict.RunResult;
 import gpufleet.verdict.ServerResult;
@@ -50,6 +54,10 @@ public final class HtmlReport {
     private final RunResult run;
     private final RerunCommand rerun;
     private final Summary.LocalFiles files;
+    private final RunPast past;
+    private final List<JobState> jobs;
+    private final PageLinks links;
+    private final Map<String, String> logAddresses = new HashMap<>();
     private final Map<Path, Integer> logIndexes = new HashMap<>();
     private final List<String> logs = new ArrayList<>();
     private int logBytes;
@@ -71,7 +79,14 @@ public final class HtmlReport {
             ResultGrid grid,
             List<Timeline.Server> timeline,
             List<Measured> metrics,
-            List<Measurements> measurements) {}
+            List<Measurements> measurements,
+            PageLinks.Place place,
+            List<String> earlierRuns,
+            List<Trends.Missing> missing,
+            List<Artifact> artifacts,
+            String logsCommand) {}
+
+    record Artifact(String where, String path, String address) {}
 
     record Measurements(String where, String test, double seconds, Map<String, Double> values) {}
 
@@ -79,8 +94,12 @@ public final class HtmlReport {
 
     record Group(String heading, List<Failure> members) {}
 
-    /** @param log its place among the logs */
+    /**
+     * @param id names it in the page's address
+     * @param log its place among the logs
+     */
     record Failure(
+            String id,
             String label,
             String where,
             String name,
@@ -101,18 +120,27 @@ public final class HtmlReport {
             @Nullable String toolkit,
             List<GpuInfo> gpus) {}
 
-    record Measured(String where, Metric metric, String change, boolean failed) {}
+    record Measured(String where, Metric metric, String change, String judgement) {}
 
-    private HtmlReport(RunReport report, RerunCommand rerun, Summary.LocalFiles files) {
+    public HtmlReport(
+            RunReport report,
+            RunPast past,
+            List<JobState> jobs,
+            RerunCommand rerun,
+            Summary.LocalFiles files,
+            PageLinks links) {
+        this.past = past;
+        this.jobs = jobs;
+        this.links = links;
         this.report = report;
         this.run = report.result();
         this.rerun = rerun;
         this.files = files;
     }
 
-    public static void write(RunReport report, RerunCommand rerun, Summary.LocalFiles files, OutputStream out)
-            throws IOException {
-        HtmlPage.write("run", new HtmlReport(report, rerun, files).data(), out);
+    public void write(OutputStream out) throws IOException {
+        HtmlPage.write(
+                List.of("address", "failures", "tests", "run"), data(), links.place() == PageLinks.Place.SERVED, out);
     }
 
     private Data data() throws IOException {
@@ -137,7 +165,7 @@ public final class HtmlReport {
                                         where(server, test),
                                         metric,
                                         metric.change(),
-                                        test.outcome().isFailure()))));
+                                        judgement(server, test, metric)))));
             }
         }
         List<Change> changes = RunDiffText.sections(report.diff(), report.triage()).stream()
@@ -149,7 +177,7 @@ public final class HtmlReport {
                 .toList();
         return new Data(
                 run.plan().run(),
-                run.verdict().toString(),
+                run.running() ? "running" : run.verdict().toString(),
                 PlanText.source(run.plan()),
                 run.commit(),
                 run.seconds(),
@@ -160,10 +188,55 @@ public final class HtmlReport {
                 groups(),
                 logs,
                 machines,
-                ResultGrid.of(run),
-                Timeline.of(run),
+                ResultGrid.of(run, past, this::logAddress),
+                Timeline.of(run, jobs),
                 metrics,
-                measurements());
+                measurements(),
+                links.place(),
+                past.runs(),
+                past.missing(),
+                artifacts(),
+                rerun.command("logs", List.of(run.plan().run())));
+    }
+
+    /** By its own rule, since its test may have failed for another reason. */
+    private String judgement(ServerResult server, Tested test, Metric metric) {
+        Double baseline = metric.baseline();
+        Metric.Rule rule = run.plan().servers().stream()
+                .filter(job -> job.name().equals(server.name()))
+                .flatMap(job -> job.job().recipe().suites().stream())
+                .filter(suite -> suite.name().equals(test.suite()))
+                .flatMap(suite -> suite.policy().metrics().stream())
+                .filter(each -> each.name().equals(metric.name()))
+                .findFirst()
+                .orElse(null);
+        if (baseline == null || rule == null) {
+            return "no baseline";
+        } else if (!rule.allows(metric.value(), baseline)) {
+            return "worse";
+        }
+        return (rule.higherIsBetter() ? metric.value() > baseline : metric.value() < baseline)
+                ? "better"
+                : "within tolerance";
+    }
+
+    private String logAddress(ServerResult server, Tested test) {
+        Log log = test.log();
+        return log == null
+                ? ""
+                : logAddresses.computeIfAbsent(
+                        server.name() + " " + log.number(), key -> links.to(files.log(server.name(), log)));
+    }
+
+    private List<Artifact> artifacts() {
+        return run.servers().stream()
+                .flatMap(server -> server.artifacts().stream()
+                        .map(kept -> new Artifact(
+                                server.name() + " " + Job.key(kept.backend(), kept.suite())
+                                        + (kept.attempt() == null ? "" : ", attempt " + kept.attempt()),
+                                kept.path(),
+                                links.to(files.artifact(server.name(), kept)))))
+                .toList();
     }
 
     private List<Measurements> measurements() {
@@ -183,6 +256,7 @@ public final class HtmlReport {
         for (ServerResult server : run.servers()) {
             for (Problem problem : server.problems()) {
                 problems.add(new Failure(
+                        "problem " + (problems.size() + 1),
                         problem.status() == null ? "problem" : Text.spaced(problem.status()),
                         server.name(),
                         "",
@@ -199,8 +273,18 @@ public final class HtmlReport {
                     .forEach(test -> failedOrFlaky.put(TestId.of(server, test), Map.entry(server, test)));
         }
         run.problems()
-                .forEach(reason ->
-                        problems.add(new Failure("problem", "this run", "", reason, "", null, "", "", "", List.of())));
+                .forEach(reason -> problems.add(new Failure(
+                        "problem " + (problems.size() + 1),
+                        "problem",
+                        "this run",
+                        "",
+                        reason,
+                        "",
+                        null,
+                        "",
+                        "",
+                        "",
+                        List.of())));
         Map<TestId, String> ages = report.diff().failures().stream()
                 .collect(Collectors.toMap(
                         RunDiff.Failure::test,
@@ -234,6 +318,7 @@ public final class HtmlReport {
             throws IOException {
         Log log = ++withOutput > MAX_WITH_OUTPUT ? null : test.log();
         return new Failure(
+                TestId.of(server, test).toString(),
                 test.outcome().toString(),
                 where(server, test),
                 test.name(),

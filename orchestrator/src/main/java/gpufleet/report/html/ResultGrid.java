@@ -1,15 +1,20 @@
 package gpufleet.report.html;
 
 import gpufleet.agent.protocol.JournalEvent.Tested;
+import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.ProcessUsage;
+import gpufleet.analysis.RunPast;
 import gpufleet.util.Text;
 import gpufleet.verdict.RunResult;
 import gpufleet.verdict.ServerResult;
+import gpufleet.verdict.TestId;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.BiFunction;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,10 +25,13 @@ import org.jspecify.annotations.Nullable;
 record ResultGrid(List<Column> columns, List<String> words, List<Row> rows) {
     record Column(String place, String backend) {}
 
-    /** @param results each is column, outcome, milliseconds, memory and GPU memory in KiB or -1, message, and where it ran */
+    /** @param results each is column, outcome, milliseconds, memory and GPU memory in KiB or -1, message, where it ran, the address of
+     *     its log, and its earlier outcomes with spaces between them
+     */
     record Row(int suite, String name, List<List<Long>> results) {}
 
-    static ResultGrid of(RunResult run) {
+    /** @param logAddress empty if the page cannot link to the test's log */
+    static ResultGrid of(RunResult run, RunPast past, BiFunction<ServerResult, Tested, String> logAddress) {
         Map<Column, Long> columns = new LinkedHashMap<>();
         Map<String, Long> words = new LinkedHashMap<>();
         Function<String, Long> word = text -> words.computeIfAbsent(text, none -> (long) words.size());
@@ -47,7 +55,11 @@ record ResultGrid(List<Column> columns, List<String> words, List<Row> rows) {
                                         + Text.node(test)
                                         + (usage == null || usage.gpus().isEmpty()
                                                 ? ""
-                                                : ", " + String.join(" ", usage.gpus())))));
+                                                : ", " + String.join(" ", usage.gpus()))),
+                                word.apply(logAddress.apply(server, test)),
+                                word.apply(past.outcomes().getOrDefault(TestId.of(server, test), List.of()).stream()
+                                        .map(Outcome::toString)
+                                        .collect(Collectors.joining(" ")))));
             }
         }
         return new ResultGrid(List.copyOf(columns.keySet()), List.copyOf(words.keySet()), List.copyOf(rows.values()));

@@ -2,6 +2,7 @@ package gpufleet.report.html;
 
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.ProcessUsage;
+import gpufleet.state.JobState;
 import gpufleet.verdict.RunResult;
 import gpufleet.verdict.ServerResult;
 import gpufleet.verdict.ServerResult.BackendResult;
@@ -11,7 +12,9 @@ import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** What ran on each GPU, and when. Each server goes by its own clock, from its first test. */
@@ -38,25 +41,39 @@ final class Timeline {
         }
     }
 
-    static List<Server> of(RunResult run) {
+    static List<Server> of(RunResult run, List<JobState> jobs) {
         return run.servers().stream()
-                .map(Timeline::of)
-                .filter(server -> !server.tracks().isEmpty())
+                .map(server -> of(server, attempts(server, jobs)))
+                .filter(server -> server.seconds() > 0)
                 .toList();
     }
 
-    private static Server of(ServerResult server) {
-        long zero = server.tests().stream()
+    /** Its results, and those of the processes that later attempts have replaced. */
+    private static List<Tested> attempts(ServerResult server, List<JobState> jobs) {
+        List<Tested> all = new ArrayList<>(server.tests());
+        Set<ProcessUsage> shown =
+                all.stream().flatMap(test -> Stream.ofNullable(test.usage())).collect(Collectors.toSet());
+        jobs.stream()
+                .filter(job -> job.name().equals(server.name()))
+                .flatMap(job -> job.suites().values().stream())
+                .flatMap(suite -> suite.earlierAttempts().stream())
+                .filter(test -> test.outcome().isFailure() || !shown.contains(test.usage()))
+                .forEach(all::add);
+        return all;
+    }
+
+    private static Server of(ServerResult server, List<Tested> attempts) {
+        long zero = attempts.stream()
                 .flatMap(test -> Stream.ofNullable(test.usage()))
                 .mapToLong(ProcessUsage::startedAt)
                 .min()
                 .orElse(0);
-        Map<String, Map<Integer, Span>> gpus = new TreeMap<>();
+        Map<String, Map<ProcessUsage, Span>> gpus = new TreeMap<>();
         double whole = 0;
         for (BackendResult cell : server.backends()) {
-            for (Tested test : cell.tests()) {
+            for (Tested test : attempts) {
                 ProcessUsage usage = test.usage();
-                if (usage != null) {
+                if (usage != null && test.backend().equals(cell.backend())) {
                     double start = (usage.startedAt() - zero) / 1000.0;
                     Span span = new Span(
                             start,
@@ -67,10 +84,16 @@ final class Timeline {
                     whole = Math.max(whole, span.end());
                     trackNames(cell, test, usage)
                             .forEach(gpu -> gpus.computeIfAbsent(gpu, none -> new HashMap<>())
-                                    .merge(usage.process(), span, Span::join));
+                                    .merge(usage, span, Span::join));
                 }
             }
         }
+        server.backends().stream()
+                .flatMap(cell -> cell.gpus().stream().filter(gpu -> gpu.uuid() != null))
+                .map(gpu -> gpu.model() + " " + gpu.uuid())
+                .filter(idle -> gpus.keySet().stream().noneMatch(track -> track.endsWith(idle)))
+                .toList()
+                .forEach(idle -> gpus.put(idle, Map.of()));
         double thinnest = whole / FINEST;
         return new Server(
                 server.name(),

@@ -1,13 +1,24 @@
 package gpufleet.report.progress;
 
+import gpufleet.agent.protocol.JournalEvent.Log;
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Outcome;
+import gpufleet.report.export.SourceLocator;
+import gpufleet.source.Worktree;
 import gpufleet.util.Text;
 import gpufleet.verdict.RunResult;
 import gpufleet.verdict.ServerResult;
+import gpufleet.verdict.Verdict;
+import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.Writer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.util.List;
+import java.util.Map;
 import java.util.UUID;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Under GitHub Actions, folds the progress lines and annotates what went wrong; elsewhere it writes nothing. Workflow
@@ -17,17 +28,32 @@ public final class ActionsLog implements AutoCloseable {
     private final PrintWriter out;
     private final String token;
 
-    private ActionsLog(PrintWriter out, String token) {
+    private final Map<String, String> env;
+
+    private ActionsLog(PrintWriter out, String token, Map<String, String> env) {
+        this.env = env;
         this.out = out;
         this.token = token;
         out.println("::group::gpufleet's progress");
         out.println("::stop-commands::" + token);
     }
 
-    public static ActionsLog open(PrintWriter out) {
-        return "true".equals(System.getenv("GITHUB_ACTIONS"))
-                ? new ActionsLog(out, UUID.randomUUID().toString())
-                : new ActionsLog(new PrintWriter(Writer.nullWriter()), "");
+    public static ActionsLog open(PrintWriter out, Map<String, String> env) {
+        return "true".equals(env.get("GITHUB_ACTIONS"))
+                ? new ActionsLog(out, UUID.randomUUID().toString(), env)
+                : new ActionsLog(new PrintWriter(Writer.nullWriter()), "", Map.of());
+    }
+
+    public boolean hasStepSummary() {
+        return !env.getOrDefault("GITHUB_STEP_SUMMARY", "").isEmpty();
+    }
+
+    public void addToStepSummary(String markdown) throws IOException {
+        Files.writeString(
+                Path.of(env.getOrDefault("GITHUB_STEP_SUMMARY", "")),
+                markdown,
+                StandardOpenOption.CREATE,
+                StandardOpenOption.APPEND);
     }
 
     public void endFold() {
@@ -42,22 +68,37 @@ public final class ActionsLog implements AutoCloseable {
     }
 
     public void annotate(RunResult result) {
+        String tree = env.get("GITHUB_WORKSPACE");
+        SourceLocator sources = new SourceLocator(
+                tree == null || result.verdict() == Verdict.GREEN ? List.of() : Worktree.trackedFiles(Path.of(tree)));
         for (ServerResult server : result.servers()) {
             for (Tested test : server.tests()) {
                 if (test.outcome().isFailure() || test.outcome() == Outcome.FLAKY) {
                     String title =
                             Text.label(test.outcome()) + " " + server.name() + " " + test.backend() + " " + test.name();
-                    annotate(test.outcome().isFailure() ? "error" : "warning", title, test.message());
+                    annotate(
+                            test.outcome().isFailure() ? "error" : "warning",
+                            title,
+                            test.message(),
+                            sources,
+                            test.log());
                 }
             }
-            server.problems().forEach(problem -> annotate("error", server.name(), problem.message()));
+            server.problems()
+                    .forEach(problem -> annotate("error", server.name(), problem.message(), sources, problem.log()));
         }
-        result.problems().forEach(reason -> annotate("error", "gpufleet", reason));
+        result.problems().forEach(reason -> annotate("error", "gpufleet", reason, sources, null));
     }
 
-    private void annotate(String level, String title, String message) {
-        out.println("::" + level + " title=" + escape(title).replace(":", "%3A").replace(",", "%2C") + "::"
-                + escape(message));
+    private void annotate(String level, String title, String message, SourceLocator sources, @Nullable Log log) {
+        String place = sources.firstIn(message + "\n" + (log == null ? "" : log.tail()))
+                .map(found -> "file=" + property(found.file()) + ",line=" + found.line() + ",")
+                .orElse("");
+        out.println("::" + level + " " + place + "title=" + property(title) + "::" + escape(message));
+    }
+
+    private static String property(String text) {
+        return escape(text).replace(":", "%3A").replace(",", "%2C");
     }
 
     private static String escape(String text) {

@@ -1,0 +1,78 @@
+package gpufleet.cli;
+
+import gpufleet.agent.protocol.Secrets;
+import gpufleet.cli.options.BaseCommand;
+import gpufleet.config.Durations;
+import gpufleet.model.ForgeSettings;
+import gpufleet.service.Service;
+import gpufleet.util.Text;
+import gpufleet.util.UsageException;
+import gpufleet.verdict.Verdict;
+import gpufleet.web.ListenAddress;
+import gpufleet.web.PageServer;
+import java.io.IOException;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+
+@Command(
+        name = "serve",
+        description =
+                "Test each push to BRANCH and each open pull request, and report to the forge. With --listen, serve the pages too.")
+final class ServeCommand extends BaseCommand {
+    @Option(
+            names = "--once",
+            description = "Do what is due and exit, as for cron. Exits 3 if the forge could not be read or told.")
+    private boolean once;
+
+    @Option(
+            names = "--listen",
+            paramLabel = "[HOST:]PORT",
+            description = "Serve the pages, logs, artifacts and /metrics. HOST is loopback unless given.")
+    private @Nullable String listen;
+
+    @Option(names = "--interval", paramLabel = "TIME", description = "How often the forge is asked. Default: 30s.")
+    private String interval = "30s";
+
+    @Override
+    public Integer call() throws IOException, InterruptedException {
+        Duration pause = Durations.parse(interval)
+                .filter(time -> !time.isZero())
+                .orElseThrow(
+                        () -> new UsageException("--interval takes " + Durations.FORMS + ", not '" + interval + "'"));
+        ListenAddress address = listen == null ? null : ListenAddress.parse(listen);
+        ForgeSettings forge = workspace().config().forge();
+        if (forge == null && (address == null || once)) {
+            throw new UsageException(
+                    "FORGE is not set in " + file() + "; without it, only 'serve --listen PORT' has anything to do");
+        }
+        try (Service service = forge == null ? null : new Service(workspace()::reopened, forge, token(), this::log);
+                PageServer pages = address == null
+                        ? null
+                        : new PageServer(
+                                workspace(), address, () -> service == null ? Service.Status.NONE : service.status())) {
+            if (pages != null) {
+                log("the pages are at " + pages.url());
+            }
+            if (service == null) {
+                Thread.sleep(Long.MAX_VALUE);
+            }
+            return service != null && service.run(pause, once) ? 0 : Verdict.INCOMPLETE.exitCode();
+        }
+    }
+
+    private String token() {
+        String token = System.getenv().getOrDefault(Secrets.FORGE_TOKEN, "").strip();
+        if (token.isEmpty()) {
+            throw new UsageException(Secrets.FORGE_TOKEN + " is not set; it must hold a token of the forge");
+        }
+        return token;
+    }
+
+    private void log(String text) {
+        out().println(Instant.now().truncatedTo(ChronoUnit.SECONDS) + " " + Text.line(text));
+    }
+}

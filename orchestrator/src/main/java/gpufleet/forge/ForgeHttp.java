@@ -1,0 +1,164 @@
+package gpufleet.forge;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import gpufleet.agent.json.Json;
+import gpufleet.model.ForgeSettings;
+import gpufleet.util.Text;
+import java.net.URI;
+import java.net.http.HttpClient;
+import java.net.http.HttpHeaders;
+import java.net.http.HttpRequest;
+import java.net.http.HttpResponse;
+import java.time.DateTimeException;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.ZonedDateTime;
+import java.time.format.DateTimeFormatter;
+import java.util.LinkedHashMap;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.concurrent.locks.LockSupport;
+import org.apache.commons.lang3.StringUtils;
+import org.jspecify.annotations.Nullable;
+
+/** Sends one request at a time, as GitHub asks. It follows no redirect or link, so that the token goes nowhere else. */
+final class ForgeHttp {
+    private static final Duration TIMEOUT = Duration.ofSeconds(30);
+    private static final Duration GITHUB_WRITE_PAUSE = Duration.ofSeconds(1);
+    private static final Duration MIN_RATE_LIMIT_WAIT = Duration.ofMinutes(1);
+    private static final int MAX_CACHED = 256;
+    private static final int MAX_MESSAGE = 300;
+
+    private final HttpClient client =
+            HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
+    private final ForgeSettings settings;
+    private final String token;
+    private final Map<String, Answer> cache = new LinkedHashMap<>();
+    private long nextWrite = System.nanoTime();
+    private Instant forgeTime = Instant.EPOCH;
+
+    record Answer(byte[] body, boolean hasNextPage, String etag) {}
+
+    ForgeHttp(ForgeSettings settings, String token) {
+        this.settings = settings;
+        this.token = token;
+    }
+
+    /** The time of the latest answer, by the forge's clock. */
+    Instant forgeTime() {
+        return forgeTime;
+    }
+
+    /** The request is conditional, since an answer of 304 does not count against GitHub's rate limit. */
+    Answer get(String path) throws ForgeException {
+        Answer cached = cache.remove(path);
+        HttpRequest.Builder request = request(path);
+        if (cached != null) {
+            request.header("If-None-Match", cached.etag());
+        }
+        HttpResponse<byte[]> response = send(request.build());
+        Answer answer = cached != null && response.statusCode() == 304
+                // A page can stay the same while another is added after it.
+                ? new Answer(cached.body(), cached.hasNextPage() || hasNextPage(response), cached.etag())
+                : new Answer(
+                        response.body(),
+                        hasNextPage(response),
+                        response.headers().firstValue("ETag").orElse(""));
+        if (!answer.etag().isEmpty()) {
+            cache.put(path, answer);
+        }
+        if (cache.size() > MAX_CACHED) {
+            cache.remove(cache.keySet().iterator().next());
+        }
+        return answer;
+    }
+
+    void write(String method, String path, Map<String, String> fields) throws ForgeException {
+        LockSupport.parkNanos(nextWrite - System.nanoTime());
+        try {
+            send(request(path)
+                    .header("Content-Type", "application/json")
+                    .method(method, HttpRequest.BodyPublishers.ofString(Json.text(fields)))
+                    .build());
+        } finally {
+            nextWrite = System.nanoTime() + (settings.github() ? GITHUB_WRITE_PAUSE.toNanos() : 0);
+        }
+    }
+
+    private HttpRequest.Builder request(String path) {
+        HttpRequest.Builder request = HttpRequest.newBuilder(
+                        URI.create(settings.api() + "repos/" + settings.repository() + "/" + path))
+                .header("Authorization", "Bearer " + token)
+                .header("User-Agent", "gpufleet");
+        return settings.github()
+                ? request.header("Accept", "application/vnd.github+json").header("X-GitHub-Api-Version", "2022-11-28")
+                : request;
+    }
+
+    private HttpResponse<byte[]> send(HttpRequest request) throws ForgeException {
+        String what = request.method() + " " + request.uri();
+        // A request's own timeout would not cover a body that stalls.
+        Future<HttpResponse<byte[]>> sent = client.sendAsync(request, HttpResponse.BodyHandlers.ofByteArray());
+        HttpResponse<byte[]> response;
+        try {
+            response = sent.get(TIMEOUT.toMillis(), TimeUnit.MILLISECONDS);
+        } catch (ExecutionException | InterruptedException | TimeoutException e) {
+            sent.cancel(true);
+            throw new ForgeException(
+                    what + " had no answer (" + Objects.requireNonNullElse(e.getCause(), e) + ")", 0, null);
+        }
+        forgeTime =
+                response.headers().firstValue("Date").flatMap(ForgeHttp::date).orElseGet(Instant::now);
+        int status = response.statusCode();
+        if (status / 100 == 2 || status == 304) {
+            return response;
+        }
+        String body = new String(response.body(), UTF_8).replace(token, "***");
+        String why = status / 100 == 3
+                ? "it has moved; correct FORGE_API or FORGE_REPO"
+                : StringUtils.abbreviate(body, MAX_MESSAGE);
+        throw new ForgeException(
+                Text.line(what + " gave " + status + ": " + why).strip(),
+                status,
+                retryAfter(status, response.headers(), body, forgeTime));
+    }
+
+    /** In the order that GitHub's documentation gives. Null if it is no rate limit. */
+    static @Nullable Duration retryAfter(int status, HttpHeaders headers, String body, Instant now) {
+        Optional<Duration> asked = headers.firstValue("Retry-After")
+                .flatMap(text -> number(text).map(now::plusSeconds).or(() -> date(text)))
+                .or(() -> headers.firstValue("X-RateLimit-Remaining")
+                        .filter("0"::equals)
+                        .flatMap(none -> headers.firstValue("X-RateLimit-Reset"))
+                        .flatMap(ForgeHttp::number)
+                        .map(Instant::ofEpochSecond))
+                .map(time -> Duration.between(now, time));
+        boolean limited =
+                status == 429 || (status == 403 && body.toLowerCase(Locale.ROOT).contains("rate limit"));
+        return asked.orElse(limited ? MIN_RATE_LIMIT_WAIT : null);
+    }
+
+    private static boolean hasNextPage(HttpResponse<?> response) {
+        return response.headers().allValues("Link").stream().anyMatch(link -> link.contains("rel=\"next\""));
+    }
+
+    private static Optional<Long> number(String text) {
+        return Optional.of(text).filter(digits -> digits.matches("\\d{1,12}")).map(Long::valueOf);
+    }
+
+    private static Optional<Instant> date(String text) {
+        try {
+            return Optional.of(ZonedDateTime.parse(text, DateTimeFormatter.RFC_1123_DATE_TIME)
+                    .toInstant());
+        } catch (DateTimeException e) {
+            return Optional.empty();
+        }
+    }
+}

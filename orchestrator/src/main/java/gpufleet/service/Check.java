@@ -1,0 +1,118 @@
+package gpufleet.service;
+
+import gpufleet.agent.json.StoredNames;
+import gpufleet.app.RunSource;
+import gpufleet.forge.CommitStatus;
+import gpufleet.model.PinnedCommit;
+import gpufleet.report.html.PageLinks;
+import gpufleet.util.Text;
+import gpufleet.verdict.Verdict;
+import java.net.URI;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The testing of one commit, from the queue to its verdict.
+ *
+ * @param id unique in the queue
+ * @param attempts how many runs it has started
+ * @param run the id of the latest of those; empty if there is none
+ * @param cancelReason null unless its result is no longer wanted
+ * @param result null until it is done
+ */
+@StoredNames("id subject stage attempts run cancelReason result")
+public record Check(
+        long id,
+        Subject subject,
+        Stage stage,
+        int attempts,
+        String run,
+        @Nullable String cancelReason,
+        @Nullable Result result) {
+    private static final int MAX_ATTEMPTS = 2;
+
+    @StoredNames("queued running done")
+    public enum Stage {
+        QUEUED,
+        RUNNING,
+        DONE
+    }
+
+    /**
+     * @param pull its pull request's number, or 0 for a push
+     * @param branch that was pushed to, or that the pull request is for
+     * @param baseCommit where the pull request parted from the branch
+     */
+    @StoredNames("pull commit branch baseCommit trusted")
+    public record Subject(int pull, String commit, String branch, String baseCommit, boolean trusted) {
+        public boolean isPush() {
+            return pull == 0;
+        }
+
+        public String name() {
+            return isPush() ? branch : "pull/" + pull;
+        }
+
+        RunSource source() {
+            String ref = isPush() ? "refs/heads/" + branch : "refs/pull/" + pull + "/head";
+            return RunSource.of(new PinnedCommit(name(), ref, commit)).withTrustedBranch(trusted ? null : branch);
+        }
+    }
+
+    /** @param summary fit for anyone to read */
+    @StoredNames("verdict summary")
+    public record Result(Verdict verdict, String summary) {}
+
+    static Check queued(long id, Subject subject) {
+        return new Check(id, subject, Stage.QUEUED, 0, "", null, null);
+    }
+
+    Check started(String runId) {
+        return new Check(id, subject, Stage.RUNNING, attempts + 1, runId, null, null);
+    }
+
+    /** One that is running stays so until its servers have stopped. */
+    Check cancelled(String reason) {
+        Check cancelled = new Check(id, subject, stage, attempts, run, reason, result);
+        return stage == Stage.QUEUED ? cancelled.ended(new Result(Verdict.CANCELLED, reason)) : cancelled;
+    }
+
+    Check ended(Result outcome) {
+        if (cancelReason == null && outcome.verdict() == Verdict.INCOMPLETE && attempts < MAX_ATTEMPTS) {
+            return new Check(id, subject, Stage.QUEUED, attempts, run, null, null);
+        }
+        boolean wasStopped = cancelReason != null && outcome.verdict() == Verdict.CANCELLED;
+        return new Check(
+                id,
+                subject,
+                Stage.DONE,
+                attempts,
+                run,
+                cancelReason,
+                wasStopped ? new Result(Verdict.CANCELLED, Objects.requireNonNull(cancelReason)) : outcome);
+    }
+
+    boolean isWanted() {
+        return cancelReason == null;
+    }
+
+    /** @param pages null if there are none to link to */
+    CommitStatus status(@Nullable URI pages) {
+        String url = pages == null ? "" : pages + (run.isEmpty() || stage == Stage.QUEUED ? "" : PageLinks.pathOf(run));
+        if (result == null) {
+            return new CommitStatus(
+                    "pending",
+                    stage == Stage.RUNNING
+                            ? "Running as " + run
+                            : attempts == 0 ? "Queued" : "Incomplete; queued to be tried once more",
+                    url);
+        }
+        String state =
+                switch (result.verdict()) {
+                    case GREEN -> "success";
+                    case RED -> "failure";
+                    case INCOMPLETE, CANCELLED -> "error";
+                };
+        return new CommitStatus(state, Text.label(result.verdict()) + ": " + result.summary(), url);
+    }
+}

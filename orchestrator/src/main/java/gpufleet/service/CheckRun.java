@@ -1,0 +1,98 @@
+package gpufleet.service;
+
+import gpufleet.agent.protocol.Job.Goal;
+import gpufleet.agent.util.Errors;
+import gpufleet.agent.util.Tasks;
+import gpufleet.app.RunSession;
+import gpufleet.app.Workspace;
+import gpufleet.follow.ProgressListener;
+import gpufleet.model.RetentionPolicy;
+import gpufleet.plan.RunOptions;
+import gpufleet.plan.RunRequest;
+import gpufleet.report.MarkdownReport;
+import gpufleet.store.RunRecord;
+import gpufleet.util.Text;
+import gpufleet.util.UsageException;
+import gpufleet.verdict.RunResult;
+import gpufleet.verdict.Verdict;
+import java.io.IOException;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Makes a check's run, or attaches to it if it has a record already, and follows it to its end on a thread of its own. */
+final class CheckRun {
+    private static final RunRequest REQUEST = new RunRequest(
+            Goal.TEST,
+            List.of(),
+            List.of(),
+            List.of(),
+            List.of(),
+            List.of(),
+            false,
+            List.of(),
+            false,
+            RunOptions.DEFAULT);
+
+    private final Check check;
+    private final Workspace workspace;
+    private volatile @Nullable RunRecord record;
+    private volatile Check.@Nullable Result result;
+
+    /** @param workspace a new one, so that each run reads the configuration as it is then */
+    CheckRun(Check check, Workspace workspace) {
+        this.check = check;
+        this.workspace = workspace;
+    }
+
+    void start(Runnable onEnd) {
+        Tasks.detach(onEnd, notify -> {
+            Check.Result outcome =
+                    new Check.Result(Verdict.INCOMPLETE, "the run could not be made; the service's log says why");
+            try (workspace) {
+                outcome = run();
+            } catch (IOException | RuntimeException e) {
+                // Other messages may name this machine's files, so the forge is told only of the commit's own recipe.
+                if (e instanceof UsageException
+                        && String.valueOf(e.getMessage())
+                                .startsWith("at " + Text.shortId(check.subject().commit()))) {
+                    outcome = new Check.Result(Verdict.INCOMPLETE, Text.line(String.valueOf(e.getMessage())));
+                }
+                workspace.warn("gpufleet: " + check.subject().name() + ": "
+                        + (e instanceof UsageException ? e.getMessage() : Errors.describe(e)));
+            } finally {
+                result = outcome;
+                notify.run();
+            }
+        });
+    }
+
+    /** Null while it goes on. */
+    Check.@Nullable Result result() {
+        return result;
+    }
+
+    /** It has no effect until the run has a record, so it must be asked for again. */
+    void cancel() throws IOException {
+        RunRecord run = record;
+        if (run != null && !run.cancelRequested()) {
+            run.requestCancel();
+        }
+    }
+
+    private Check.Result run() throws IOException {
+        RunRecord earlier = workspace.store().find(check.run()).orElse(null);
+        if (earlier == null && !check.isWanted()) {
+            return new Check.Result(Verdict.CANCELLED, "");
+        }
+        RunSession session = earlier != null
+                ? new RunSession(workspace, earlier)
+                : workspace.create(check.run(), REQUEST, check.subject().source());
+        record = session.record();
+        if (!check.isWanted()) {
+            cancel();
+        }
+        RunResult judged = session.finish(shown -> ProgressListener.SILENT).result();
+        session.prune(RetentionPolicy.DEFAULT);
+        return new Check.Result(judged.verdict(), MarkdownReport.totals(judged));
+    }
+}

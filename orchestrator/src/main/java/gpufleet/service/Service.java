@@ -1,0 +1,228 @@
+package gpufleet.service;
+
+import gpufleet.agent.json.Json;
+import gpufleet.agent.protocol.Job;
+import gpufleet.agent.protocol.Secrets;
+import gpufleet.app.Workspace;
+import gpufleet.forge.Forge;
+import gpufleet.forge.ForgeException;
+import gpufleet.model.FleetConfig;
+import gpufleet.model.ForgeSettings;
+import gpufleet.store.RunStore;
+import gpufleet.util.Text;
+import gpufleet.util.UsageException;
+import java.io.Closeable;
+import java.io.IOException;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+
+/** The service's loop. Each step is saved before it has any effect outside, so the service may be killed at any moment. */
+public final class Service implements Closeable {
+    private static final Duration TICK = Duration.ofSeconds(1);
+    private static final Duration MAX_BACKOFF = Duration.ofMinutes(10);
+
+    private final Supplier<Workspace> workspaces;
+    private final FleetConfig config;
+    private final RunStore store;
+    private final Consumer<String> log;
+    private final QueueFile file;
+    private final CheckQueue queue;
+    private final ForgePoller poller;
+    private final ForgeReporter reporter;
+    private final Map<Long, CheckRun> runs = new HashMap<>();
+    private final Semaphore runEnded = new Semaphore(0);
+    private volatile Status status = Status.NONE;
+    private Instant nextPoll = Instant.EPOCH;
+    private Instant lastPoll = Instant.EPOCH;
+    private int failures;
+    private boolean allRead;
+    private boolean allSent = true;
+    private String forgeProblem = "";
+
+    /**
+     * @param lastPoll the epoch milliseconds at which the forge last answered; 0 if it has not
+     * @param forgeProblem why it did not answer the last time; empty if it did
+     */
+    public record Status(List<Check> checks, long lastPoll, String forgeProblem) {
+        public static final Status NONE = new Status(List.of(), 0, "");
+    }
+
+    /** @param workspaces gives a new one each time */
+    public Service(Supplier<Workspace> workspaces, ForgeSettings settings, String token, Consumer<String> log)
+            throws IOException {
+        try (Workspace workspace = workspaces.get()) {
+            this.config = workspace.config();
+            this.store = workspace.store();
+        }
+        checkToken(token);
+        this.workspaces = workspaces;
+        this.log = log;
+        this.file = new QueueFile(store);
+        this.queue = file.read(settings.repository());
+        Forge forge = new Forge(settings, token);
+        this.poller = new ForgePoller(forge, queue, log);
+        this.reporter = new ForgeReporter(forge, queue, store, config.pagesUrl(), log);
+    }
+
+    /** Any thread may ask. */
+    public Status status() {
+        return status;
+    }
+
+    /**
+     * @param once whether to return when nothing is left to do
+     * @return whether all of the forge was read, and it was told everything
+     */
+    public boolean run(Duration interval, boolean once) throws IOException, InterruptedException {
+        if (Instant.now().isBefore(queue.notBefore())) {
+            log.accept("the forge's rate limit lasts until " + queue.notBefore());
+        }
+        while (true) {
+            step(interval);
+            if (once && runs.isEmpty() && (queue.isIdle() || !isForgeUp())) {
+                return isForgeUp() && allRead && allSent;
+            }
+            if (runEnded.tryAcquire(TICK.toMillis(), TimeUnit.MILLISECONDS)) {
+                runEnded.drainPermits();
+            }
+        }
+    }
+
+    @Override
+    public void close() throws IOException {
+        file.close();
+    }
+
+    private void step(Duration interval) throws IOException {
+        boolean changed = collectResults();
+        boolean pollIsDue = !Instant.now().isBefore(nextPoll) && !Instant.now().isBefore(queue.notBefore());
+        if (pollIsDue) {
+            withForge(interval, () -> poll(interval));
+        }
+        file.save(queue);
+        startRuns();
+        // What the forge has refused is tried again with the next poll, and not every second.
+        if (isForgeUp() && (pollIsDue || changed)) {
+            withForge(interval, () -> {
+                allSent = reporter.report();
+                failures = 0;
+            });
+            file.save(queue);
+        }
+        status = new Status(queue.checks(), lastPoll.toEpochMilli(), forgeProblem);
+    }
+
+    private void poll(Duration interval) throws ForgeException {
+        allRead = poller.poll(config.branch());
+        if (!forgeProblem.isEmpty()) {
+            log.accept("the forge answers again");
+        }
+        forgeProblem = "";
+        lastPoll = Instant.now();
+        nextPoll = lastPoll.plus(interval);
+    }
+
+    private boolean isForgeUp() {
+        return forgeProblem.isEmpty() && !lastPoll.equals(Instant.EPOCH);
+    }
+
+    private interface ForgeWork {
+        void run() throws IOException;
+    }
+
+    private void withForge(Duration interval, ForgeWork work) throws IOException {
+        try {
+            work.run();
+        } catch (ForgeException e) {
+            if (lastPoll.equals(Instant.EPOCH) && (e.status() == 401 || e.status() / 100 == 3 || e.isOfRequest())) {
+                throw new UsageException(
+                        e.getMessage() + "; check " + Secrets.FORGE_TOKEN + ", FORGE_API, FORGE_REPO and BRANCH");
+            }
+            long factor = 1L << Math.min(failures++, 10);
+            Duration backoff = Collections.min(List.of(interval.multipliedBy(factor), MAX_BACKOFF));
+            Duration wait = Collections.max(List.of(backoff, e.retryAfter().orElse(Duration.ZERO)));
+            nextPoll = Instant.now().plus(wait);
+            if (e.retryAfter().isPresent()) {
+                queue.setNotBefore(nextPoll);
+            }
+            forgeProblem = String.valueOf(e.getMessage());
+            log.accept(forgeProblem + "; it is asked again in " + Text.duration((double) wait.toSeconds()));
+        }
+    }
+
+    private boolean collectResults() {
+        boolean any = false;
+        for (Check check : queue.checks()) {
+            Check.Result result = Optional.ofNullable(runs.get(check.id()))
+                    .map(CheckRun::result)
+                    .orElse(null);
+            if (result != null) {
+                runs.remove(check.id());
+                Check ended = check.ended(result);
+                queue.replace(ended);
+                say(ended);
+                any = true;
+                if (check.subject().isPush()) {
+                    reporter.branchWasTested();
+                }
+            }
+        }
+        return any;
+    }
+
+    /** While the forge is down nothing new starts, since a server could not fetch its commit. */
+    private void startRuns() throws IOException {
+        int capacity = config.servers().stream()
+                .mapToInt(server -> Optional.ofNullable(server.machine().checkouts())
+                        .map(Job.Checkouts::count)
+                        .orElse(1))
+                .min()
+                .orElse(1);
+        while (isForgeUp() && queue.next(capacity).isPresent()) {
+            queue.start(queue.next(capacity).orElseThrow(), store.newId());
+            file.save(queue);
+        }
+        for (Check check : queue.checks()) {
+            if (check.stage() == Check.Stage.RUNNING && !runs.containsKey(check.id())) {
+                CheckRun run = new CheckRun(check, workspaces.get());
+                runs.put(check.id(), run);
+                say(check);
+                run.start(runEnded::release);
+            }
+            CheckRun going = runs.get(check.id());
+            if (going != null && !check.isWanted()) {
+                going.cancel();
+            }
+        }
+    }
+
+    private void say(Check check) {
+        log.accept(
+                check.subject().name() + " at " + Text.shortId(check.subject().commit()) + ": "
+                        + check.status(null).description());
+    }
+
+    private void checkToken(String token) {
+        if (!token.matches("\\p{Graph}+")) {
+            throw new UsageException(Secrets.FORGE_TOKEN + " must hold the forge's token, and nothing else");
+        }
+        List<Object> sent = List.of(
+                config.secrets().values(),
+                config.recipe(),
+                config.variants(),
+                config.servers().stream().map(FleetConfig.Server::machine).toList());
+        if (Json.text(sent).contains(token)) {
+            throw new UsageException(
+                    "FORK, SETUP, SECRETS or the recipe holds the forge's token, and those go to the servers; give them a token that can only read");
+        }
+    }
+}
