@@ -44,12 +44,7 @@ public final class FleetConfigReader {
         ConfigErrors errors = new ConfigErrors();
         ConfFile conf = new ConfFile(name, text, errors);
         Path folder = Objects.requireNonNull(file.toAbsolutePath().normalize().getParent());
-        for (ConfKey key : REQUIRED) {
-            if (conf.top().get(key).isEmpty()) {
-                ConfEntry empty = conf.top().settings().get(key);
-                errors.error(empty == null ? conf.top().location() : empty.place(), key + " is not set");
-            }
-        }
+        checkRequired(conf, errors);
         ConfValueParser values = new ConfValueParser(folder, errors);
         SecretExtractor secretExtractor = new SecretExtractor(conf.top().get(ConfKey.SECRETS), errors);
         Optional<ConfEntry> named = conf.top().get(ConfKey.RECIPE);
@@ -101,6 +96,15 @@ public final class FleetConfigReader {
                 cleanBuild,
                 forge,
                 pagesUrl);
+    }
+
+    private static void checkRequired(ConfFile conf, ConfigErrors errors) {
+        for (ConfKey key : REQUIRED) {
+            if (conf.top().get(key).isEmpty()) {
+                ConfEntry empty = conf.top().settings().get(key);
+                errors.error(empty == null ? conf.top().location() : empty.place(), key + " is not set");
+            }
+        }
     }
 
     /** Its text is public already, so nothing in it is taken for a secret. It cannot move REMOTE_PATH, which commands without a commit need. */

@@ -137,7 +137,7 @@ public final class Forge {
     }
 
     private <T> T get(String path, Class<T> type) throws ForgeException {
-        byte[] body = http.get(path).body();
+        byte[] body = http.get(path).body().getBytes(UTF_8);
         try {
             return checked(Json.parse(body, type));
         } catch (IOException e) {

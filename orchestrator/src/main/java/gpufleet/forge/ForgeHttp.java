@@ -1,7 +1,5 @@
 package gpufleet.forge;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import gpufleet.agent.json.Json;
 import gpufleet.model.ForgeSettings;
 import gpufleet.util.Text;
@@ -44,7 +42,7 @@ final class ForgeHttp {
     private long nextWrite = System.nanoTime();
     private Instant forgeTime = Instant.EPOCH;
 
-    record Answer(byte[] body, boolean hasNextPage, String etag) {}
+    record Answer(String body, boolean hasNextPage, String etag) {}
 
     ForgeHttp(ForgeSettings settings, String token) {
         this.settings = settings;
@@ -63,7 +61,7 @@ final class ForgeHttp {
         if (cached != null) {
             request.header("If-None-Match", cached.etag());
         }
-        HttpResponse<byte[]> response = send(request.build());
+        HttpResponse<String> response = send(request.build());
         Answer answer = cached != null && response.statusCode() == 304
                 // A page can stay the same while another is added after it.
                 ? new Answer(cached.body(), cached.hasNextPage() || hasNextPage(response), cached.etag())
@@ -102,11 +100,11 @@ final class ForgeHttp {
                 : request;
     }
 
-    private HttpResponse<byte[]> send(HttpRequest request) throws ForgeException {
+    private HttpResponse<String> send(HttpRequest request) throws ForgeException {
         String what = request.method() + " " + request.uri();
         // A request's own timeout would not cover a body that stalls.
-        Future<HttpResponse<byte[]>> sent = client.sendAsync(request, HttpResponse.BodyHandlers.ofByteArray());
-        HttpResponse<byte[]> response;
+        Future<HttpResponse<String>> sent = client.sendAsync(request, HttpResponse.BodyHandlers.ofString());
+        HttpResponse<String> response;
         try {
             response = sent.get(TIMEOUT.toMillis(), TimeUnit.MILLISECONDS);
         } catch (ExecutionException | InterruptedException | TimeoutException e) {
@@ -120,7 +118,7 @@ final class ForgeHttp {
         if (status / 100 == 2 || status == 304) {
             return response;
         }
-        String body = new String(response.body(), UTF_8).replace(token, "***");
+        String body = response.body().replace(token, "***");
         String why = status / 100 == 3
                 ? "it has moved; correct FORGE_API or FORGE_REPO"
                 : StringUtils.abbreviate(body, MAX_MESSAGE);

@@ -197,12 +197,7 @@ public final class SuiteState {
         measure(test, old);
         if (old == null || first || replaces(test, old)) {
             entries.put(last.name(), last);
-            if (old != null && old.usage() != null) {
-                earlierAttempts.merge(
-                        old.usage().process(),
-                        old,
-                        (kept, other) -> kept.outcome().isFailure() ? kept : other);
-            }
+            noteReplaced(old);
             counts.merge(test.outcome(), 1, Integer::sum);
             done += first ? 1 : 0;
             if (old != null && !first) {
@@ -216,6 +211,13 @@ public final class SuiteState {
         }
         if (old == null && !dynamicUnits.contains(test.unit())) {
             unlisted.add(test.name());
+        }
+    }
+
+    private void noteReplaced(@Nullable Tested old) {
+        if (old != null && old.usage() != null) {
+            earlierAttempts.merge(
+                    old.usage().process(), old, (kept, other) -> kept.outcome().isFailure() ? kept : other);
         }
     }
 

@@ -9,6 +9,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
@@ -55,6 +56,7 @@ class JavaIT {
     }
 
     @Test
+    @Tag("slow")
     void anotherPlatformNeedsAnArchiveThatRunsThere() throws Exception {
         Sandbox.write(
                         box.bin.resolve("uname"),

@@ -36,7 +36,6 @@ class ServeIT {
 
     @Test
     void pullRequestsGoFromOpenedThroughRedToGreen() throws Exception {
-        gitea = new Gitea(box);
         String main = setUp();
         start();
         awaitStatus(main, "failure");
@@ -45,12 +44,7 @@ class ServeIT {
         String member = change(main, "old", "sound", "new", "broken");
         gitea.push("member", "lab", "HEAD:refs/heads/feature");
         open("member", "feature");
-        String outsider = change(
-                main,
-                "new",
-                "broken",
-                "ci.conf",
-                "suites.none { runner = command, list = \"echo x\", command = \"true\" }");
+        String outsider = change(main, "new", "broken", "ci.conf", "not the base's recipe");
         gitea.send("outsider", "POST", Gitea.REPO + "forks", Map.of());
         gitea.push("outsider", "outsider", "HEAD:refs/heads/patch");
         open("outsider", "outsider:patch");
@@ -59,19 +53,7 @@ class ServeIT {
 
         awaitStatus(member, "failure");
         awaitComment(1, "RED", "New failures (1)", "`checks new`", "gpufleet run --server gpu1", "report.html");
-        assertThat(gitea.send(
-                        "lab",
-                        "POST",
-                        "markdown",
-                        Map.of(
-                                "Text",
-                                gitea.comments(1).get(0).replaceFirst("\\[The run's page.*", ""),
-                                "Mode",
-                                "gfm",
-                                "Context",
-                                "lab/kernels")))
-                .contains("@member #1")
-                .doesNotContain("<a ", "<b>", "<em>");
+        theOutputIsRenderedAsText(gitea.comments(1).get(0));
         awaitComment(2, "waiting for approval", "/gpufleet test " + outsider);
         awaitComment(3, "waiting for approval", "/gpufleet test " + withoutFork);
         gitea.comment("outsider", 3, "/gpufleet test " + withoutFork);
@@ -106,7 +88,16 @@ class ServeIT {
         thePageIsLinkedAndTheTokenIsNowhere(outsider);
     }
 
+    private void theOutputIsRenderedAsText(String comment) throws Exception {
+        Map<String, Object> request = Map.of(
+                "Text", comment.replaceFirst("\\[The run's page.*", ""), "Mode", "gfm", "Context", "lab/kernels");
+        assertThat(gitea.send("lab", "POST", "markdown", request))
+                .contains("@member #1")
+                .doesNotContain("<a ", "<b>", "<em>");
+    }
+
     private String setUp() throws Exception {
+        gitea = new Gitea(box);
         box.fork
                 .write("old", "broken\n")
                 .write("new", "sound\n")

@@ -6,6 +6,7 @@ import gpufleet.support.JavaTools;
 import gpufleet.support.JsonResult;
 import gpufleet.support.Sandbox;
 import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -53,6 +54,7 @@ class JavaRunnersTest {
     }
 
     @Test
+    @Tag("slow")
     void oneJupiterCaseCanBeChosenAndAMissingLauncherIsNamed() throws Exception {
         box.recorded("surefire/jupiter-param-nested");
         junit(JavaTools.JUPITER);
@@ -67,6 +69,7 @@ class JavaRunnersTest {
     }
 
     @Test
+    @Tag("slow")
     void surefiresRerunsCasesAndCrashedForksAreUnderstood() throws Exception {
         JavaTools.offlineMaven(box);
         box.recorded("surefire/jupiter-param-nested");
@@ -104,6 +107,7 @@ class JavaRunnersTest {
     }
 
     @Test
+    @Tag("slow")
     void afterAHangBetweenClassesMavenRunsTheRest() throws Exception {
         JavaTools.offlineMaven(box);
         box.fork.write("pom.xml", POM);

@@ -9,6 +9,7 @@ import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -21,8 +22,8 @@ class NightlyPagesTest {
     @RegisterExtension
     final Sandbox box = Sandbox.inProcess();
 
-    @Test
-    void thePagesCanBeReliedOn() throws Exception {
+    @BeforeEach
+    void project() throws Exception {
         FakeGpus.install(box, 2);
         box.fork.write("code", "sound\n").write("speed", "1000\n").write("latency", "5\n");
         box.checks(
@@ -47,6 +48,10 @@ class NightlyPagesTest {
     }
     """);
         box.conf("SERVERS=gpu1 gpu2", "BACKENDS=cuda", "JOBS=1", "RECONNECT=0");
+    }
+
+    @Test
+    void thePagesCanBeReliedOn() throws Exception {
         night(0);
         box.gpufleet("baseline", "--accept").exits(0);
         Path interrupted = night(0);
@@ -65,6 +70,7 @@ class NightlyPagesTest {
             try (Browser browser = new Browser(box, kind)) {
                 assertThat(browser.open(halved).text("h1"))
                         .isEqualTo("? INCOMPLETE: 4 passed, 1 xfail, 5 missing from gpu2");
+                assertThat(browser.texts("#tests tbody tr:first-child .chip")).containsExactly("✓ passed", "? missing");
                 filtersAreInTheAddress(browser.open(red));
                 aFailureHasAnAddress(browser.open(red));
                 aTestShowsItsOutputAndHistory(browser.open(red));

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import gpufleet.support.Browser;
 import gpufleet.support.Sandbox;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.openqa.selenium.Keys;
@@ -57,6 +58,7 @@ class PageTest {
     }
 
     @Test
+    @Tag("slow")
     void twentyThousandResultsAreDrawnAPageAtATime() throws Exception {
         box.fork.write("tests.awk", """
                 BEGIN {

@@ -13,6 +13,7 @@ import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
@@ -140,6 +141,7 @@ class SchedulingTest {
     }
 
     @Test
+    @Tag("slow")
     void aSlowStartOverlapsTheListingButNoTestRunsUntilTheListIsKnownToBeRight() throws Exception {
         pytest("labels.later.nightly = true", "pass", "pass");
         box.fork.write("conftest.py", """

@@ -156,7 +156,7 @@ public final class HtmlReport {
                         backend.backend(),
                         entry.text(),
                         entry.style(),
-                        backend.hardware(),
+                        backend.presence() == null ? "not known" : backend.hardware(),
                         backend.toolkit(),
                         backend.gpus()));
                 backend.tests()
@@ -249,10 +249,8 @@ public final class HtmlReport {
                 .toList();
     }
 
-    /** Problems first, then the groups that hold a new failure. */
-    private List<Group> groups() throws IOException {
+    private List<Failure> problems() throws IOException {
         List<Failure> problems = new ArrayList<>();
-        Map<TestId, Map.Entry<ServerResult, Tested>> failedOrFlaky = new LinkedHashMap<>();
         for (ServerResult server : run.servers()) {
             for (Problem problem : server.problems()) {
                 problems.add(new Failure(
@@ -268,9 +266,6 @@ public final class HtmlReport {
                         "",
                         List.of()));
             }
-            server.tests().stream()
-                    .filter(test -> test.outcome().isFailure() || test.outcome() == Outcome.FLAKY)
-                    .forEach(test -> failedOrFlaky.put(TestId.of(server, test), Map.entry(server, test)));
         }
         run.problems()
                 .forEach(reason -> problems.add(new Failure(
@@ -285,6 +280,18 @@ public final class HtmlReport {
                         "",
                         "",
                         List.of())));
+        return problems;
+    }
+
+    /** Problems first, then the groups that hold a new failure. */
+    private List<Group> groups() throws IOException {
+        List<Failure> problems = problems();
+        Map<TestId, Map.Entry<ServerResult, Tested>> failedOrFlaky = new LinkedHashMap<>();
+        for (ServerResult server : run.servers()) {
+            server.tests().stream()
+                    .filter(test -> test.outcome().isFailure() || test.outcome() == Outcome.FLAKY)
+                    .forEach(test -> failedOrFlaky.put(TestId.of(server, test), Map.entry(server, test)));
+        }
         Map<TestId, String> ages = report.diff().failures().stream()
                 .collect(Collectors.toMap(
                         RunDiff.Failure::test,
