@@ -14,6 +14,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "benchmark"))
 import checks
+import team
 from lab import JAR, JAVA, Lab, listening
 from link import Link
 
@@ -62,6 +63,9 @@ class Storm:
     def __init__(self, lab, seed, weights):
         self.lab, self.dice, self.weights = lab, random.Random(seed), weights
         self.links, self.dealt, self.verdicts = [], collections.Counter(), collections.Counter()
+        self.set_up(lab)
+
+    def set_up(self, lab):
         lab.start_servers(4, route=self.route)
         lab.commit({"test.sh": TEST.format(root=lab.root), "tests": "\n".join(TESTS) + "\n", "build.sh": BUILD,
                     ".gitattributes": "round filter=slow\n"})
@@ -80,11 +84,12 @@ class Storm:
 
     def control(self):
         """Starts this round's run, or attaches to it if it is on record."""
-        command = "attach" if len(self.runs()) > self.earlier else "run"
+        self.controller = self.gpufleet("attach" if len(self.runs()) > self.earlier else "run", "--json", "result.json")
+
+    def gpufleet(self, *words, **env):
         with open(self.lab.root / "controller.out", "a") as log:
-            self.controller = subprocess.Popen(
-                [JAVA, "-XX:TieredStopAtLevel=1", f"-Djava.io.tmpdir={self.lab.root}", "-jar", JAR, command, "--json", "result.json"],
-                cwd=self.lab.root, env=self.lab.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            return subprocess.Popen([JAVA, "-XX:TieredStopAtLevel=1", f"-Djava.io.tmpdir={self.lab.root}", "-jar", JAR, *words],
+                                    cwd=self.lab.root, env=self.lab.env | env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     def agents(self, server):
         return [pid for pid in with_home(self.lab.root / server) if "/.gpufleet/jobs/" in proc(pid, "cmdline") and proc(pid, "comm") == "java\n"]
@@ -178,15 +183,62 @@ class Storm:
         return ["orphan: " + proc(pid, "cmdline").replace("\0", " ")[:200] for pid in self.left()]
 
 
+class TeamStorm(Storm):
+    """Three commits at once, from two owners with one store, each with two variants on two servers."""
+
+    def set_up(self, lab):
+        lab.start_servers(2, route=self.route)
+        lab.commit(team.project(lab.root))
+        lab.configure(team.SUITE, build="bash build.sh", settings=f"JOBS=4\nCHECKOUTS=3\nSTORE={lab.root}/store")
+        with open(lab.root / "recipe.conf", "a") as recipe:
+            recipe.write(team.VARIANTS)
+
+    def control_of(self, number):
+        commit = self.commits[number].id
+        recorded = [plan.parent.name for plan in self.lab.root.glob("store/runs/*/plan.json") if commit in plan.read_text()]
+        words = ["attach", *recorded] if recorded else ["run", "--ref", commit]
+        return self.gpufleet(*words, "--json", f"result-{number}.json", GPUFLEET_OWNER=f"owner{number % 2}")
+
+    def round(self, most):
+        self.commits = []
+        for _ in range(3):
+            failing = self.dice.choice(["", f"{self.dice.choice('ab')} {self.dice.choice(team.TESTS)}"])
+            self.lab.commit({"failing": failing + "\n", "round": str(time.time_ns())})
+            self.commits.append(team.Commit(self.lab.sh("git -C fork rev-parse HEAD").strip(), failing))
+        self.killed, self.frozen = collections.Counter(), []
+        controllers = [self.control_of(number) for number in range(3)]
+        while most > 0 and any(controller.poll() is None for controller in controllers):
+            time.sleep(self.dice.uniform(1, 5))
+            fault = self.dice.choices(list(self.weights), list(self.weights.values()))[0]
+            if fault == "kill controller":
+                number = self.dice.randrange(3)
+                controllers[number].kill()
+                controllers[number].wait()
+                controllers[number] = self.control_of(number)
+            elif not self.strike(fault, self.dice.randrange(2)):
+                continue
+            self.dealt[fault] += 1
+            most -= 1
+        broken = []
+        for number, commit in enumerate(self.commits):
+            controllers[number].wait(timeout=600)
+            self.control_of(number).wait(timeout=600)
+            report = json.loads((self.lab.root / f"result-{number}.json").read_text())
+            self.verdicts[report["verdict"]] += 1
+            broken += team.violations(self.lab.root, report, commit, bool(+self.killed))
+        return broken + self.orphans()
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python3 scripts/faults", description=__doc__)
     parser.add_argument("--faults", type=int, default=200, help="how many must hit something")
     parser.add_argument("--seed", type=int, default=1, help="fixes the choice of faults; their timing still varies")
     parser.add_argument("--quick", action="store_true", help="never silence a link or freeze an agent for good, which takes up to a minute to notice")
+    parser.add_argument("--team", action="store_true", help="run three commits at once, each with two variants; implies --quick")
     options = parser.parse_args()
-    weights = dict(WEIGHTS, **({"silence link": 0, "freeze agent for good": 0} if options.quick else {}))
+    weights = dict(WEIGHTS, **({"silence link": 0, "freeze agent for good": 0} if options.quick or options.team else {}))
     with tempfile.TemporaryDirectory(prefix="faults") as root, Lab(Path(root), 0) as lab:
-        storm = Storm(lab, options.seed, weights)
+        storm = (TeamStorm if options.team else Storm)(lab, options.seed, weights)
         try:
             while (dealt := sum(storm.dealt.values())) < options.faults:
                 broken = storm.round(min(12, options.faults - dealt))
