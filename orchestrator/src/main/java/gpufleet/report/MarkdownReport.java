@@ -76,13 +76,10 @@ public final class MarkdownReport {
 
     /** As in {@code 14 passed, 1 failed}. It holds no word of the tests' own. */
     public static String totals(RunResult run) {
-        Stream<String> faults = run.servers().stream()
-                .map(ServerResult::status)
-                .filter(status -> status != JobStatus.OK)
-                .collect(Collectors.groupingBy(status -> status, TreeMap::new, Collectors.counting()))
+        Stream<String> faults = run.servers().stream().filter(server -> server.status() != JobStatus.OK).collect(Collectors.groupingBy(ServerResult::status, TreeMap::new, Collectors.mapping(server -> PlaceName.server(server.name()), Collectors.toSet())))
                 .entrySet()
                 .stream()
-                .map(fault -> Text.count(fault.getValue(), "server") + ": " + Text.spaced(fault.getKey()));
+                .map(fault -> Text.count(fault.getValue().size(), "server") + ": " + Text.spaced(fault.getKey()));
         String counts = run.tests().isEmpty() ? "no tests ran" : Text.counts(ResultTable.counts(run.tests()));
         return Stream.concat(Stream.of(counts), faults).collect(Collectors.joining("; "));
     }

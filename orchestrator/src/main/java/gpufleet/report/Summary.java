@@ -1,4 +1,5 @@
 package gpufleet.report;
+import gpufleet.model.PlaceName;
 
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JobStatus;
@@ -129,7 +130,7 @@ public final class Summary {
         String tests = result.tests().isEmpty() ? "no tests ran" : Text.counts(ResultTable.counts(result.tests()));
         String commit = result.commit() == null ? "" : " at " + Text.shortId(result.commit());
         return (result.plan().goal() == Goal.TEST ? tests : "build") + " on "
-                + Text.count(result.servers().size(), "server") + commit + " (run "
+                + Text.count(result.servers().stream().map(server -> PlaceName.server(server.name())).distinct().count(), "server") + commit + " (run "
                 + result.plan().run() + ")";
     }
 

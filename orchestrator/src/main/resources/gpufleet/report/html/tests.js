@@ -72,8 +72,8 @@ function testRow(row, results, visible, open) {
   };
   const line = h(open ? 'tr.chosen' : 'tr',
     h('th', { scope: 'row' }, h('button.plain.name', { 'aria-expanded': String(open), onclick: toggle }, h('span.quiet', `${words[row.suite]} `), row.name)),
-    visible.map(column => h('td', { 'data-label': `${columns[column].place} ${columns[column].backend}` }, column).map(result => chip(words[result[OUTCOME]])))), ===
-      column >= run.grid.columns.length ? chip('missing') : results.filter(result => result[COLUMN] === column).map(result => chip(words[result[OUTCOME]])))), === column).map(result => chip(words[result[OUTCOME]])))),
+    visible.map(column => h('td', { 'data-label': `${columns[column].place} ${columns[column].backend}` },
+      column >= run.grid.columns.length ? chip('missing') : results.filter(result => result[COLUMN] === column).map(result => chip(words[result[OUTCOME]])))),
     [duration(most(MILLIS) / 1000), size(most(MEMORY) * 1024), size(most(GPU_MEMORY) * 1024)].map(figure => h('td.number.wide-only', figure)));
   return [line, open && h('tr.detail', h('td', { colspan: line.children.length }, results.map(result => resultDetails(row, result))))];
 }
