@@ -1,4 +1,5 @@
 package gpufleet.report;
+import gpufleet.analysis.FailureGroup;
 
 import gpufleet.agent.protocol.GpuInfo;
 import gpufleet.agent.protocol.JobStatus;
@@ -146,7 +147,7 @@ public final class MarkdownReport {
     private void section(Kind kind, List<Item> items) {
         text.append("#### " + kind.title + " (" + items.size() + ")\n\n");
         List<String> parts = new ArrayList<>();
-        String where = "";
+        Set<List<String>> shown = new HashSet<>(); String where = "";
         for (Item item : items.stream()
                 .sorted(Comparator.comparing(Item::where))
                 .limit(MAX_LISTED)
@@ -154,7 +155,8 @@ public final class MarkdownReport {
             Tested test = item.test();
             String heading = item.where().equals(where) ? "" : "**" + item.where() + "**\n\n";
             String command = "rerun: " + rerun.test(run.plan(), item.server().name(), test);
-            boolean inFull = kind == Kind.NEW || kind == Kind.UNKNOWN;
+            // A test that fails in the same way in several places shows its output once.
+boolean inFull = (kind == Kind.NEW || kind == Kind.UNKNOWN) && shown.add(List.of(test.suite(), test.name(), FailureGroup.headline(test)));
             parts.add(heading + StringUtils.capitalize(Text.spaced(test.outcome())) + ": "
                     + Markdown.code(StringUtils.abbreviate(test.suite() + " " + test.name(), MAX_NAME)) + "\n\n"
                     + (parts.size() < MAX_WITH_OUTPUT
