@@ -28,7 +28,7 @@ public final class DoctorReport {
                     };
             problems += finding.level() == Finding.Level.PROBLEM ? 1 : 0;
             warnings += finding.level() == Finding.Level.WARNING ? 1 : 0;
-            console.out().println("  " + label + Text.line(Text.pad(finding.check(), COLUMN) + finding.text()));
+            console.out().println("  " + label + Text.line(Text.pad(finding.check() + " ", COLUMN) + finding.text()));
             if (!finding.fix().isEmpty()) {
                 console.out().println(" ".repeat(2 + 2 * COLUMN) + "fix: " + Text.line(finding.fix()));
             }

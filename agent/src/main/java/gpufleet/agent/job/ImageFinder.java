@@ -101,9 +101,11 @@ public record ImageFinder(Job.Machine machine, RecipeShell shell, Path images, P
             fi
             id=$("$program" image inspect --format '{{.Id}}' "$bare") || exit
             answer name "sha256:${id#sha256:}"
-            if [ $kind = PODMAN ] && [ "$(id -u)" != 0 ]; then
+            rootless_podman=$([ $kind = PODMAN ] && [ "$(id -u)" != 0 ] && echo yes)
+            # Keeping the id needs a range of subordinate ids, which only an administrator can grant.
+            if [ -n "$rootless_podman" ] && [ "$("$program" unshare grep -c . /proc/self/uid_map)" -gt 1 ]; then
               answer option --userns=keep-id
-            elif [ $kind = DOCKER ] && [[ $("$program" info --format '{{.SecurityOptions}}') == *rootless* ]]; then
+            elif [ -n "$rootless_podman" ] || { [ $kind = DOCKER ] && [[ $("$program" info --format '{{.SecurityOptions}}') == *rootless* ]]; }; then
               # Its root is this account.
               answer option --user=0:0
             else
