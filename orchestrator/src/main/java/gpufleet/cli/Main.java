@@ -63,9 +63,9 @@ public final class Main extends RootCommand {
         // The JVM's own status for an uncaught error is 1, which would say red.
         int exit = Verdict.INCOMPLETE.exitCode();
         PrintWriter err = new PrintWriter(System.err, true, UTF_8);
-// Or SLF4J remarks on two threads that begin to log at once, and cron mails that.
-System.setProperty("slf4j.internal.verbosity", "ERROR");
-try {
+        // Or SLF4J remarks on two threads that begin to log at once, and cron mails that.
+        System.setProperty("slf4j.internal.verbosity", "ERROR");
+        try {
             CommandLine command = commandLine(args, Transport.DEFAULT);
             // Any other signal just ends the controller, and the servers go on.
             Signals.register("INT", () -> interrupt(command.getCommand()));

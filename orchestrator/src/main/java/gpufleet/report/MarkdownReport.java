@@ -1,11 +1,11 @@
 package gpufleet.report;
-import gpufleet.analysis.FailureGroup;
 
 import gpufleet.agent.protocol.GpuInfo;
 import gpufleet.agent.protocol.JobStatus;
 import gpufleet.agent.protocol.JournalEvent.Log;
 import gpufleet.agent.protocol.JournalEvent.Tested;
 import gpufleet.agent.protocol.Outcome;
+import gpufleet.analysis.FailureGroup;
 import gpufleet.model.PlaceName;
 import gpufleet.util.Text;
 import gpufleet.verdict.RunResult;
@@ -77,7 +77,12 @@ public final class MarkdownReport {
 
     /** As in {@code 14 passed, 1 failed}. It holds no word of the tests' own. */
     public static String totals(RunResult run) {
-        Stream<String> faults = run.servers().stream().filter(server -> server.status() != JobStatus.OK).collect(Collectors.groupingBy(ServerResult::status, TreeMap::new, Collectors.mapping(server -> PlaceName.server(server.name()), Collectors.toSet())))
+        Stream<String> faults = run.servers().stream()
+                .filter(server -> server.status() != JobStatus.OK)
+                .collect(Collectors.groupingBy(
+                        ServerResult::status,
+                        TreeMap::new,
+                        Collectors.mapping(server -> PlaceName.server(server.name()), Collectors.toSet())))
                 .entrySet()
                 .stream()
                 .map(fault -> Text.count(fault.getValue().size(), "server") + ": " + Text.spaced(fault.getKey()));
@@ -147,7 +152,8 @@ public final class MarkdownReport {
     private void section(Kind kind, List<Item> items) {
         text.append("#### " + kind.title + " (" + items.size() + ")\n\n");
         List<String> parts = new ArrayList<>();
-        Set<List<String>> shown = new HashSet<>(); String where = "";
+        Set<List<String>> shown = new HashSet<>();
+        String where = "";
         for (Item item : items.stream()
                 .sorted(Comparator.comparing(Item::where))
                 .limit(MAX_LISTED)
@@ -156,7 +162,8 @@ public final class MarkdownReport {
             String heading = item.where().equals(where) ? "" : "**" + item.where() + "**\n\n";
             String command = "rerun: " + rerun.test(run.plan(), item.server().name(), test);
             // A test that fails in the same way in several places shows its output once.
-boolean inFull = (kind == Kind.NEW || kind == Kind.UNKNOWN) && shown.add(List.of(test.suite(), test.name(), FailureGroup.headline(test)));
+            boolean inFull = (kind == Kind.NEW || kind == Kind.UNKNOWN)
+                    && shown.add(List.of(test.suite(), test.name(), FailureGroup.headline(test)));
             parts.add(heading + StringUtils.capitalize(Text.spaced(test.outcome())) + ": "
                     + Markdown.code(StringUtils.abbreviate(test.suite() + " " + test.name(), MAX_NAME)) + "\n\n"
                     + (parts.size() < MAX_WITH_OUTPUT

@@ -1,5 +1,4 @@
 package gpufleet.report;
-import gpufleet.model.PlaceName;
 
 import gpufleet.agent.protocol.Job.Goal;
 import gpufleet.agent.protocol.JobStatus;
@@ -10,6 +9,7 @@ import gpufleet.agent.protocol.Outcome;
 import gpufleet.analysis.FailureGroup;
 import gpufleet.analysis.RunReport;
 import gpufleet.analysis.VariantComparison;
+import gpufleet.model.PlaceName;
 import gpufleet.util.Text;
 import gpufleet.verdict.RunResult;
 import gpufleet.verdict.ServerResult;
@@ -130,7 +130,13 @@ public final class Summary {
         String tests = result.tests().isEmpty() ? "no tests ran" : Text.counts(ResultTable.counts(result.tests()));
         String commit = result.commit() == null ? "" : " at " + Text.shortId(result.commit());
         return (result.plan().goal() == Goal.TEST ? tests : "build") + " on "
-                + Text.count(result.servers().stream().map(server -> PlaceName.server(server.name())).distinct().count(), "server") + commit + " (run "
+                + Text.count(
+                        result.servers().stream()
+                                .map(server -> PlaceName.server(server.name()))
+                                .distinct()
+                                .count(),
+                        "server")
+                + commit + " (run "
                 + result.plan().run() + ")";
     }
 

@@ -64,8 +64,11 @@ public final class Service implements Closeable {
             this.store = workspace.store();
         }
         checkToken(token);
-        if (config.fork().onThisMachine()) { log.accept("FORK is a folder here, so only the commits that it has can be tested; name the repository's URL instead"); }
-this.workspaces = workspaces;
+        if (config.fork().onThisMachine()) {
+            log.accept(
+                    "FORK is a folder here, so only the commits that it has can be tested; name the repository's URL instead");
+        }
+        this.workspaces = workspaces;
         this.log = log;
         this.file = new QueueFile(store);
         this.queue = file.read(settings.repository());

@@ -1,6 +1,4 @@
 package gpufleet.e2e;
-import org.junit.jupiter.api.Tag;
-import java.nio.file.Path;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -12,10 +10,12 @@ import gpufleet.support.Sandbox;
 import gpufleet.support.Slurm;
 import gpufleet.support.Tmux;
 import java.nio.file.Files;
+import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
@@ -105,26 +105,37 @@ class ClusterIT {
     }
 
     @Test
-@Tag("slow")
-void variantsAndTwoRunsShareAClusterAndOneIsCancelledWithoutItsRecord() throws Exception {
-box.fork.write("hold", "").write("checks/held", "[ ! -e hold ] || { echo $GPUFLEET_VARIANT >> $MARKS/held; sleep 200; }");
-String held = box.fork.commit();
-Files.delete(box.fork.dir().resolve("hold"));
-box.fork.write("checks/only", "[ $GPUFLEET_VARIANT = a ]").commit();
-Files.writeString(box.confDir.resolve("recipe.conf"), "variants { a.env.V = a, b.env.V = b }\n", StandardOpenOption.APPEND);
-box.conf("CHECKOUTS=2", slurm.settings("--cpus-per-task=1", 1));
-ChildProcess first = box.gpufleet("run", "--ref", held, "--variant", "a");
-Sandbox.until(() -> !box.lines("held").isEmpty());
-String run = box.latestRun().getFileName().toString();
+    @Tag("slow")
+    void variantsAndTwoRunsShareAClusterAndOneIsCancelledWithoutItsRecord() throws Exception {
+        box.fork
+                .write("hold", "")
+                .write("checks/held", "[ ! -e hold ] || { echo $GPUFLEET_VARIANT >> $MARKS/held; sleep 200; }");
+        String held = box.fork.commit();
+        Files.delete(box.fork.dir().resolve("hold"));
+        box.fork.write("checks/only", "[ $GPUFLEET_VARIANT = a ]").commit();
+        Files.writeString(
+                box.confDir.resolve("recipe.conf"),
+                "variants { a.env.V = a, b.env.V = b }\n",
+                StandardOpenOption.APPEND);
+        box.conf("CHECKOUTS=2", slurm.settings("--cpus-per-task=1", 1));
+        ChildProcess first = box.gpufleet("run", "--ref", held, "--variant", "a");
+        Sandbox.until(() -> !box.lines("held").isEmpty());
+        String run = box.latestRun().getFileName().toString();
 
-assertThat(box.report(1, "run").tests("variant", "name", "outcome")).hasSize(20).filteredOn(test -> !test.endsWith("passed")).containsExactly("b only failed");
-Path other = Sandbox.write(box.root.resolve("other/remoteTesting.conf"), Files.readString(box.confDir.resolve("remoteTesting.conf")).replace("RECIPE=", "RECIPE=../lab/"));
-assertThat(box.gpufleet("ps", "-c", other.toString()).exits(0).out()).contains(run, "in Slurm: 1 running");
-box.gpufleet("cancel", "-c", other.toString(), run).exits(0);
-first.exits(130);
-Sandbox.until(() -> slurm.queue().isEmpty()); }
+        assertThat(box.report(1, "run").tests("variant", "name", "outcome"))
+                .hasSize(20)
+                .filteredOn(test -> !test.endsWith("passed"))
+                .containsExactly("b only failed");
+        Path other = Sandbox.write(
+                box.root.resolve("other/remoteTesting.conf"),
+                Files.readString(box.confDir.resolve("remoteTesting.conf")).replace("RECIPE=", "RECIPE=../lab/"));
+        assertThat(box.gpufleet("ps", "-c", other.toString()).exits(0).out()).contains(run, "in Slurm: 1 running");
+        box.gpufleet("cancel", "-c", other.toString(), run).exits(0);
+        first.exits(130);
+        Sandbox.until(() -> slurm.queue().isEmpty());
+    }
 
-@Test
+    @Test
     void withTwoNodesSrunAndMpirunSpanBoth() throws Exception {
         Programs.require("mpirun");
         box.recipe("""

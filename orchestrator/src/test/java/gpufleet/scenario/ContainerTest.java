@@ -1,6 +1,4 @@
 package gpufleet.scenario;
-import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.ParameterizedTest;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -13,6 +11,8 @@ import java.nio.file.Path;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** Builds and tests in a real Apptainer container, from an image that is made of this machine's own programs. */
 class ContainerTest {
@@ -65,23 +65,27 @@ class ContainerTest {
     }
 
     /** The runtime is a stand-in that notes its options, and runs the command on this machine. */
-@ParameterizedTest
-@CsvSource(delimiter = '|', value = {"podman | --device nvidia.com/gpu=GPU-b", "docker | --gpus \"device=GPU-b\""})
-void podmanAndDockerAreGivenOnlyTheLeasedGpuAndNoVariable(String runtime, String option) throws Exception {
-FakeGpus.install(box, 2);
-box.program(runtime, """
+    @ParameterizedTest
+    @CsvSource(
+            delimiter = '|',
+            value = {"podman | --device nvidia.com/gpu=GPU-b", "docker | --gpus \"device=GPU-b\""})
+    void podmanAndDockerAreGivenOnlyTheLeasedGpuAndNoVariable(String runtime, String option) throws Exception {
+        FakeGpus.install(box, 2);
+        box.program(runtime, """
     case $1 in
       --version) echo "${0##*/} version 4.3.1" ;;
       image) echo sha256:abc ;;
       run) echo "$*" > $MARKS/options; while [ "$1" != -c ]; do shift; done; exec env -i PATH=/usr/bin:/bin bash "$@" ;;
     esac""");
-box.conf("BACKENDS=cuda", "GPUS=1", "CONTAINER=" + runtime);
-box.recipe("image = \"localhost/kit:1\"\nbackends.cuda.needs = nvidia\nsuites.s { runner = command, env.KEY = hush, command = \"[ $KEY = hush ]\" }");
+        box.conf("BACKENDS=cuda", "GPUS=1", "CONTAINER=" + runtime);
+        box.recipe(
+                "image = \"localhost/kit:1\"\nbackends.cuda.needs = nvidia\nsuites.s { runner = command, env.KEY = hush, command = \"[ $KEY = hush ]\" }");
 
-assertThat(box.report(0, "run").servers("image")).containsExactly("sha256:abc");
-assertThat(box.mark("options")).content().contains(option).doesNotContain("GPU-a", "hush"); }
+        assertThat(box.report(0, "run").servers("image")).containsExactly("sha256:abc");
+        assertThat(box.mark("options")).content().contains(option).doesNotContain("GPU-a", "hush");
+    }
 
-@Test
+    @Test
     void aTimeLimitEndsAllThatRunsInIt() throws Exception {
         conf();
         recipe("""

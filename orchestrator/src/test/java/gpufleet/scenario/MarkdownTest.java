@@ -23,7 +23,10 @@ class MarkdownTest {
     suites.checks { runner = command, list = "ls checks", command = "bash \\"checks/$GPUFLEET_TEST\\"" }
     """);
         box.conf("BACKENDS=cuda");
-        assertThat(box.gpufleet("run", "--markdown", "out.md").exits(1).out()).contains("2 failed on 1 server at"); assertThat(box.confDir.resolve("out.md")).content().contains("Failures with no result of the base to compare (2)");
+        assertThat(box.gpufleet("run", "--markdown", "out.md").exits(1).out()).contains("2 failed on 1 server at");
+        assertThat(box.confDir.resolve("out.md"))
+                .content()
+                .contains("Failures with no result of the base to compare (2)");
 
         box.fork.git("checkout", "-qb", "change");
         box.fork

@@ -107,8 +107,8 @@ public final class Container {
         return "gpufleet_runtime=" + Bash.quote(image.program()) + " gpufleet_name=" + jobTemp.getFileName() + "-"
                 + tmp.getFileName() + "\n"
                 + "[ -t 0 ] && [ -t 1 ] && gpufleet_options+=(--tty)\n"
-// Podman cannot share the server's shared memory where its message queues are not mounted.
-+ "[ -d /dev/mqueue ] && gpufleet_options+=(--ipc host)\n" + UNMARK + KILL_ON_SIGNAL
+                // Podman cannot share the server's shared memory where its message queues are not mounted.
+                + "[ -d /dev/mqueue ] && gpufleet_options+=(--ipc host)\n" + UNMARK + KILL_ON_SIGNAL
                 + "\"$gpufleet_runtime\" run --rm --interactive --name \"$gpufleet_name\" --network host --log-driver none"
                 + " --security-opt label=disable " + Bash.join(image.options()) + mounts(jobTemp)
                 + " \"${gpufleet_options[@]}\" --entrypoint bash " + Bash.quote(image.name())
