@@ -150,6 +150,7 @@ class ClusterIT {
     }
 
     @Test
+    @Tag("slow")
     void queuedJobsShowTheirReasonHoldTheCheckoutAndGoWhenCancelledWithoutTheirController() throws Exception {
         box.conf("SLURM_BUILD=yes", slurm.settings("--begin=now+1hour", 2));
         ChildProcess first = box.gpufleet("run");

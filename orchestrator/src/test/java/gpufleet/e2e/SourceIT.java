@@ -18,6 +18,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
@@ -85,6 +86,7 @@ class SourceIT {
     }
 
     @Test
+    @Tag("slow")
     void serversThatShareAHomeWithoutLocksGetACheckoutEachOrElseTakeTurns() throws Exception {
         Path shim = box.root.resolve("no-locks.so");
         box.start(List.of(
@@ -151,6 +153,7 @@ class SourceIT {
     }
 
     @Test
+    @Tag("slow")
     void runsWaitForTheCheckoutInOrderAndSayForWhom() throws Exception {
         box.checks("", "show", "touch $MARKS/began; " + Sandbox.waitFor("go") + " && cat README >> $MARKS/seen");
         List<ChildProcess> runs = new ArrayList<>(List.of(box.gpufleet("run")));

@@ -93,6 +93,7 @@ class SchedulingTest {
     }
 
     @Test
+    @Tag("slow")
     void aLongFileIsSplitAndShortOnesAreJoinedUnlessTheRecipeForbidsIt() throws Exception {
         pytest("", "time.sleep(0.4)", "pass");
         box.report(0, "run", "--jobs", "2");
