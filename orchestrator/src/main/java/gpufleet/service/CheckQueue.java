@@ -118,14 +118,14 @@ public final class CheckQueue {
     }
 
     /** The branch and the pull requests take turns, each in the order in which they came. */
-    Optional<Check> next(int capacity) {
+    Optional<Check> next(int capacity, Set<Long> deferred) {
         return checks.stream()
                                 .filter(check -> check.stage() == Check.Stage.RUNNING)
                                 .count()
                         >= capacity
                 ? Optional.empty()
                 : checks.stream()
-                        .filter(check -> check.stage() == Check.Stage.QUEUED)
+                        .filter(check -> check.stage() == Check.Stage.QUEUED && !deferred.contains(check.id()))
                         .min(Comparator.comparing(
                                         (Check check) -> check.subject().isPush() == pushWasLast)
                                 .thenComparingLong(Check::id));

@@ -39,6 +39,9 @@ public final class Service implements Closeable {
     private final ForgePoller poller;
     private final ForgeReporter reporter;
     private final Map<Long, CheckRun> runs = new HashMap<>();
+    /** By check. What made a run incomplete, such as a commit that the forge does not give out yet, may need a moment to pass. */
+    private final Map<Long, Instant> retryTimes = new HashMap<>();
+
     private final Semaphore runEnded = new Semaphore(0);
     private volatile Status status = Status.NONE;
     private Instant nextPoll = Instant.EPOCH;
@@ -107,7 +110,8 @@ public final class Service implements Closeable {
     }
 
     private void step(Duration interval) throws IOException {
-        boolean changed = collectResults();
+        boolean retryIsDue = retryTimes.values().removeIf(Instant.now()::isAfter);
+        boolean changed = collectResults(interval) || retryIsDue;
         boolean pollIsDue = !Instant.now().isBefore(nextPoll) && !Instant.now().isBefore(queue.notBefore());
         if (pollIsDue) {
             withForge(interval, () -> poll(interval));
@@ -163,7 +167,7 @@ public final class Service implements Closeable {
         }
     }
 
-    private boolean collectResults() {
+    private boolean collectResults(Duration interval) {
         boolean any = false;
         for (Check check : queue.checks()) {
             Check.Result result = Optional.ofNullable(runs.get(check.id()))
@@ -173,6 +177,9 @@ public final class Service implements Closeable {
                 runs.remove(check.id());
                 Check ended = check.ended(result);
                 queue.replace(ended);
+                if (ended.stage() == Check.Stage.QUEUED) {
+                    retryTimes.put(ended.id(), Instant.now().plus(interval));
+                }
                 say(ended);
                 any = true;
                 if (check.subject().isPush()) {
@@ -191,8 +198,8 @@ public final class Service implements Closeable {
                         .orElse(1))
                 .min()
                 .orElse(1);
-        while (isForgeUp() && queue.next(capacity).isPresent()) {
-            queue.start(queue.next(capacity).orElseThrow(), store.newId());
+        while (isForgeUp() && queue.next(capacity, retryTimes.keySet()).isPresent()) {
+            queue.start(queue.next(capacity, retryTimes.keySet()).orElseThrow(), store.newId());
             file.save(queue);
         }
         for (Check check : queue.checks()) {

@@ -9,6 +9,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
@@ -25,7 +26,9 @@ class CheckQueueTest {
                         .limit(4)
                         .map(check -> check.subject().commit()))
                 .containsExactly("m1", "p1", "m2", "p2");
-        assertThat(queue.next(4)).isEmpty();
+        assertThat(queue.next(4, Set.of())).isEmpty();
+        assertThat(queue.next(5, Set.of())).map(Check::id).hasValue(3L);
+        assertThat(queue.next(5, Set.of(3L))).isEmpty();
     }
 
     @Test
@@ -83,7 +86,7 @@ class CheckQueueTest {
     }
 
     private Check start(int capacity) {
-        Check next = queue.next(capacity).orElseThrow();
+        Check next = queue.next(capacity, Set.of()).orElseThrow();
         queue.start(next, "run");
         return next.started("run");
     }
