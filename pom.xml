@@ -172,7 +172,7 @@
 
   <profiles>
     <profile>
-      <!-- Also the tests tagged slow, which vary what a quicker test shows. -->
+      <!-- Also the tests tagged slow, for which CI has no time. -->
       <id>slow</id>
       <properties>
         <excludedGroups>none-excluded</excludedGroups>

@@ -86,6 +86,7 @@ class ClusterIT {
     }
 
     @Test
+    @Tag("slow")
     void onlyTheGrantedGpusAreUsedAndNodesWithoutJavaGetARuntime() throws Exception {
         slurm.run("sbatch -o /dev/null --nodelist=n1 --gres=gpu:1 --wrap 'sleep 200'");
         Sandbox.until(() -> slurm.run("squeue -h -o %T").equals("RUNNING"));

@@ -11,6 +11,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -88,6 +89,7 @@ class LoginIT {
 
     @ParameterizedTest
     @ValueSource(strings = {"builtin", "system"})
+    @Tag("slow")
     void anAuthorityVouchesForAHostBehindAProxyCommand(String client) throws Exception {
         Path authority = fleet.newKey("authority");
         fleet.with("gate");

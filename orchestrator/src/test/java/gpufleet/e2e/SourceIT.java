@@ -70,6 +70,7 @@ class SourceIT {
     }
 
     @Test
+    @Tag("slow")
     void aServerThatCannotReachTheForkIsSentWhatItLacks() throws Exception {
         box.fork
                 .write("large", new BigInteger(1_600_000, new Random(1)).toString(32))

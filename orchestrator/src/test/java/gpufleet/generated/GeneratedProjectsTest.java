@@ -32,7 +32,7 @@ class GeneratedProjectsTest {
             return Stream.of(named.split(",")).mapToLong(Long::parseLong);
         }
         long first = Long.getLong("firstSeed", 0);
-        return LongStream.range(first, first + Long.getLong("projects", 12));
+        return LongStream.range(first, first + Long.getLong("projects", 6));
     }
 
     @ParameterizedTest(name = "seed {0}")

@@ -46,6 +46,7 @@ class JavaRunnersTest {
             surefire/junit4-mixed-ignore     | 1 | {failed=2, passed=1, skipped=3}
             surefire/jupiter-param-nested    | 1 | {failed=2, passed=4, skipped=2}
             """)
+    @Tag("slow")
     void theRecordedProjectsRunFromAClassPath(String name, int exit, String counts) throws Exception {
         box.recorded(name);
         junit(name.contains("jupiter") ? JavaTools.JUPITER : "junit-4|hamcrest");

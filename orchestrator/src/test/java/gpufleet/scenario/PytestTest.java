@@ -6,6 +6,7 @@ import gpufleet.support.Programs;
 import gpufleet.support.Sandbox;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -50,6 +51,7 @@ class PytestTest {
 
     @ParameterizedTest
     @ValueSource(strings = {"", "-n 2"})
+    @Tag("slow")
     void crashesHangsMarksAndSubsetsWorkWithAndWithoutXdist(String option) throws Exception {
         box.fork.write("tests/test_other.py", "import pytest\npytest.importorskip('no_such_module')\n");
         box.fork.write("tests/test_it.py", """
