@@ -13,7 +13,6 @@ import gpufleet.support.Sandbox;
 import java.io.PrintWriter;
 import java.io.StringWriter;
 import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
@@ -86,6 +85,19 @@ class GpuFaultsTest {
                 .asString()
                 .startsWith("K.Guilty failed")
                 .contains("place=src/kernels.cu:4");
+    }
+
+    @Test
+    void anErrorIsKnownByItsNumberAlone() throws Exception {
+        gtest("", """
+                const int cudaSuccess = 0;
+                TEST(K, Guilty) { ASSERT_EQ(cudaSuccess, STRAY_WRITE); }
+                TEST(K, Victim) { ASSERT_EQ(cudaSuccess, cuCtxSynchronize()); }
+                TEST(K, Later) { ASSERT_EQ(cudaSuccess, cuCtxSynchronize()); }
+                """);
+
+        assertThat(box.report(1, "run").outcomes())
+                .containsExactly("K.Guilty failed", "K.Victim passed", "K.Later passed");
     }
 
     @Test
@@ -209,7 +221,10 @@ class GpuFaultsTest {
                         add_test(two bash -c "echo >> $MARKS/starts; ./suite --gtest_filter=K.Guilty")
                         add_test(sound ./suite --gtest_filter=K.Sound)
                         """);
-        build("TEST(K, Guilty) { STRAY_WRITE; SOUND_KERNEL; }\nTEST(K, Sound) { SOUND_KERNEL; }", "runner = ctest");
+        FakeDriver.commitTests(
+                box,
+                "TEST(K, Guilty) { STRAY_WRITE; SOUND_KERNEL; }\nTEST(K, Sound) { SOUND_KERNEL; }",
+                "runner = ctest");
 
         assertThat(box.report(1, "run").tests("name", "message"))
                 .map(test -> test.lines().findFirst().orElseThrow())
@@ -253,17 +268,9 @@ class GpuFaultsTest {
         box.recipe("backends.cuda.needs = nvidia\nsuites.s { runner = pytest, command = \"" + command + "\" }");
     }
 
+    /** These run as on a server that cannot ask the GPU when a process ends, which {@link CudaCheckTest} covers. */
     private void gtest(String keys, String tests) throws Exception {
-        build(tests, "runner = gtest, command = \"./suite\"\n" + keys);
-    }
-
-    private void build(String tests, String suite) throws Exception {
-        Programs.require("GoogleTest", Files.exists(Path.of("/usr/include/gtest/gtest.h")));
-        box.fork.write("suite.cpp", FakeDriver.CPP + tests).commit();
-        box.recipe("""
-                backends.cuda.needs = nvidia
-                build = [{ name = compile, command = "g++ -o suite suite.cpp $MARKS/libcuda.so.1 -Wl,-rpath,$MARKS -lgtest_main -lgtest -pthread" }]
-                suites.s { %s }
-                """.formatted(suite));
+        FakeDriver.commitTests(
+                box, tests, "runner = gtest, command = \"./suite\", env.CUDA_INJECTION64_PATH = \"\"\n" + keys);
     }
 }

@@ -13,10 +13,11 @@ public final class FakeDriver {
     /** C++ for GoogleTest. A program needs {@code $MARKS/libcuda.so.1} to link. */
     public static final String CPP = """
             #include <gtest/gtest.h>
-            extern "C" int launch(const char* tool, const char* recording), cuCtxSynchronize();
+            extern "C" int launch(const char* tool, const char* recording), cuCtxSynchronize(), cuMemFree_v2();
             #define CHECK(call) ASSERT_EQ(call, 0) << "an illegal memory access was encountered"
             #define SOUND_KERNEL launch(nullptr, nullptr); CHECK(cuCtxSynchronize())
             #define STRAY_WRITE launch("memcheck", "stray-write")
+            #define FAILED_ASSERTION launch("memcheck", "assertion")
             """;
 
     private FakeDriver() {}
@@ -32,6 +33,17 @@ public final class FakeDriver {
                                         .toString()))
                         .exit())
                 .isZero();
+    }
+
+    /** Commits these tests, with a recipe that builds them as {@code ./suite} and has this suite. */
+    public static void commitTests(Sandbox box, String tests, String suite) throws Exception {
+        Programs.require("GoogleTest", Files.exists(Path.of("/usr/include/gtest/gtest.h")));
+        box.fork.write("suite.cpp", CPP + tests).commit();
+        box.recipe("""
+                backends.cuda.needs = nvidia
+                build = [{ name = compile, command = "g++ -o suite suite.cpp $MARKS/libcuda.so.1 -Wl,-rpath,$MARKS -lgtest_main -lgtest -pthread" }]
+                suites.s { %s }
+                """.formatted(suite));
     }
 
     /** Each start adds its arguments as a line to {@code $MARKS/sanitizer}. */

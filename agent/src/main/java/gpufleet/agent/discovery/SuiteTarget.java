@@ -41,7 +41,7 @@ public record SuiteTarget(Job job, Suite suite, Backend backend, GpuInventory in
             OCL_ICD_VENDORS OCL_ICD_FILENAMES VK_DRIVER_FILES VK_ICD_FILENAMES VK_LOADER_DRIVERS_DISABLE DRI_PRIME \
             MESA_VK_DEVICE_SELECT MESA_VK_DEVICE_SELECT_FORCE_DEFAULT_DEVICE XLA_PYTHON_CLIENT_PREALLOCATE \
             TF_FORCE_GPU_ALLOW_GROWTH CUDF_PANDAS_RMM_MODE GTEST_CUDF_RMM_MODE PYTORCH_NO_CUDA_MEMORY_CACHING \
-            XLA_PYTHON_CLIENT_ALLOCATOR TF_GPU_ALLOCATOR\s""";
+            XLA_PYTHON_CLIENT_ALLOCATOR TF_GPU_ALLOCATOR CUDA_INJECTION64_PATH\s""";
 
     /**
      * The lines of bash that follow the set-up, and restrict a command to these GPUs and to its share of their memory.

@@ -71,8 +71,8 @@ final class GpuFaultSearch {
     }
 
     /**
-     * A test that never checks its launch for errors passes even with blocking launches, so the sanitizer must examine
-     * it.
+     * A test that never checks its launch for errors passes even with blocking launches. Run alone, it fails if the GPU
+     * is asked when its process ends. Otherwise the sanitizer must examine it.
      */
     private Blame narrow(TestResult failure, List<String> tests) throws IOException {
         List<String> fewest = shortestFailingEnd(tests);
@@ -80,6 +80,10 @@ final class GpuFaultSearch {
             return new Blame(failure, fewest, null);
         }
         List<String> suspect = fewest.subList(0, 1);
+        Optional<TestResult> alone = firstFault(suspect);
+        if (alone.isPresent()) {
+            return new Blame(alone.get().withRerunWith(blocking), suspect, null);
+        }
         return trials.diagnose(suspect)
                 .map(found -> new Blame(found.withRerunWith(Overrides.of(Overrides.Sanitizer.MEMCHECK)), suspect, null))
                 .orElse(new Blame(failure, fewest, fewest.get(0)));

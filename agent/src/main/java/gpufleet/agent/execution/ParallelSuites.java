@@ -12,6 +12,7 @@ import gpufleet.agent.job.Journal;
 import gpufleet.agent.job.OrderReader;
 import gpufleet.agent.job.RecipeShell;
 import gpufleet.agent.monitor.GpuMonitor;
+import gpufleet.agent.process.CudaCheck;
 import gpufleet.agent.process.ShellExecutor;
 import gpufleet.agent.process.WorkerNumbers;
 import gpufleet.agent.protocol.JobFiles;
@@ -44,6 +45,7 @@ public final class ParallelSuites {
     private final Journal journal;
     private final TestDiscovery discovery;
     private final FailFast failFast;
+    private final CudaCheck cudaCheck;
     private final AtomicInteger diagnoses = new AtomicInteger();
     private final WorkerNumbers workers = new WorkerNumbers();
     private final Map<List<String>, FutureTask<Boolean>> tasks = new LinkedHashMap<>();
@@ -73,6 +75,7 @@ public final class ParallelSuites {
         this.monitor = monitor;
         this.journal = journal;
         this.discovery = new TestDiscovery(checkout, shell);
+        this.cudaCheck = new CudaCheck(shell);
         this.failFast = new FailFast(paths.job().resolve(JobFiles.FAIL_FAST));
     }
 
@@ -101,11 +104,12 @@ public final class ParallelSuites {
 
     private void prepare(SuiteTarget target, List<SuiteTarget> all, List<Prepared> suites) throws IOException {
         Runner runner = target.newRunner(checkout);
+        cudaCheck.prepare(target);
         KernelLog kernel = new KernelLog(shell, target.inventory().devices());
         SuiteRun run = new SuiteRun(
                 target,
                 runner,
-                new ShellExecutor(target, runner, shell, monitor, workers, kernel, journal),
+                new ShellExecutor(target, runner, shell, monitor, workers, kernel, cudaCheck, journal),
                 listing -> discovery.read(target, runner, listing),
                 new SuiteRun.Services(dispatcher, monitor, failFast, journal, diagnoses, budget));
         // A worker that starts early holds GPUs, so it must not start for a suite that has to wait for another.

@@ -4,7 +4,7 @@ import gpufleet.agent.discovery.ListedSuite;
 import gpufleet.agent.gpu.ResourceRequest;
 import gpufleet.agent.process.ProcessResult;
 import gpufleet.agent.protocol.Outcome;
-import gpufleet.agent.runner.ShortageDetector;
+import gpufleet.agent.runner.Shortage;
 import gpufleet.agent.runner.SliceContents;
 import gpufleet.agent.runner.TestResult;
 import gpufleet.agent.schedule.Purpose;
@@ -18,7 +18,7 @@ import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
-/** Helps {@link FollowUps} to rerun the tests that lacked GPU memory, a port, a working GPU or enough GPUs. */
+/** Helps {@link FollowUps} to rerun the tests that met a {@link Shortage}, or lacked a working GPU or enough GPUs. */
 final class Shortages {
     /** A slice gets only this many other GPUs, since its own test may be what breaks them. */
     private static final int MAX_GPU_FAILURES = 1;
@@ -48,8 +48,9 @@ final class Shortages {
     /** Whether a failure of a running process may be due to a shortage, and so will be rerun instead of recorded. */
     static boolean isSetAside(TestResult result, Purpose purpose, Conditions conditions) {
         return !purpose.setbacks().ranAlone()
-                && ((conditions.sharedGpu() && ShortageDetector.ranOutOfMemory(result))
-                        || (conditions.neighbours() && ShortageDetector.foundPortInUse(result)));
+                && ((conditions.sharedGpu() && Shortage.GPU_MEMORY.explains(result))
+                        || (conditions.neighbours() && Shortage.PORT.explains(result))
+                        || Shortage.PROFILER.explains(result));
     }
 
     /** Discards all results of a process whose GPU failed, even passes, and reruns the slice on another GPU. */
@@ -74,13 +75,15 @@ final class Shortages {
      */
     boolean rerunShortOfResources() {
         boolean mayRunAlone = !purpose.setbacks().ranAlone();
-        List<TestResult> full = select(result -> mayRunAlone && conditions.sharedGpu() && run.ranOutOfMemory(result));
+        List<TestResult> full =
+                select(result -> mayRunAlone && conditions.sharedGpu() && run.lacked(Shortage.GPU_MEMORY, result));
         List<TestResult> clashed =
-                select(result -> mayRunAlone && conditions.neighbours() && run.foundPortInUse(result));
+                select(result -> mayRunAlone && conditions.neighbours() && run.lacked(Shortage.PORT, result));
+        List<TestResult> blocked = select(result -> mayRunAlone && run.lacked(Shortage.PROFILER, result));
         List<TestResult> unseen =
                 select(result -> conditions.moreGpus() && result.origin() == TestResult.Origin.UNREPORTED);
         Set<TestResult> again = new LinkedHashSet<>(
-                Stream.of(full, clashed, unseen).flatMap(List::stream).toList());
+                Stream.of(full, clashed, blocked, unseen).flatMap(List::stream).toList());
         if (again.isEmpty()) {
             return false;
         }
@@ -90,7 +93,7 @@ final class Shortages {
                 ? slice.request().withMemory(0)
                 : slice.request().withAllGpus();
         request = clashed.isEmpty() ? request : request.alone();
-        Purpose.Setbacks setbacks = full.isEmpty() && clashed.isEmpty()
+        Purpose.Setbacks setbacks = full.isEmpty() && clashed.isEmpty() && blocked.isEmpty()
                 ? purpose.setbacks()
                 : purpose.setbacks().alone();
         results.removeAll(again);

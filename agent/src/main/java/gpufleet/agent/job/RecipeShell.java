@@ -19,6 +19,7 @@ import gpufleet.agent.util.Bash;
 import gpufleet.agent.util.ConfinedFiles;
 import gpufleet.agent.util.ExitStatus;
 import gpufleet.agent.util.LineSplitter;
+import gpufleet.agent.util.PaddedPaths;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -86,7 +87,7 @@ public final class RecipeShell implements Closeable {
     /** A command that has ended. */
     public record Finished(ExitStatus exit, int number, CappedLog output) {
         public @Nullable Log log(boolean withTail) throws IOException {
-            return output.isEmpty() ? null : new Log(number, withTail ? output.tail() : "");
+            return output.isEmpty() ? null : new Log(number, withTail ? PaddedPaths.shorten(output.tail()) : "");
         }
 
         /** A reference to the process's log with another tail, for a test whose own output is known. */

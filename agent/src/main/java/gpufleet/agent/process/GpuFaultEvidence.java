@@ -39,15 +39,20 @@ final class GpuFaultEvidence {
         }
         List<TestResult> results = new ArrayList<>(withStickyLine(resolution.results()));
         boolean isFirst = resolution.suspects().isEmpty();
+        List<Optional<Finding>> own = results.stream()
+                .map(result -> StickyErrors.isIn(result) ? findingIn(result.output()) : Optional.<Finding>empty())
+                .toList();
+        // Tests that have processes of their own, as under CTest, can fail in different kernels.
+        boolean isUnclaimed = !own.contains(finding);
         for (int i = 0; i < results.size(); i++) {
             TestResult result = results.get(i);
             boolean isSticky = StickyErrors.isIn(result);
             boolean isSanitizers = sanitizerError != null && result.message().startsWith(sanitizerError);
-            boolean isProcesses = isSanitizers || (isFirst && (isSticky || result.endedItsProcess()));
-            Optional<Finding> own = isSticky ? findingIn(result.output()) : Optional.empty();
+            boolean isProcesses = isSanitizers || (isFirst && isUnclaimed && (isSticky || result.endedItsProcess()));
             results.set(
                     i,
-                    own.or(() -> isProcesses ? finding : Optional.empty())
+                    own.get(i)
+                            .or(() -> isProcesses ? finding : Optional.empty())
                             .map(result::withFinding)
                             .orElse(result));
             isFirst &= !isSticky;

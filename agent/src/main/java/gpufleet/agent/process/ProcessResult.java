@@ -5,7 +5,7 @@ import gpufleet.agent.pattern.TestPatterns;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.ProcessUsage;
 import gpufleet.agent.runner.OutcomeResolver.Resolution;
-import gpufleet.agent.runner.ShortageDetector;
+import gpufleet.agent.runner.Shortage;
 import gpufleet.agent.runner.SliceContents;
 import gpufleet.agent.runner.TestResult;
 import gpufleet.agent.schedule.Slice;
@@ -18,16 +18,10 @@ import java.util.Set;
  * The results of one process.
  *
  * @param slice all tests that it was given
- * @param outOfMemory whether any of its output says that a GPU's memory ran out
- * @param portInUse whether any of its output says that a port was taken
+ * @param shortages those that any of its output names
  */
 public record ProcessResult(
-        Slice slice,
-        Resolution resolution,
-        RecipeShell.Finished process,
-        ProcessUsage usage,
-        boolean outOfMemory,
-        boolean portInUse) {
+        Slice slice, Resolution resolution, RecipeShell.Finished process, ProcessUsage usage, Set<Shortage> shortages) {
 
     /**
      * The results that the slice asked for. A failure outside any test comes first, so that a truncated journal never
@@ -76,22 +70,13 @@ public record ProcessResult(
     }
 
     /** If a failed test has no output of its own, the process's output decides. */
-    public boolean ranOutOfMemory(TestResult result) {
-        return ShortageDetector.ranOutOfMemory(result) || (outOfMemory && failedSilently(result));
-    }
-
-    public boolean foundPortInUse(TestResult result) {
-        return ShortageDetector.foundPortInUse(result) || (portInUse && failedSilently(result));
+    public boolean lacked(Shortage shortage, TestResult result) {
+        return shortage.explains(result) || (shortages.contains(shortage) && failedSilently(result));
     }
 
     public ProcessResult withOnly(List<TestResult> results) {
         return new ProcessResult(
-                slice,
-                new Resolution(results, List.of(), null, List.of(), false),
-                process,
-                usage,
-                outOfMemory,
-                portInUse);
+                slice, new Resolution(results, List.of(), null, List.of(), false), process, usage, shortages);
     }
 
     private static boolean failedSilently(TestResult result) {

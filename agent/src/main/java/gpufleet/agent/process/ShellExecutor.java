@@ -52,6 +52,7 @@ public record ShellExecutor(
         GpuMonitor monitor,
         WorkerNumbers workers,
         KernelLog kernel,
+        CudaCheck cudaCheck,
         EventSink journal)
         implements ProcessExecutor {
 
@@ -63,6 +64,8 @@ public record ShellExecutor(
             SanitizerDetector sanitizer,
             SanitizerReach reach,
             GpuFaultEvidence gpuFaults,
+            CudaCheck cudaCheck,
+            CudaCheckOutput checkOutput,
             ShortageDetector shortage,
             MetricChecker metrics,
             StableNames names) {
@@ -71,6 +74,8 @@ public record ShellExecutor(
                 sanitizer.read(line);
                 reach.read(line);
                 gpuFaults.read(line);
+                cudaCheck.read(line);
+                checkOutput.read(line, invocation::running);
                 shortage.read(line);
                 invocation.read(line);
                 metrics.read(line, invocation);
@@ -128,7 +133,7 @@ public record ShellExecutor(
         Overrides.Sanitizer tool = sanitizer(listener.overrides(), lease);
         RecipeShell.Task task = new RecipeShell.Task(
                 tool == null
-                        ? invocation.command()
+                        ? cudaCheck.script(target, tmp.path()) + invocation.command()
                         : SanitizerCommand.of(invocation.command(), tool, target, tmp.path()),
                 target.suite().dir(),
                 env(name, first == null ? 1 : first.purpose().attempt(), workerNumber, devices),
@@ -160,6 +165,8 @@ public record ShellExecutor(
                 new SanitizerDetector(),
                 new SanitizerReach(target, toolOfRun(lease)),
                 new GpuFaultEvidence(List.of(shell.checkout(), shell.checkout().toRealPath())),
+                cudaCheck,
+                new CudaCheckOutput(),
                 new ShortageDetector(),
                 new MetricChecker(target, journal, contents, lease),
                 new StableNames(listener::isListed));
@@ -234,6 +241,9 @@ public record ShellExecutor(
         ParsedOutput parsed = readers.sanitizer().isMissing()
                 ? ParsedOutput.refused(SanitizerDetector.MISSING)
                 : readers.names().of(invocation.finish(process.exit()));
+        if (!process.exit().ok() && target.suite().traits().mayShareGpuContext()) {
+            parsed = readers.checkOutput().addTo(parsed);
+        }
         readSanitizerReport(process, readers, tmp);
         shell.logs().append(process, FailureOutputs.in(tmp.path()));
         for (String notice : invocation.notices()) {
@@ -262,8 +272,7 @@ public record ShellExecutor(
                 readers.reach().apply(measured, tmp.path()),
                 process,
                 usage,
-                readers.shortage().outOfMemory(),
-                readers.shortage().portInUse()));
+                readers.shortage().found()));
     }
 
     private void ended(String name, ProcessUsage usage, boolean stopped) throws IOException {

@@ -1,6 +1,7 @@
 package gpufleet.agent.runner;
 
 import gpufleet.agent.protocol.Finding;
+import gpufleet.agent.util.PaddedPaths;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -50,7 +51,8 @@ public final class FindingParser {
         this.checkout = checkout;
     }
 
-    public void read(String line) {
+    public void read(String printed) {
+        String line = PaddedPaths.shorten(printed);
         if (line.length() > MAX_LINE_LENGTH) {
             return;
         } else if (assertion == null && line.contains("ssertion `")) {

@@ -3,6 +3,7 @@ package gpufleet.agent.runner;
 import gpufleet.agent.protocol.Finding;
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.protocol.Overrides;
+import gpufleet.agent.util.PaddedPaths;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
@@ -42,9 +43,9 @@ public record TestResult(
     }
 
     public TestResult {
-        message = message.strip();
+        message = PaddedPaths.shorten(message.strip());
         message = message.length() > LONGEST_MESSAGE ? message.substring(0, LONGEST_MESSAGE) + "…" : message;
-        output = outcome.needsAttention() ? TailBuffer.of(output) : "";
+        output = outcome.needsAttention() ? TailBuffer.of(PaddedPaths.shorten(output)) : "";
     }
 
     public TestResult(String name, Outcome outcome, double seconds, String message) {

@@ -33,7 +33,7 @@ public record Purpose(
     /**
      * What has gone wrong so far in this attempt. These bound how often tests run again.
      *
-     * @param ranAlone whether the tests have been rerun already because they lacked memory or a port
+     * @param ranAlone whether the tests have been rerun already because of a shortage, as of memory
      * @param stalls how many processes in a row have hung or crashed without a pass
      */
     public record Setbacks(int gpuFailures, boolean ranAlone, int stalls) {

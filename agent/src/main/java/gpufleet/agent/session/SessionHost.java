@@ -16,6 +16,7 @@ import gpufleet.agent.job.EventSink;
 import gpufleet.agent.job.JobAbortedException;
 import gpufleet.agent.job.JobPaths;
 import gpufleet.agent.job.RecipeShell;
+import gpufleet.agent.process.CudaCheck;
 import gpufleet.agent.process.SanitizerCommand;
 import gpufleet.agent.protocol.JobFiles;
 import gpufleet.agent.protocol.JobStatus;
@@ -146,13 +147,16 @@ public record SessionHost(
                 slice.request().withMemory(0),
                 (lease, tmp) -> script(
                         target,
-                        SanitizerCommand.interactive(
-                                chosen.listed()
-                                        .runner()
-                                        .debugCommand(
-                                                slice.contents(), tmp.path(), Device.numbers(devices(target, lease))),
-                                target,
-                                tmp.path()),
+                        new CudaCheck(shell).script(target, tmp.path())
+                                + SanitizerCommand.interactive(
+                                        chosen.listed()
+                                                .runner()
+                                                .debugCommand(
+                                                        slice.contents(),
+                                                        tmp.path(),
+                                                        Device.numbers(devices(target, lease))),
+                                        target,
+                                        tmp.path()),
                         env,
                         lease,
                         tmp));

@@ -24,9 +24,10 @@ class GpuFaultSearchTest implements GpuFaultSearch.Trials {
             the first test is its own cause     | own                      | own                                    | ''
             a later one that fails alone too    | waits own                | own                                    | waits own, own
             a launch that is checked            | waits1 checked waits2    | checked --env CUDA_LAUNCH_BLOCKING=1   | waits1 checked waits2, checked
-            one that is not                     | unchecked host waits     | unchecked --sanitizer memcheck         | unchecked host waits, waits, host waits, sanitized unchecked
-            one that is not, met sooner when blocked | unchecked waits1 waits2  | unchecked --sanitizer memcheck         | unchecked waits1 waits2, waits1, sanitized unchecked
-            a cause that has no finding         | sets host needsUnset     | needsUnset after sets                  | sets host needsUnset, needsUnset, host needsUnset, sanitized sets
+            one that is not                     | unchecked host waits     | unchecked --sanitizer memcheck         | unchecked host waits, waits, host waits, unchecked, sanitized unchecked
+            one that is not, met sooner when blocked | unchecked waits1 waits2  | unchecked --sanitizer memcheck         | unchecked waits1 waits2, waits1, unchecked, sanitized unchecked
+            one that fails when its process ends | lost host waits      | lost --env CUDA_LAUNCH_BLOCKING=1      | lost host waits, waits, host waits, lost
+            a cause that has no finding         | sets host needsUnset     | needsUnset after sets                  | sets host needsUnset, needsUnset, host needsUnset, sets, sanitized sets
             an error that does not come again   | host once                | once                                   | host once
             recent tests are tried first        | slow1 slow2 checked waits | checked --env CUDA_LAUNCH_BLOCKING=1  | slow2 checked waits, checked
             and then all                        | checked slow1 slow2 waits | checked --env CUDA_LAUNCH_BLOCKING=1  | slow2 waits, checked slow1 slow2 waits
@@ -63,9 +64,10 @@ class GpuFaultSearchTest implements GpuFaultSearch.Trials {
         List<TestResult> results = new ArrayList<>();
         boolean broken = false;
         for (String test : tests) {
-            broken |= List.of("own", "checked", "unchecked").contains(test)
+            broken |= List.of("own", "checked", "unchecked", "lost").contains(test)
                     || (test.equals("needsUnset") && tests.contains("sets"));
-            results.add(result(test, broken && test.matches("own|checked|waits.*|needsUnset")));
+            results.add(result(
+                    test, broken && (test.matches("own|checked|waits.*|needsUnset") || tests.equals(List.of("lost")))));
         }
         return results;
     }

@@ -209,7 +209,6 @@ final class ScriptedExecutor implements ProcessExecutor, GpuHealth {
                 OutcomeResolver.resolve(RunnerKind.GTEST.traits(), slice.contents(), exit, output, sanitizer),
                 process,
                 new ProcessUsage(process.number(), 0, 0, List.of(), null, null, null, null, null),
-                false,
-                false);
+                Set.of());
     }
 }

@@ -3,6 +3,7 @@ package gpufleet.agent.runner;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import gpufleet.agent.protocol.Finding;
+import gpufleet.agent.protocol.Outcome;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -76,6 +77,17 @@ class FindingParserTest {
                 .isEmpty();
         assertThat(parse("========= COMPUTE-SANITIZER\n========= ERROR SUMMARY: 0 errors"))
                 .isEmpty();
+    }
+
+    @Test
+    void thePathOfABuildFromAnotherServerLosesItsPadding() {
+        String line = "/tmp" + "/".repeat(200) + "project/src/kernels.cu:7: void check(int *): block: [0,0,0],"
+                + " thread: [0,0,0] Assertion `in[0] == 7` failed.";
+
+        assertThat(parse(line).map(Finding::place)).contains("src/kernels.cu:7");
+        assertThat(new TestResult("t", Outcome.FAILED, 0, line, line))
+                .extracting(TestResult::message, TestResult::output)
+                .allSatisfy(text -> assertThat((String) text).startsWith("/tmp/project/src/"));
     }
 
     private static Optional<Finding> parse(String output) {

@@ -23,6 +23,6 @@ class ShortageDetectorTest {
         ShortageDetector memory = new ShortageDetector();
         memory.read(line);
 
-        assertThat(memory.outOfMemory()).isEqualTo(full);
+        assertThat(memory.found().contains(Shortage.GPU_MEMORY)).isEqualTo(full);
     }
 }

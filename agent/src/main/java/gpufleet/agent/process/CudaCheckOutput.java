@@ -1,0 +1,62 @@
+package gpufleet.agent.process;
+
+import gpufleet.agent.protocol.Outcome;
+import gpufleet.agent.runner.ParsedOutput;
+import gpufleet.agent.runner.StickyErrors;
+import gpufleet.agent.runner.TestResult;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Reads the lines of {@code cuda_check.c} in one process's output, and gives its fault to the test that met it. From
+ * there, the search for the guilty test goes on as for any sticky error.
+ */
+final class CudaCheckOutput {
+    private static final String AT_END = "gpufleet: the GPU had failed when the program ended";
+    private static final String AT_ONCE = "gpufleet: the GPU reported a fault";
+
+    private @Nullable List<String> runningAtFault;
+    private @Nullable String error;
+
+    /** @param running gives the tests that have begun and not ended */
+    void read(String line, Supplier<List<String>> running) {
+        if (runningAtFault == null && (line.contains(AT_ONCE) || line.contains(StickyErrors.DEVICE_ASSERTION))) {
+            runningAtFault = List.copyOf(running.get());
+        } else if (error == null && line.contains(AT_END)) {
+            error = line.substring(line.indexOf(AT_END) + "gpufleet: ".length());
+        }
+    }
+
+    /**
+     * Fails the first test that ran when the driver reported the fault, or that has a sticky error anyway. If there is
+     * none, it fails the last test.
+     */
+    ParsedOutput addTo(ParsedOutput parsed) {
+        if (error == null || !parsed.running().isEmpty()) {
+            return parsed;
+        }
+        List<TestResult> results = new ArrayList<>(parsed.results());
+        int met = -1;
+        for (int i = 0; i < results.size(); i++) {
+            TestResult result = results.get(i);
+            if (StickyErrors.isIn(result)) {
+                return parsed;
+            } else if (result.origin() == TestResult.Origin.TEST
+                    && result.outcome().ran()) {
+                met = i;
+                if (runningAtFault != null && runningAtFault.contains(result.name())) {
+                    break;
+                }
+            }
+        }
+        if (met < 0) {
+            return parsed;
+        }
+        TestResult result = results.get(met);
+        results.set(met, result.withOutcome(Outcome.FAILED, error + "\n" + result.message()));
+        return new ParsedOutput(
+                results, parsed.running(), parsed.completion(), true, parsed.invalid(), parsed.unfinishedOutput());
+    }
+}
