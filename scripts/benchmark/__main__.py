@@ -8,6 +8,7 @@ from pathlib import Path
 import build_once
 import fleet
 import frameworks
+import gpu_checks
 import history
 import julia
 import large_suites
@@ -42,12 +43,15 @@ CASES = {
     "numba-red": lambda lab: frameworks.run(lab, frameworks.NUMBA_FAILING, files=36, tests_each=15, failing=360),
     "serial": serial.run_stand_in,
     "cupy": serial.run_cupy,
+    "checks-cupy": gpu_checks.run_cupy,
+    "checks-ctest": gpu_checks.run_ctest,
     "gtest": large_suites.run_gtest,
     "tests-from": large_suites.run_tests_from,
     "julia": julia.run,
     **{name: functools.partial(recipes.run, recipe=name) for name in recipes.PROJECTS},
 }
-USUAL = [name for name in CASES if name not in ("pytorch", "jax", "numba", "numba-red", "cupy", "julia")]
+ON_A_GPU = ("pytorch", "jax", "numba", "numba-red", "cupy", "checks-cupy", "checks-ctest")
+USUAL = [name for name in CASES if name not in (*ON_A_GPU, "julia")]
 
 parser = argparse.ArgumentParser(prog="python3 scripts/benchmark", description=__doc__)
 parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}; default: those that need neither a GPU nor Julia")

@@ -95,7 +95,7 @@ public final class LiveLogs {
                         tails.stream().map(tail -> Long.toString(tail.offset)).toList()) + ")\n";
         try (FrameReader frames = new FrameReader() {
             @Override
-            protected OutputStream begin(int number, int size) throws IOException {
+            protected OutputStream begin(int number) throws IOException {
                 if (number >= tails.size()) {
                     throw new IOException("it is not a file that was asked for");
                 }

@@ -1,6 +1,5 @@
 package gpufleet.remote;
 
-import gpufleet.agent.protocol.JobFiles;
 import gpufleet.util.GroupFiles;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -21,9 +20,9 @@ public final class FileFrames extends FrameReader {
     }
 
     @Override
-    protected OutputStream begin(int number, int size) throws IOException {
+    protected OutputStream begin(int number) throws IOException {
         Path wanted = targets.get(number);
-        if (wanted == null || size > JobFiles.MAX_FILE_BYTES) {
+        if (wanted == null) {
             throw new IOException("it is not a file that was asked for");
         }
         target = wanted;

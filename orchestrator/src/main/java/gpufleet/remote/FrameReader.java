@@ -11,11 +11,11 @@ public abstract class FrameReader extends ChunkOutputStream {
 
     private final StringBuilder header = new StringBuilder();
     private @Nullable OutputStream frame;
-    private int remaining;
+    private long remaining;
     private boolean closed;
 
     /** @throws IOException if that was not asked for */
-    protected abstract OutputStream begin(int number, int size) throws IOException;
+    protected abstract OutputStream begin(int number) throws IOException;
 
     /** Follows the closing of each frame's stream. */
     protected void end(boolean whole) throws IOException {}
@@ -24,15 +24,15 @@ public abstract class FrameReader extends ChunkOutputStream {
     public synchronized void write(byte[] bytes, int offset, int length) throws IOException {
         for (int at = offset; at < offset + length && !closed; ) {
             if (frame != null) {
-                int count = Math.min(remaining, offset + length - at);
+                int count = (int) Math.min(remaining, offset + length - at);
                 frame.write(bytes, at, count);
                 remaining -= count;
                 at += count;
             } else if (bytes[at++] != '\n' && header.length() < MAX_HEADER_LENGTH) {
                 header.append((char) bytes[at - 1]);
-            } else if (header.toString().matches("\\d{1,9} \\d{1,9}")) {
-                remaining = Integer.parseInt(header.substring(header.indexOf(" ") + 1));
-                frame = begin(Integer.parseInt(header.substring(0, header.indexOf(" "))), remaining);
+            } else if (header.toString().matches("\\d{1,9} \\d{1,18}")) {
+                remaining = Long.parseLong(header.substring(header.indexOf(" ") + 1));
+                frame = begin(Integer.parseInt(header.substring(0, header.indexOf(" "))));
                 header.setLength(0);
             } else {
                 throw new IOException("it is not a file that was asked for");

@@ -156,6 +156,21 @@ class BuildOnceTest {
     }
 
     @Test
+    void soIsOneThatPutsItsPathIntoAnArchiveOtherThanInALibrary() throws Exception {
+        String archive = "cd out; rm -f *.jar; python3 -m zipfile -c app.jar ";
+        commit("echo 'int n;' | gcc -g -shared -x c - -o out/lib.so; " + archive + "lib.so", CHECK);
+        box.gpufleet("run").exits(0);
+        assertThat(box.lines("built")).containsExactly("big");
+
+        commit(
+                "echo $PWD/source > out/where; " + archive + "where",
+                "python3 -m zipfile -e out/app.jar $TMPDIR; [ $(cat $TMPDIR/where) = $PWD/source ]");
+        for (int run = 0; run < 2; run++) {
+            assertThat(box.gpufleet("run").exits(0).out()).contains("where in out/app.jar holds the checkout's path");
+        }
+    }
+
+    @Test
     void programsFindTheirLibrariesAndFilesAtAnotherPathOrTheRunSaysWhyNot() throws Exception {
         box.conf("SERVERS=a", "JOBS=1", "BUILD_ON=big", "[server big]");
         box.fork.write("lib.cc", "int answer() { return 0; }\n").write("main.cc", """

@@ -47,6 +47,22 @@ class FetchTest {
     }
 
     @Test
+    void onlyAStrangersFilesAreLimitedInNumberAndSize() throws Exception {
+        box.conf("SERVERS=a");
+        box.checks("", "a", "truncate -s 257M large.prof; touch {1..1001}.prof");
+
+        assertThat(box.gpufleet("run", "--fetch", "*.prof").exits(0).out()).contains("1002 artifacts in");
+        assertThat(box.bash("find " + box.latestRun() + " -name large.prof -printf %s")
+                        .exits(0)
+                        .out())
+                .isEqualTo(Long.toString(257 << 20));
+        assertThat(box.gpufleet("run", "--untrusted", "--ref", "main", "--fetch", "*.prof")
+                        .exits(0)
+                        .out())
+                .contains("2 artifacts stay in the checkout");
+    }
+
+    @Test
     void aGlobThatBringsNothingOrIsNoGlobIsSaid() throws Exception {
         box.checks("", "a", "true");
 

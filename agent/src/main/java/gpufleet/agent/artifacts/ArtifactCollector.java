@@ -3,7 +3,6 @@ package gpufleet.agent.artifacts;
 import gpufleet.agent.discovery.SuiteTarget;
 import gpufleet.agent.job.EventSink;
 import gpufleet.agent.job.RecipeShell;
-import gpufleet.agent.protocol.JobFiles;
 import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.runner.support.ChangedFiles;
 import java.io.IOException;
@@ -17,7 +16,13 @@ import java.util.Set;
 
 /** Copies the files that a suite's recipe or {@code --fetch} names into the job's folder after each round, before the next overwrites them. */
 public final class ArtifactCollector {
+    /**
+     * These keep an untrusted commit from filling the controller's disk. Other files all come back, since their machine
+     * may be gone after the run.
+     */
     private static final int MAX_FILES = 1000;
+
+    private static final int MAX_FILE_BYTES = 256 << 20;
 
     private final SuiteTarget target;
     private final List<String> globs;
@@ -54,7 +59,7 @@ public final class ArtifactCollector {
         int left = files.size();
         for (Path file : files) {
             Integer laterAttempt = seen.add(file) ? null : attempt;
-            if (kept < MAX_FILES && Files.size(file) <= JobFiles.MAX_FILE_BYTES) {
+            if (!shell.isUntrusted() || (kept < MAX_FILES && Files.size(file) <= MAX_FILE_BYTES)) {
                 journal.add(new JournalEvent.Kept(
                         target.backend().name(),
                         target.suite().name(),
@@ -67,7 +72,7 @@ public final class ArtifactCollector {
         }
         if (left > 0) {
             journal.notice(target.key() + ": " + left + " artifacts stay in the checkout; at most " + MAX_FILES + " of "
-                    + (JobFiles.MAX_FILE_BYTES >> 20) + " MiB each come back");
+                    + (MAX_FILE_BYTES >> 20) + " MiB each come back from an untrusted commit");
         }
     }
 }

@@ -93,7 +93,7 @@ final class Shortages {
                 ? slice.request().withMemory(0)
                 : slice.request().withAllGpus();
         request = clashed.isEmpty() ? request : request.alone();
-        Purpose.Setbacks setbacks = full.isEmpty() && clashed.isEmpty() && blocked.isEmpty()
+        Purpose.Setbacks setbacks = Stream.of(full, clashed, blocked).allMatch(List::isEmpty)
                 ? purpose.setbacks()
                 : purpose.setbacks().alone();
         results.removeAll(again);

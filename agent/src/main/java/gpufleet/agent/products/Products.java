@@ -28,6 +28,7 @@ import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -37,7 +38,7 @@ import java.util.stream.Stream;
  * all files that differ from the commit. The manifest is written last, and only if every step has passed.
  */
 public record Products(Job job, JobPaths paths, Path state, RecipeShell shell, SentFiles sent) {
-    private static final byte[] ELF = {0x7f, 'E', 'L', 'F'};
+    static final byte[] ELF = {0x7f, 'E', 'L', 'F'};
 
     static String platform() {
         return System.getProperty("os.name") + " "
@@ -57,6 +58,10 @@ public record Products(Job job, JobPaths paths, Path state, RecipeShell shell, S
         checkKeepsToCheckout(build, backends);
         ChunkStore chunks = sent.chunks();
         List<Entry> entries = new ArrayList<>(new Packer(chunks, state.resolve("packed.json")).pack(made(sources)));
+        Optional<String> baked = new Archives(shell, state.resolve("archives-checked")).holdingPath(entries);
+        if (baked.isPresent()) {
+            throw cannotMove(baked.get() + " holds the checkout's path");
+        }
         sources.forEach((path, stamp) -> {
             if (!stamp.isEmpty() && Packer.stamp(root().resolve(path)).isEmpty()) {
                 entries.add(new Entry(path, Kind.ABSENT, 0, 0, List.of(), null));

@@ -20,7 +20,8 @@ import java.util.List;
 record Relocation(List<String> from, String to) {
     static final Relocation NONE = new Relocation(List.of(), "");
 
-    private static final String PIECE = CheckoutPlace.PADDING.repeat(4);
+    /** Part of the builder's path, by which that is recognized. */
+    static final String PIECE = CheckoutPlace.PADDING.repeat(4);
 
     String apply(String text) {
         String moved = text;

@@ -24,9 +24,6 @@ public final class JobFiles {
     /** The agent rewrites it every few seconds, so that other hosts can see that the job is alive. */
     public static final String HEARTBEAT = "pulse";
 
-    /** The size of the largest log or artifact. */
-    public static final int MAX_FILE_BYTES = 256 << 20;
-
     /** In a submitter's folder, a link to the lock file by which its Slurm tasks hold the checkout. */
     public static final String LOCK_LINK = "hold";
 

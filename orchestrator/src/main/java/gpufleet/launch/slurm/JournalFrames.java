@@ -24,7 +24,7 @@ public final class JournalFrames extends FrameReader {
     }
 
     @Override
-    protected OutputStream begin(int number, int size) throws IOException {
+    protected OutputStream begin(int number) throws IOException {
         int task = number + SlurmSpec.BUILD;
         return new FilterOutputStream(wanted.remove(task) ? sinks.open(task) : OutputStream.nullOutputStream()) {
             private boolean cut;
