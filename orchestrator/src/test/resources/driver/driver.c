@@ -25,7 +25,12 @@ static int wait_in(const char* call) {
 
 int cuCtxSynchronize(void) { return wait_in("cuCtxSynchronize"); }
 int cuMemFree_v2(void) { return wait_in("cuMemFree_v2"); }
-int cuEventQuery(void* event) { return wait_in("cuEventQuery"); }
+
+/* A faulty kernel is still running when it is first asked about. */
+int cuEventQuery(void* event) {
+  static int asked;
+  return pending && !asked++ ? 600 : wait_in("cuEventQuery");
+}
 
 static void start(void) {
   const char* path = getenv("CUDA_INJECTION64_PATH");
@@ -52,6 +57,7 @@ int launch(const char* tool, const char* recording) {
 int cuDeviceGetCount(int* count) { *count = 1; return started ? 0 : 3; }
 int cuCtxGetCurrent(void** context) { *context = &started; return 0; }
 int cuEventCreate(void** event, unsigned flags) { return returning(sticky, "cuEventCreate"); }
+int cuEventDestroy_v2(void* event) { return 0; }
 int cuCtxRecordEvent(void* context, void* event) { return 0; }
 int cuLogsRegisterCallback(void* function, void* data, void** handle) { listener = function; return 0; }
 int cuCtxSetCurrent(void* context) { return 0; }

@@ -165,10 +165,11 @@ class GpuFaultsTest {
         pytest("env LD_LIBRARY_PATH=$MARKS python3 -m pytest", """
                 def test_first(): pass
                 def test_not_loaded(): assert "libcuda" not in open("/proc/self/maps").read(); driver()
-                def test_not_started(): assert len(os.listdir("/proc/self/task")) == 1
+                def test_not_started(): assert len(os.listdir("/proc/self/task")) == 1; sound_kernel()
+                def test_no_thread_waits_for_an_idle_gpu(): assert len(os.listdir("/proc/self/task")) == 1
                 """);
 
-        assertThat(box.report(0, "run").counts()).isEqualTo("{passed=3}");
+        assertThat(box.report(0, "run").counts()).isEqualTo("{passed=4}");
     }
 
     @Test

@@ -52,6 +52,21 @@ class GpuProofTest {
     }
 
     @Test
+    void aSampleThatOutlastsTheTestsIsNoLeftoverProcess() throws Exception {
+        box.fork
+                .write("first.sh", START_CUDA)
+                .write("last.sh", "touch $MARKS/gpus/slow; " + Sandbox.waitFor("gpus/asked"))
+                .commit();
+        box.recipe("""
+                backends.cuda.needs = nvidia
+                suites.first { runner = command, command = "bash first.sh" }
+                suites.last { runner = command, command = "bash last.sh", gpus = 0, after = [first] }
+                """);
+
+        assertThat(box.gpufleet("run").exits(0).out()).doesNotContain("left processes running");
+    }
+
+    @Test
     void aQuickTestThatStartsCudaIsProofAndKeepsItsCache() throws Exception {
         String compile = START_CUDA + "; echo >> \"$CUDA_CACHE_PATH/kernel\"";
         box.checks(CUDA, "a", "true", "b", compile, "c", "[ -z \"${CUDA_CACHE_PATH-}\" ]");

@@ -97,6 +97,7 @@ public final class ParallelSuites {
                 suites.get(i).run().begin(selected.get(i));
             }
             runAll(suites, selected);
+            cudaCheck.finish();
         } finally {
             suites.forEach(suite -> suite.run().dismissWorkers());
         }

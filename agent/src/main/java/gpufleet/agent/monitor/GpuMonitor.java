@@ -161,10 +161,15 @@ public final class GpuMonitor implements Closeable, GpuHealth {
         }
     }
 
-    /** If no test ran, takes a last sample to find what a session left on the GPUs. */
+    /**
+     * Waits for a sample that is under way, whose command would otherwise be ended as a leftover. If no test ran, takes
+     * a last one to find what a session left on the GPUs.
+     */
     @Override
     public void close() throws IOException {
-        closed = true;
+        synchronized (sampleLock) {
+            closed = true;
+        }
         memory.close();
         openings.close();
         if (!ranUnits) {
@@ -235,7 +240,11 @@ public final class GpuMonitor implements Closeable, GpuHealth {
     private void sampleUntilClosed() {
         try {
             for (LockSupport.parkNanos(MIN_PAUSE_NANOS); !closed; LockSupport.parkNanos(pause())) {
-                sampleNow();
+                synchronized (sampleLock) {
+                    if (!closed) {
+                        sampleNow();
+                    }
+                }
             }
         } catch (IOException | JobStoppedException e) {
             // The tests' threads will get the same error, and end the job with it.

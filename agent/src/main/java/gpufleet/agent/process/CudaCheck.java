@@ -66,6 +66,13 @@ public final class CudaCheck {
                 + "\n";
     }
 
+    /** Waits for the compiler, which would otherwise be ended as a leftover if no test has run. */
+    public synchronized void finish() throws IOException {
+        if (library != null) {
+            Tasks.await(library);
+        }
+    }
+
     /** If a test's own profiler refuses to start, later processes run without the library, as does that test's rerun. */
     void read(String line) {
         if (Shortage.PROFILER.isIn(line)) {

@@ -23,6 +23,8 @@ WAIT_SECONDS = 10
 # A test quicker than this cannot have started a driver, so there is no need to look for one again.
 LEAST_START_SECONDS = 0.02
 
+EVENT_WITHOUT_TIMING = 2
+
 real_open = open
 
 
@@ -31,6 +33,10 @@ def loaded(name: str) -> CDLL | None:
         return CDLL(name, mode=os.RTLD_NOLOAD)
     except OSError:
         return None
+
+
+def all_is_well() -> str:
+    return ""
 
 
 class Cuda:
@@ -45,9 +51,24 @@ class Cuda:
             return None
         current = c_void_p()
         driver.cuCtxGetCurrent(byref(current))
+        # Waking a thread takes longer than many a test. This function came with driver 555.
+        if hasattr(driver, "cuCtxRecordEvent") and not any(self.statuses(driver, current, count.value, self.poll)):
+            return all_is_well
         return lambda: self.wait(driver, current, count.value)
 
-    def wait(self, driver: CDLL, current: c_void_p, count: int) -> str:
+    def poll(self, driver: CDLL, context: c_void_p) -> int:
+        """0 if all the context's work has ended well. It does not wait."""
+        event = c_void_p()
+        status: int = driver.cuEventCreate(byref(event), EVENT_WITHOUT_TIMING)
+        if status == 0:
+            status = driver.cuCtxRecordEvent(context, event) or driver.cuEventQuery(event)
+            driver.cuEventDestroy_v2(event)
+        return status
+
+    def statuses(self, driver: CDLL, current: c_void_p, count: int, ask: Callable[[CDLL, c_void_p], int]) -> list[int]:
+        """Asks the tests' current context and each device's primary one. The thread's own context stays."""
+        own = c_void_p()
+        driver.cuCtxGetCurrent(byref(own))
         statuses = []
         seen = set()
         for device in range(count):
@@ -56,13 +77,16 @@ class Cuda:
             if active.value:
                 statuses.append(driver.cuDevicePrimaryCtxRetain(byref(context), device))
             if active.value and statuses[-1] == 0:
-                statuses.append(driver.cuCtxSetCurrent(context) or driver.cuCtxSynchronize())
+                statuses.append(driver.cuCtxSetCurrent(context) or ask(driver, context))
                 seen.add(context.value)
                 driver.cuDevicePrimaryCtxRelease_v2(device)
         if current.value and current.value not in seen:
-            statuses.append(driver.cuCtxSetCurrent(current) or driver.cuCtxSynchronize())
-        driver.cuCtxSetCurrent(None)
-        for status in STICKY.intersection(statuses):
+            statuses.append(driver.cuCtxSetCurrent(current) or ask(driver, current))
+        driver.cuCtxSetCurrent(own)
+        return statuses
+
+    def wait(self, driver: CDLL, current: c_void_p, count: int) -> str:
+        for status in STICKY.intersection(self.statuses(driver, current, count, lambda *_: driver.cuCtxSynchronize())):
             text = c_char_p()
             driver.cuGetErrorString(status, byref(text))
             return f"{(text.value or b'').decode()} (CUDA error {status})"
@@ -157,6 +181,9 @@ class GpuCheck:
             return
         if question is None:
             self.next_look = clock_gettime(CLOCK_MONOTONIC) + LEAST_START_SECONDS
+            return
+        if question is all_is_well:
+            self.was_sound = True
             return
         self.waiter = self.waiter or Waiter()
         error = self.waiter.ask(question)
