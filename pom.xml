@@ -165,6 +165,8 @@
                   <Multi-Release>true</Multi-Release>
                   <!-- Or Java 24 and later warn of SQLite on standard error, which cron would mail every night. -->
                   <Enable-Native-Access>ALL-UNNAMED</Enable-Native-Access>
+                  <!-- For JvmTuning. -->
+                  <Add-Opens>jdk.management/com.sun.management.internal</Add-Opens>
                   <Implementation-Version>${project.version}</Implementation-Version>
                 </manifestEntries>
               </transformer>

@@ -58,8 +58,11 @@ int cuDeviceGetCount(int* count) { *count = 1; return started ? 0 : 3; }
 int cuCtxGetCurrent(void** context) { *context = &started; return 0; }
 int cuEventCreate(void** event, unsigned flags) { return returning(sticky, "cuEventCreate"); }
 int cuEventDestroy_v2(void* event) { return 0; }
+int cuEventRecord(void* event, void* stream) { return 0; }
+#ifndef OLD
 int cuCtxRecordEvent(void* context, void* event) { return 0; }
 int cuLogsRegisterCallback(void* function, void* data, void** handle) { listener = function; return 0; }
+#endif
 int cuCtxSetCurrent(void* context) { return 0; }
 int cuDevicePrimaryCtxGetState(int device, unsigned* flags, int* active) { *active = started; return 0; }
 int cuDevicePrimaryCtxRetain(void** context, int device) { *context = &started; return 0; }

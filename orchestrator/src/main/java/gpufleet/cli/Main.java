@@ -15,6 +15,7 @@ import gpufleet.cli.options.RootCommand;
 import gpufleet.cli.options.UsageErrors;
 import gpufleet.launch.Transport;
 import gpufleet.machine.control.Machines;
+import gpufleet.util.JvmTuning;
 import gpufleet.util.Text;
 import gpufleet.util.UsageException;
 import gpufleet.verdict.Verdict;
@@ -73,6 +74,9 @@ public final class Main extends RootCommand {
         // Or SLF4J remarks on two threads that begin to log at once, and cron mails that.
         System.setProperty("slf4j.internal.verbosity", "ERROR");
         try {
+            if (isRun(args)) {
+                JvmTuning.apply();
+            }
             CommandLine command = commandLine(args, Transport.DEFAULT);
             // Any other signal just ends the controller, and the servers go on.
             Signals.register("INT", () -> interrupt(command.getCommand()));
@@ -88,7 +92,7 @@ public final class Main extends RootCommand {
 
     /** Working out every command's options takes a tenth of a second, so a run, for which that counts, gets only its own. */
     public static CommandLine commandLine(String[] args, Transport transport) {
-        CommandLine line = args.length > 0 && args[0].matches("run|run-all-servers")
+        CommandLine line = isRun(args)
                 ? new CommandLine(new RootCommand()).addSubcommand(new RunCommand())
                 : new CommandLine(new Main());
         line.<RootCommand>getCommand().transport = transport;
@@ -98,6 +102,10 @@ public final class Main extends RootCommand {
                 .setHelpFactory(GroupedHelp::new)
                 .setParameterExceptionHandler(UsageErrors::print)
                 .setExecutionExceptionHandler((e, command, parsed) -> failed(e, command.getErr(), line.getCommand()));
+    }
+
+    private static boolean isRun(String[] args) {
+        return args.length > 0 && (args[0].equals("run") || args[0].equals("run-all-servers"));
     }
 
     private static int execute(CommandLine.ParseResult parsed, RootCommand root) {

@@ -32,7 +32,7 @@ fi
   set -m
   LC_ALL=${utf8:-C.UTF-8} "${detach[@]}" sh -c 'ln -s "$$" "$0/claim" && echo "$1" > "$0/host" && shift && exec "$@" 3>&-' \
     "$job" "$HOSTNAME" "$java" "-Dgpufleet.host=$HOSTNAME" -Xlog:disable -XX:TieredStopAtLevel=1 -XX:-UsePerfData \
-    "${options[@]}" -Dfile.encoding=UTF-8 -jar "$jar" "$job" "$checkout" 3>&1 < /dev/null >> "$job/agent.log" 2>&1 &
+    "${options[@]}" -Dfile.encoding=UTF-8 -Dsun.reflect.inflationThreshold=1000 -jar "$jar" "$job" "$checkout" 3>&1 < /dev/null >> "$job/agent.log" 2>&1 &
 )"
 
 [ -L "$job/claim" ] && { echo started; exit 0; }

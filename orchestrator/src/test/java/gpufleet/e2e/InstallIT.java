@@ -84,6 +84,16 @@ class InstallIT {
     }
 
     @Test
+    void aRunOfTheBareJarLeavesOutTheOptimizingCompiler() throws Exception {
+        box.checks("", "a", "true");
+
+        assertThat(box.bash(Sandbox.JAVA + " -XX:+PrintCompilation -jar " + Sandbox.JAR + " run")
+                        .exits(0)
+                        .out())
+                .contains("Excluding compile");
+    }
+
+    @Test
     void theArchiveRunsTheStarterRecipeOutsideTheCheckout() throws Exception {
         Path prefix = unpack();
         Files.createSymbolicLink(box.bin.resolve("gpufleet"), prefix.resolve("bin/gpufleet"));

@@ -97,6 +97,18 @@ class CudaCheckTest {
                 .anyMatch(test -> test.startsWith("Stray write of 4 bytes out of bounds in scatter"));
     }
 
+    @Test
+    void withAnOldDriverAStrayWriteStillFailsAndAnAssertionMayBeMeant() throws Exception {
+        FakeDriver.install(box, "libcuda.so.1", "-DOLD");
+        FakeDriver.commitTests(box, """
+                TEST(K, Stray) { STRAY_WRITE; }
+                TEST(K, OnPurpose) { FAILED_ASSERTION; EXPECT_EQ(cuCtxSynchronize(), 710); }
+                """, GTEST);
+
+        box.report(1, "run", "K.Stray");
+        box.report(0, "run", "K.OnPurpose");
+    }
+
     /** The refusal is that of Nsight Compute 2025.3. */
     @Test
     void aProfilerStillStarts() throws Exception {

@@ -173,6 +173,15 @@ class GpuFaultsTest {
     }
 
     @Test
+    void pytestAsksAnOldDriverToo() throws Exception {
+        FakeDriver.install(box, "libcuda.so.1", "-DOLD");
+        pytest("python3 -m pytest", "def test_sound(): sound_kernel()\ndef test_last(): stray_write()\n");
+
+        assertThat(box.report(1, "run").outcomes())
+                .containsExactly("test_it.py::test_sound passed", "test_it.py::test_last failed");
+    }
+
+    @Test
     void hipIsAskedOnlyOnceItHoldsTheDriversFile() throws Exception {
         FakeDriver.install(box, "libamdhip64.so.6");
         Sandbox.write(box.mark("dev/kfd"), "");

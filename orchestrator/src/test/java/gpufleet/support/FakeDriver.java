@@ -22,13 +22,13 @@ public final class FakeDriver {
 
     private FakeDriver() {}
 
-    /** Builds {@code $MARKS/NAME}. */
-    public static void install(Sandbox box, String name) throws Exception {
+    /** Builds {@code $MARKS/NAME}. With {@code -DOLD}, it lacks what drivers before 555 lack. */
+    public static void install(Sandbox box, String name, String... options) throws Exception {
         Programs.require("gcc");
         String recordings =
                 '"' + Sandbox.RECORDINGS.resolve("compute-sanitizer").toString() + '"';
         assertThat(box.bash("gcc -shared -fPIC -Wl,-soname," + name + " -DRECORDINGS=" + Bash.quote(recordings)
-                                + " -o $MARKS/" + name + " "
+                                + " " + String.join(" ", options) + " -o $MARKS/" + name + " "
                                 + Bash.quote(SOURCES.resolveSibling("driver/driver.c")
                                         .toString()))
                         .exit())

@@ -10,6 +10,7 @@ import gpufleet.agent.protocol.RunnerKind;
 import gpufleet.agent.runner.Shortage;
 import gpufleet.agent.util.Bash;
 import gpufleet.agent.util.Tasks;
+import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -31,7 +32,7 @@ public final class CudaCheck {
     /** The library comes back as text, since a command's TMPDIR is private and ends with it. */
     private static final String COMPILE = """
             cd "$TMPDIR" && printf %%s %s > check.c &&
-              "$(type -P cc gcc clang | head -n 1)" -shared -fPIC -o check.so check.c -ldl &&
+              "$(type -P cc gcc clang | head -n 1)" -shared -fPIC -Wl,-z,nodelete -o check.so check.c -ldl &&
               base64 < check.so | sed 's/^/%s/'
             """;
 
@@ -61,7 +62,8 @@ public final class CudaCheck {
         if (bytes.length == 0) {
             return "";
         }
-        Path file = Files.write(tmp.resolve("gpufleet-cuda-check.so"), bytes);
+        Path file = tmp.resolve("gpufleet-cuda-check.so");
+        Files.copy(new ByteArrayInputStream(bytes), file);
         return "[ -n \"${CUDA_INJECTION64_PATH+set}\" ] || export CUDA_INJECTION64_PATH=" + Bash.quote(file.toString())
                 + "\n";
     }

@@ -27,12 +27,16 @@ static int (*cuCtxGetCurrent)(Handle *);
 static int (*cuCtxSetCurrent)(Handle);
 static int (*cuCtxRecordEvent)(Handle, Handle);
 static int (*cuEventCreate)(Handle *, unsigned);
+static int (*cuEventRecord)(Handle, Handle);
 static int (*cuEventQuery)(Handle);
 
 static pid_t owner;
-static volatile int fault, may_be_intended, ending;
+static volatile int fault, may_have_waited, ending;
 
 static int is_sticky(int error) { return error == 700 || error == ASSERTION || (error >= 714 && error <= 719); }
+
+/* Whether the kernel raised the error itself, with an assertion or a trap. A test of that waits for it, and then passes. */
+static int is_raised(int error) { return error == ASSERTION || error == ILLEGAL_INSTRUCTION || error == LAUNCH_FAILED; }
 
 static void say(const char *what) {
   const char *text = "";
@@ -40,25 +44,21 @@ static void say(const char *what) {
   dprintf(STDERR_FILENO, "gpufleet: %s: %s (CUDA error %d)\n", what, text, fault);
 }
 
-/*
- * The driver logs each error that it returns. A test of a kernel's own assertion or trap waits for that error, and then
- * passes.
- */
+/* The driver logs each error that it returns. */
 static void on_log(void *data, int level, char *message, size_t length) {
   int error;
   char call[64];
   if (ending || sscanf(message, "Returning %d (%*[^)]) from %63s", &error, call) != 2 || !is_sticky(error)) return;
-  int is_first = __sync_bool_compare_and_swap(&fault, 0, error);
-  int is_raised = error == ASSERTION || error == ILLEGAL_INSTRUCTION || error == LAUNCH_FAILED;
-  if (is_raised && (strstr(call, "Synchronize") || strstr(call, "Query") || strstr(call, "Memcpy"))) may_be_intended = 1;
-  if (is_first && !is_raised) say("the GPU reported a fault");
+  if (strstr(call, "Synchronize") || strstr(call, "Query") || strstr(call, "Memcpy")) may_have_waited = 1;
+  if (__sync_bool_compare_and_swap(&fault, 0, error) && !is_raised(error)) say("the GPU reported a fault");
 }
 
+/* Before driver 555, an event cannot cover a context's non-blocking streams. */
 static void await_kernels(Handle context) {
   Handle event;
   int error = cuCtxSetCurrent(context);
   if (!error) error = cuEventCreate(&event, 0);
-  if (!error) error = cuCtxRecordEvent(context, event);
+  if (!error) error = cuCtxRecordEvent ? cuCtxRecordEvent(context, event) : cuEventRecord(event, NULL);
   if (!error) error = cuEventQuery(event);
   for (int waited = 0; error == NOT_READY && waited < WAIT_MICROSECONDS; waited += PAUSE_MICROSECONDS) {
     usleep(PAUSE_MICROSECONDS);
@@ -89,7 +89,7 @@ static void on_end(int status, void *data) {
   if (getpid() != owner) return;
   ending = 1;
   if (!fault) await_contexts();
-  if (!fault || (status == 0 && may_be_intended)) return;
+  if (!fault || (status == 0 && is_raised(fault) && may_have_waited)) return;
   fflush(stdout);
   say("the GPU had failed when the program ended");
   if (status == 0) _exit(1);
@@ -103,12 +103,12 @@ int InitializeInjection(void) {
   void *driver = dlopen("libcuda.so.1", RTLD_NOLOAD | RTLD_LAZY);
   if (driver && FIND(cuGetErrorString) && FIND(cuDeviceGetCount) && FIND(cuDevicePrimaryCtxGetState) &&
       FIND(cuDevicePrimaryCtxRetain) && FIND(cuDevicePrimaryCtxRelease_v2) && FIND(cuCtxGetCurrent) &&
-      FIND(cuCtxSetCurrent) && FIND(cuCtxRecordEvent) && FIND(cuEventCreate) && FIND(cuEventQuery)) {
-    /* Without the log, which came with driver 575, nothing shows whether an assertion was intended. */
-    if (FIND(cuLogsRegisterCallback) && cuLogsRegisterCallback(on_log, NULL, NULL) == 0) {
-      owner = getpid();
-      on_exit(on_end, NULL);
-    }
+      FIND(cuCtxSetCurrent) && FIND(cuEventCreate) && FIND(cuEventRecord) && FIND(cuEventQuery)) {
+    FIND(cuCtxRecordEvent);
+    /* The log came with driver 575. */
+    if (!FIND(cuLogsRegisterCallback) || cuLogsRegisterCallback(on_log, NULL, NULL) != 0) may_have_waited = 1;
+    owner = getpid();
+    on_exit(on_end, NULL);
   }
   return 1;
 }
