@@ -268,6 +268,7 @@ final class JobRun implements Closeable {
         if (session != null) {
             try (GpuMonitor monitor = new GpuMonitor(detector.monitored(), shell, processes, journal);
                     Dispatcher dispatcher = dispatcher(monitor)) {
+                monitor.start();
                 new SessionHost(paths, shell, processes, dispatcher, journal)
                         .run(session, targets, new TestDiscovery(root, shell));
             }

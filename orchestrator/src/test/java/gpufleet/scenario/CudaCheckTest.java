@@ -7,6 +7,7 @@ import gpufleet.support.FakeGpus;
 import gpufleet.support.JsonResult;
 import gpufleet.support.Programs;
 import gpufleet.support.Sandbox;
+import java.nio.file.Files;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -107,6 +108,24 @@ class CudaCheckTest {
 
         box.report(1, "run", "K.Stray");
         box.report(0, "run", "K.OnPurpose");
+    }
+
+    @Test
+    void anUntrustedCommitIsCheckedInItsSandbox() throws Exception {
+        Files.copy(box.mark("libcuda.so.1"), box.fork.dir().resolve("libcuda.so.1"));
+        box.fork
+                .write(
+                        "stray.c",
+                        "int launch(char*, char*); int main() { return launch(\"memcheck\", \"stray-write\"); }")
+                .commit();
+        box.recipe("""
+                backends.cuda.needs = nvidia
+                build = [{ name = compile, command = "cc -o stray stray.c ./libcuda.so.1 -Wl,-rpath,$PWD" }]
+                suites.s { runner = command, command = "./stray" }
+                """);
+
+        assertThat(box.gpufleet("run", "--untrusted", "--ref", "main").exits(1).out())
+                .contains("the GPU had failed when the program ended");
     }
 
     /** The refusal is that of Nsight Compute 2025.3. */

@@ -123,6 +123,7 @@ public final class ParallelSuites {
         suites.add(new Prepared(run, new ShardQueue(run, dispatcher), artifacts, startsEarly));
         if (startsEarly) {
             artifacts.watch();
+            monitor.start();
             run.startWorkers(Math.max(1, target.job().machine().concurrency() - (all.size() - 1)));
         }
     }

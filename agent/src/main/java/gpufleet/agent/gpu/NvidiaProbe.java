@@ -152,8 +152,10 @@ final class NvidiaProbe implements GpuProbe {
         String query = "nvidia-smi --query-gpu=uuid,memory.used,ecc.errors.uncorrected.volatile.total" + CSV;
         String gpus =
                 Bash.join(devices.stream().map(Device::parentId).distinct().toList());
-        return Optional.of(FIND_TOOL + query + " || for gpu in " + gpus + "; do " + query + " -i $gpu; done\necho "
-                + PROCESSES + "\nnvidia-smi --query-compute-apps=gpu_uuid,pid,used_memory,process_name" + CSV);
+        // The two queries run at once, since each can take a tenth of a second to start.
+        return Optional.of(FIND_TOOL + "nvidia-smi --query-compute-apps=gpu_uuid,pid,used_memory,process_name" + CSV
+                + " 2>&1 | {\n" + query + " < /dev/null || for gpu in " + gpus + "; do " + query
+                + " -i $gpu < /dev/null; done\necho " + PROCESSES + "\ncat\n}");
     }
 
     @Override

@@ -23,6 +23,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 
@@ -48,6 +49,7 @@ public final class GpuMonitor implements Closeable, GpuHealth {
     private final Set<ProcessGpuUsage> running = new HashSet<>();
     private final Set<ProcessGpuUsage> sinceSampleBegan = new HashSet<>();
     private final Object sampleLock = new Object();
+    private final AtomicBoolean sampling = new AtomicBoolean();
 
     /** For the lease of each process that passed quickly, how many samples had begun when it ended. */
     private final Map<Lease, Long> unconfirmed = new ConcurrentHashMap<>();
@@ -59,19 +61,24 @@ public final class GpuMonitor implements Closeable, GpuHealth {
     private volatile boolean closed;
 
     public GpuMonitor(
-            Map<GpuProbe, List<Device>> monitored, RecipeShell shell, ProcessSupervisor processes, EventSink journal)
-            throws IOException {
+            Map<GpuProbe, List<Device>> monitored, RecipeShell shell, ProcessSupervisor processes, EventSink journal) {
         this.sampler = new GpuSampler(monitored, shell, processes, journal);
         this.openings = new OpeningWatch(shell);
         this.journal = journal;
-        if (!sampler.isEmpty()) {
-            sampleNow();
-            new Thread(this::sampleUntilClosed, "gpu-monitor").start();
+    }
+
+    /** Takes the first sample unless there is one. It must come before any lease. */
+    public void start() throws IOException {
+        if (samplesEnded == 0) {
+            refresh();
         }
     }
 
     @Override
     public ForeignGpuUsage foreignUsage(Device device) {
+        if (samplesEnded == 0 && !sampler.isEmpty()) {
+            throw new IllegalStateException("the GPUs have not been sampled");
+        }
         return sampler.foreignUsage(device);
     }
 
@@ -158,6 +165,9 @@ public final class GpuMonitor implements Closeable, GpuHealth {
     public void refresh() throws IOException {
         if (!sampler.isEmpty()) {
             sampleNow();
+            if (!sampling.getAndSet(true)) {
+                new Thread(this::sampleUntilClosed, "gpu-monitor").start();
+            }
         }
     }
 
