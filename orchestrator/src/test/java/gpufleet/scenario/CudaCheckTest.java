@@ -99,6 +99,27 @@ class CudaCheckTest {
     }
 
     @Test
+    void aFaultCountsEvenIfItsTestIgnoresTheExitStatusOrExpectsABadOne() throws Exception {
+        Programs.require("ctest");
+        box.fork.write("CTestTestfile.cmake", """
+                foreach(test Unnoticed Noticed Printed Sound)
+                  add_test(${test} ./suite --gtest_filter=K.${test})
+                endforeach()
+                set_tests_properties(Unnoticed Noticed PROPERTIES WILL_FAIL TRUE)
+                set_tests_properties(Printed PROPERTIES PASS_REGULAR_EXPRESSION PASSED)
+                """);
+        FakeDriver.commitTests(box, """
+                TEST(K, Unnoticed) { STRAY_WRITE; }
+                TEST(K, Noticed) { STRAY_WRITE; SOUND_KERNEL; }
+                TEST(K, Printed) { STRAY_WRITE; }
+                TEST(K, Sound) { SOUND_KERNEL; }
+                """, "runner = ctest");
+
+        assertThat(box.report(1, "run").outcomes())
+                .containsExactlyInAnyOrder("Unnoticed failed", "Noticed passed", "Printed failed", "Sound passed");
+    }
+
+    @Test
     void withAnOldDriverAStrayWriteStillFailsAndAnAssertionMayBeMeant() throws Exception {
         FakeDriver.install(box, "libcuda.so.1", "-DOLD");
         FakeDriver.commitTests(box, """

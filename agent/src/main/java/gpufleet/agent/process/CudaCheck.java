@@ -27,6 +27,8 @@ import org.jspecify.annotations.Nullable;
  * without a C compiler, they run without it.
  */
 public final class CudaCheck {
+    static final String FILE = "gpufleet-cuda-check.so";
+
     private static final String MARK = "gpufleet-library ";
 
     /** The library comes back as text, since a command's TMPDIR is private and ends with it. */
@@ -62,7 +64,7 @@ public final class CudaCheck {
         if (bytes.length == 0) {
             return "";
         }
-        Path file = tmp.resolve("gpufleet-cuda-check.so");
+        Path file = tmp.resolve(FILE);
         Files.copy(new ByteArrayInputStream(bytes), file);
         return "[ -n \"${CUDA_INJECTION64_PATH+set}\" ] || export CUDA_INJECTION64_PATH=" + Bash.quote(file.toString())
                 + "\n";

@@ -1,9 +1,16 @@
 package gpufleet.agent.process;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import gpufleet.agent.protocol.Outcome;
 import gpufleet.agent.runner.ParsedOutput;
 import gpufleet.agent.runner.StickyErrors;
 import gpufleet.agent.runner.TestResult;
+import gpufleet.agent.util.ConfinedFiles;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Supplier;
@@ -14,8 +21,10 @@ import org.jspecify.annotations.Nullable;
  * there, the search for the guilty test goes on as for any sticky error.
  */
 final class CudaCheckOutput {
-    private static final String AT_END = "gpufleet: the GPU had failed when the program ended";
-    private static final String AT_ONCE = "gpufleet: the GPU reported a fault";
+    private static final int MAX_LINE_BYTES = 200;
+    private static final String PREFIX = "gpufleet: ";
+    private static final String AT_END = PREFIX + "the GPU had failed when the program ended";
+    private static final String AT_ONCE = PREFIX + "the GPU reported a fault";
 
     private @Nullable List<String> runningAtFault;
     private @Nullable String error;
@@ -25,7 +34,7 @@ final class CudaCheckOutput {
         if (runningAtFault == null && (line.contains(AT_ONCE) || line.contains(StickyErrors.DEVICE_ASSERTION))) {
             runningAtFault = List.copyOf(running.get());
         } else if (error == null && line.contains(AT_END)) {
-            error = line.substring(line.indexOf(AT_END) + "gpufleet: ".length());
+            error = line.substring(line.indexOf(AT_END) + PREFIX.length());
         }
     }
 
@@ -58,5 +67,23 @@ final class CudaCheckOutput {
         results.set(met, result.withOutcome(Outcome.FAILED, error + "\n" + result.message()));
         return new ParsedOutput(
                 results, parsed.running(), parsed.completion(), true, parsed.invalid(), parsed.unfinishedOutput());
+    }
+
+    /**
+     * The fault for which the library made a program fail, if no result shows it, as under CTest's {@code WILL_FAIL}.
+     * Otherwise null.
+     */
+    static @Nullable String hiddenFault(ParsedOutput parsed, Path tmp) throws IOException {
+        Path report = tmp.resolve(CudaCheck.FILE + ".report");
+        if (!Files.exists(report) || parsed.results().stream().anyMatch(StickyErrors::isIn)) {
+            return null;
+        }
+        try (InputStream in = ConfinedFiles.open(report)) {
+            return new String(in.readNBytes(MAX_LINE_BYTES), UTF_8)
+                    .lines()
+                    .findFirst()
+                    .map(line -> line.replace(PREFIX, ""))
+                    .orElse(null);
+        }
     }
 }

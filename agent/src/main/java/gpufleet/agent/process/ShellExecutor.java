@@ -251,20 +251,20 @@ public record ShellExecutor(
         }
         boolean isFailExit = target.suite().isFailExit(process.exit().status())
                 && !readers.sanitizer().endedProcess();
+        String error = readers.sanitizer().error();
         Resolution resolution = OutcomeResolver.resolve(
                 target.suite().traits(),
                 slice.contents(),
                 process.exit(),
                 isFailExit ? parsed : parsed.withExitUnexplained(),
-                readers.sanitizer().error());
+                error != null ? error : CudaCheckOutput.hiddenFault(parsed, tmp.path()));
         boolean passed = process.exit().ok()
                 && resolution.results().stream()
                         .allMatch(result -> result.outcome().isPass());
         monitor.end(gpuUsage, process.exit(), passed);
         Resolution explained =
                 readers.evidence().addTo(resolution, process, target.suite().dir());
-        Resolution measured = readers.metrics()
-                .apply(readers.gpuFaults().addTo(explained, readers.sanitizer().error()));
+        Resolution measured = readers.metrics().apply(readers.gpuFaults().addTo(explained, error));
         ProcessUsage usage = gpuUsage.usage(
                 process.number(), process.exit().seconds(), readers.metrics().metrics());
         return Optional.of(new ProcessResult(

@@ -10,7 +10,7 @@ public final class StickyErrors {
     private static final String DURING_THIS_TEST = "the GPU failed during this test";
 
     /** Part of the line that NVIDIA's driver prints for a failed assertion in a kernel. */
-    public static final String DEVICE_ASSERTION = "] Assertion `";
+    public static final String DEVICE_ASSERTION = "], thread: [";
 
     /** A check such as GoogleTest's {@code ASSERT_EQ(cudaSuccess, …)} prints only the error's number. */
     private static final Pattern NUMBER = Pattern.compile("(?:Which is:|==|!=) 7(?:00|10|1[4-9])\\b(?!\\.\\d)");
@@ -30,7 +30,7 @@ public final class StickyErrors {
             "memory access fault by gpu",
             "hsa_status_error_memory_aperture_violation",
             "hsa_status_error_exception",
-            DEVICE_ASSERTION.toLowerCase(Locale.ROOT),
+            DEVICE_ASSERTION,
             DURING_THIS_TEST.toLowerCase(Locale.ROOT));
 
     private static final List<String> NAMES = List.of(

@@ -1,9 +1,10 @@
 /*
  * Reports a kernel's fault that its program would ignore or never learn of. CUDA's driver loads this library when it
- * starts, so a program that does not use CUDA never runs it. CudaCheck.java reads the lines that it prints.
+ * starts, so a program that does not use CUDA never runs it. CudaCheckOutput.java reads the lines that it prints.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +32,7 @@ static int (*cuEventRecord)(Handle, Handle);
 static int (*cuEventQuery)(Handle);
 
 static pid_t owner;
+static char report[4096];
 static volatile int fault, may_have_waited, ending;
 
 static int is_sticky(int error) { return error == 700 || error == ASSERTION || (error >= 714 && error <= 719); }
@@ -38,10 +40,10 @@ static int is_sticky(int error) { return error == 700 || error == ASSERTION || (
 /* Whether the kernel raised the error itself, with an assertion or a trap. A test of that waits for it, and then passes. */
 static int is_raised(int error) { return error == ASSERTION || error == ILLEGAL_INSTRUCTION || error == LAUNCH_FAILED; }
 
-static void say(const char *what) {
+static void say(int file, const char *what) {
   const char *text = "";
   cuGetErrorString(fault, &text);
-  dprintf(STDERR_FILENO, "gpufleet: %s: %s (CUDA error %d)\n", what, text, fault);
+  dprintf(file, "gpufleet: %s: %s (CUDA error %d)\n", what, text, fault);
 }
 
 /* The driver logs each error that it returns. */
@@ -50,7 +52,7 @@ static void on_log(void *data, int level, char *message, size_t length) {
   char call[64];
   if (ending || sscanf(message, "Returning %d (%*[^)]) from %63s", &error, call) != 2 || !is_sticky(error)) return;
   if (strstr(call, "Synchronize") || strstr(call, "Query") || strstr(call, "Memcpy")) may_have_waited = 1;
-  if (__sync_bool_compare_and_swap(&fault, 0, error) && !is_raised(error)) say("the GPU reported a fault");
+  if (__sync_bool_compare_and_swap(&fault, 0, error) && !is_raised(error)) say(STDERR_FILENO, "the GPU reported a fault");
 }
 
 /* Before driver 555, an event cannot cover a context's non-blocking streams. */
@@ -91,13 +93,18 @@ static void on_end(int status, void *data) {
   if (!fault) await_contexts();
   if (!fault || (status == 0 && is_raised(fault) && may_have_waited)) return;
   fflush(stdout);
-  say("the GPU had failed when the program ended");
-  if (status == 0) _exit(1);
+  const char *what = "the GPU had failed when the program ended";
+  say(STDERR_FILENO, what);
+  if (status != 0) return;
+  /* A test may ignore the exit status, or expect a bad one. */
+  say(open(report, O_WRONLY | O_CREAT | O_APPEND, 0644), what);
+  _exit(1);
 }
 
 #define FIND(name) (*(void **) &name = dlsym(driver, #name))
 
 int InitializeInjection(void) {
+  snprintf(report, sizeof report, "%s.report", getenv("CUDA_INJECTION64_PATH") ?: "/dev/null/");
   /* Some programs take this variable to mean that a profiler runs. A child's fault is for its parent to judge. */
   unsetenv("CUDA_INJECTION64_PATH");
   void *driver = dlopen("libcuda.so.1", RTLD_NOLOAD | RTLD_LAZY);
