@@ -37,7 +37,8 @@ class BuildTest {
     @Test
     void aStepRunsOnlyIfItsInputsOrAnEarlierStepChanged() throws Exception {
         assertThat(built()).containsExactly("base", "app");
-        assertThat(built()).isEmpty();
+        assertThat(box.gpufleet("build-remote").exits(0).out()).contains("base is up to date", "app is up to date");
+        assertThat(box.lines("built")).containsExactly("base", "app");
         box.fork.write("app/more", "x").commit();
         assertThat(built()).containsExactly("app");
         box.fork.write("README", "x").commit();
