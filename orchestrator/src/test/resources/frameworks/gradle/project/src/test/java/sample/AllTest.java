@@ -16,8 +16,12 @@ class AllTest {
     void cases(int number) {}
 
     @Test
-    void crashes() {
-        if (TROUBLE) Runtime.getRuntime().halt(134);
+    void crashes() throws Exception {
+        if (TROUBLE) {
+            // Gradle sends its events from another thread, and loses those that a crash overtakes.
+            Thread.sleep(2000);
+            Runtime.getRuntime().halt(134);
+        }
     }
 
     @Test
