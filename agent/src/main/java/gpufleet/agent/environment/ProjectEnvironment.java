@@ -1,7 +1,5 @@
 package gpufleet.agent.environment;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import gpufleet.agent.host.TempDirectory;
 import gpufleet.agent.job.EventSink;
 import gpufleet.agent.job.JobAbortedException;
@@ -12,8 +10,8 @@ import gpufleet.agent.protocol.JournalEvent;
 import gpufleet.agent.protocol.Recipe.Environment;
 import gpufleet.agent.sandbox.UntrustedFolders;
 import gpufleet.agent.util.Bash;
+import gpufleet.agent.util.ResourceText;
 import java.io.IOException;
-import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -167,8 +165,6 @@ public final class ProjectEnvironment {
     }
 
     private static String resource(String name) throws IOException {
-        try (InputStream text = Objects.requireNonNull(ProjectEnvironment.class.getResourceAsStream(name))) {
-            return new String(text.readAllBytes(), UTF_8);
-        }
+        return ResourceText.read(ProjectEnvironment.class, name);
     }
 }

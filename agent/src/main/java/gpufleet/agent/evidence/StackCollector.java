@@ -1,21 +1,18 @@
 package gpufleet.agent.evidence;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import gpufleet.agent.host.StallObserver.Member;
 import gpufleet.agent.job.RecipeShell;
 import gpufleet.agent.sandbox.SandboxLauncher;
 import gpufleet.agent.util.Bash;
 import gpufleet.agent.util.ExitStatus;
+import gpufleet.agent.util.ResourceText;
 import java.io.IOException;
-import java.io.InputStream;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
@@ -69,9 +66,7 @@ final class StackCollector {
     private void attach(Map<Member, List<String>> stacks) throws IOException {
         Map<String, List<String>> byPid = new HashMap<>();
         StringBuilder script = new StringBuilder();
-        try (InputStream text = Objects.requireNonNull(StackCollector.class.getResourceAsStream("attach.sh"))) {
-            script.append(new String(text.readAllBytes(), UTF_8));
-        }
+        script.append(ResourceText.read(StackCollector.class, "attach.sh"));
         stacks.forEach((member, lines) -> {
             byPid.put(Long.toString(member.pid()), lines);
             script.append("attach " + member.pid() + " " + Bash.quote(member.program()) + " &\n");

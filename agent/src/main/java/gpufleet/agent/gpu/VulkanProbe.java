@@ -1,20 +1,17 @@
 package gpufleet.agent.gpu;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import gpufleet.agent.protocol.GpuInfo;
 import gpufleet.agent.protocol.JournalEvent.Presence;
 import gpufleet.agent.protocol.Recipe.Needs;
 import gpufleet.agent.util.Bash;
 import gpufleet.agent.util.ExitStatus;
+import gpufleet.agent.util.ResourceText;
 import java.io.IOException;
-import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.function.Function;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -209,8 +206,8 @@ final class VulkanProbe implements GpuProbe {
     }
 
     private static String resource(String name) {
-        try (InputStream text = Objects.requireNonNull(VulkanProbe.class.getResourceAsStream(name))) {
-            return new String(text.readAllBytes(), UTF_8);
+        try {
+            return ResourceText.read(VulkanProbe.class, name);
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }

@@ -1,7 +1,5 @@
 package gpufleet.agent.process;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import gpufleet.agent.discovery.SuiteTarget;
 import gpufleet.agent.job.RecipeShell;
 import gpufleet.agent.protocol.Overrides;
@@ -9,14 +7,13 @@ import gpufleet.agent.protocol.Recipe.Needs;
 import gpufleet.agent.protocol.RunnerKind;
 import gpufleet.agent.runner.Shortage;
 import gpufleet.agent.util.Bash;
+import gpufleet.agent.util.ResourceText;
 import gpufleet.agent.util.Tasks;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
-import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Base64;
-import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.Future;
 import java.util.regex.Pattern;
@@ -50,17 +47,23 @@ public final class CudaCheck {
     }
 
     /** Starts to compile the library if the suite needs it, so that it is ready when the tests have been listed. */
-    public synchronized void prepare(SuiteTarget target) {
-        if (library == null && appliesTo(target)) {
+    @SuppressWarnings("FutureReturnValueIgnored")
+    public void prepare(SuiteTarget target) {
+        if (appliesTo(target)) {
+            library();
+        }
+    }
+
+    private synchronized Future<byte[]> library() {
+        if (library == null) {
             library = Tasks.submit(this::compile);
         }
+        return library;
     }
 
     /** The lines of bash that a test process runs after the set-up. The user's own value of the variable stays. */
     public String script(SuiteTarget target, Path tmp) throws IOException {
-        prepare(target);
-        byte[] bytes =
-                appliesTo(target) && !blockedProfiler ? Tasks.await(Objects.requireNonNull(library)) : new byte[0];
+        byte[] bytes = appliesTo(target) && !blockedProfiler ? Tasks.await(library()) : new byte[0];
         if (bytes.length == 0) {
             return "";
         }
@@ -78,8 +81,8 @@ public final class CudaCheck {
     }
 
     /** If a test's own profiler refuses to start, later processes run without the library, as does that test's rerun. */
-    void read(String line) {
-        if (Shortage.PROFILER.isIn(line)) {
+    void note(Set<Shortage> shortages) {
+        if (shortages.contains(Shortage.PROFILER)) {
             blockedProfiler = true;
         }
     }
@@ -99,10 +102,7 @@ public final class CudaCheck {
 
     /** Compiles where the tests run, so that the library fits the C library of their image. Empty if that fails. */
     private byte[] compile() throws IOException {
-        String source;
-        try (InputStream text = Objects.requireNonNull(CudaCheck.class.getResourceAsStream("cuda_check.c"))) {
-            source = new String(text.readAllBytes(), UTF_8);
-        }
+        String source = ResourceText.read(CudaCheck.class, "cuda_check.c");
         StringBuilder encoded = new StringBuilder();
         boolean compiled = shell.inspect("", COMPILE.formatted(Bash.quote(source), MARK), line -> {
                     if (line.startsWith(MARK)) {

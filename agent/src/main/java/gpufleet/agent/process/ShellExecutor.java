@@ -64,7 +64,6 @@ public record ShellExecutor(
             SanitizerDetector sanitizer,
             SanitizerReach reach,
             GpuFaultEvidence gpuFaults,
-            CudaCheck cudaCheck,
             CudaCheckOutput checkOutput,
             ShortageDetector shortage,
             MetricChecker metrics,
@@ -74,7 +73,6 @@ public record ShellExecutor(
                 sanitizer.read(line);
                 reach.read(line);
                 gpuFaults.read(line);
-                cudaCheck.read(line);
                 checkOutput.read(line, invocation::running);
                 shortage.read(line);
                 invocation.read(line);
@@ -165,7 +163,6 @@ public record ShellExecutor(
                 new SanitizerDetector(),
                 new SanitizerReach(target, toolOfRun(lease)),
                 new GpuFaultEvidence(List.of(shell.checkout(), shell.checkout().toRealPath())),
-                cudaCheck,
                 new CudaCheckOutput(),
                 new ShortageDetector(),
                 new MetricChecker(target, journal, contents, lease),
@@ -225,6 +222,7 @@ public record ShellExecutor(
             ProcessGpuUsage gpuUsage,
             TempDirectory tmp)
             throws IOException {
+        cudaCheck.note(readers.shortage().found());
         boolean hasCoverage = new CoverageData(target.key()).keep(tmp.path());
         if (slice == null) {
             monitor.end(gpuUsage, process.exit(), true);

@@ -1,13 +1,10 @@
 package gpufleet.agent.sandbox;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import gpufleet.agent.util.AgentJar;
 import gpufleet.agent.util.Bash;
+import gpufleet.agent.util.ResourceText;
 import java.io.IOException;
-import java.io.InputStream;
 import java.util.List;
-import java.util.Objects;
 import java.util.Optional;
 
 /**
@@ -74,8 +71,6 @@ public record SandboxLauncher(String python, String kind) {
     }
 
     private static String resource(String name) throws IOException {
-        try (InputStream text = Objects.requireNonNull(SandboxLauncher.class.getResourceAsStream(name))) {
-            return new String(text.readAllBytes(), UTF_8);
-        }
+        return ResourceText.read(SandboxLauncher.class, name);
     }
 }

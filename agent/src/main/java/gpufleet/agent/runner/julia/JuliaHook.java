@@ -1,17 +1,14 @@
 package gpufleet.agent.runner.julia;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import gpufleet.agent.util.Bash;
 import gpufleet.agent.util.ConfinedFiles;
 import gpufleet.agent.util.ListFile;
+import gpufleet.agent.util.ResourceText;
 import java.io.IOException;
-import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.List;
-import java.util.Objects;
 import java.util.regex.MatchResult;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -84,8 +81,6 @@ final class JuliaHook {
     }
 
     private Path write() throws IOException {
-        try (InputStream source = Objects.requireNonNull(JuliaHook.class.getResourceAsStream(FILE))) {
-            return ConfinedFiles.write(tempDir.resolve(FILE), new String(source.readAllBytes(), UTF_8));
-        }
+        return ConfinedFiles.write(tempDir.resolve(FILE), ResourceText.read(JuliaHook.class, FILE));
     }
 }
