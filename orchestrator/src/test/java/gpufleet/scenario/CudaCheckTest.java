@@ -120,6 +120,22 @@ class CudaCheckTest {
     }
 
     @Test
+    void anotherTestsKnownFaultDoesNotExcuseIt() throws Exception {
+        Programs.require("ctest");
+        box.fork.write("CTestTestfile.cmake", """
+                add_test(Known ./suite --gtest_filter=K.Known)
+                add_test(Unnoticed ./suite --gtest_filter=K.Unnoticed)
+                set_tests_properties(Unnoticed PROPERTIES WILL_FAIL TRUE)
+                """);
+        FakeDriver.commitTests(box, """
+                TEST(K, Known) { STRAY_WRITE; SOUND_KERNEL; }
+                TEST(K, Unnoticed) { STRAY_WRITE; }
+                """, "runner = ctest, known-failures = [{ tests = [Known], reason = upstream }]");
+
+        assertThat(box.report(1, "run").outcomes()).contains("Unnoticed failed").doesNotContain("Known failed");
+    }
+
+    @Test
     void withAnOldDriverAStrayWriteStillFailsAndAnAssertionMayBeMeant() throws Exception {
         FakeDriver.install(box, "libcuda.so.1", "-DOLD");
         FakeDriver.commitTests(box, """

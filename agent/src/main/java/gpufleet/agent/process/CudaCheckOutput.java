@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  * there, the search for the guilty test goes on as for any sticky error.
  */
 final class CudaCheckOutput {
-    private static final int MAX_LINE_BYTES = 200;
+    private static final int MAX_REPORT_BYTES = 1 << 20;
     private static final String PREFIX = "gpufleet: ";
     private static final String AT_END = PREFIX + "the GPU had failed when the program ended";
     private static final String AT_ONCE = PREFIX + "the GPU reported a fault";
@@ -70,17 +70,23 @@ final class CudaCheckOutput {
     }
 
     /**
-     * The fault for which the library made a program fail, if no result shows it, as under CTest's {@code WILL_FAIL}.
-     * Otherwise null.
+     * The report has a line for each program that the library made fail. Returns one if fewer failures show such a line,
+     * as under CTest's {@code WILL_FAIL}; otherwise null.
      */
     static @Nullable String hiddenFault(ParsedOutput parsed, Path tmp) throws IOException {
         Path report = tmp.resolve(CudaCheck.FILE + ".report");
-        if (!Files.exists(report) || parsed.results().stream().anyMatch(StickyErrors::isIn)) {
+        if (!Files.exists(report)) {
             return null;
         }
+        String madeToFail = AT_END.substring(PREFIX.length()) + ":";
+        long shown = parsed.results().stream()
+                .filter(result ->
+                        result.outcome().isFailure() && (result.message() + result.output()).contains(madeToFail))
+                .count();
         try (InputStream in = ConfinedFiles.open(report)) {
-            return new String(in.readNBytes(MAX_LINE_BYTES), UTF_8)
+            return new String(in.readNBytes(MAX_REPORT_BYTES), UTF_8)
                     .lines()
+                    .skip(shown)
                     .findFirst()
                     .map(line -> line.replace(PREFIX, ""))
                     .orElse(null);

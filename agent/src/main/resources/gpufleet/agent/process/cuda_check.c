@@ -93,9 +93,12 @@ static void on_end(int status, void *data) {
   if (!fault) await_contexts();
   if (!fault || (status == 0 && is_raised(fault) && may_have_waited)) return;
   fflush(stdout);
+  if (status != 0) {
+    say(STDERR_FILENO, "the GPU had failed when the program ended with an error");
+    return;
+  }
   const char *what = "the GPU had failed when the program ended";
   say(STDERR_FILENO, what);
-  if (status != 0) return;
   /* A test may ignore the exit status, or expect a bad one. */
   say(open(report, O_WRONLY | O_CREAT | O_APPEND, 0644), what);
   _exit(1);
