@@ -30,6 +30,8 @@ class BuildTest {
 
     @BeforeEach
     void project() throws Exception {
+        // A login shell elsewhere makes pyenv rewrite its folder on the PATH, which would count as a step's install.
+        box.env.put("PATH", box.env.get("PATH").replaceAll(":[^:]*/shims(?=:|$)", ""));
         box.fork.write("app/make.sh", "true\n").commit();
         box.recipe(RECIPE);
     }
